@@ -1,0 +1,152 @@
+"""Fast, checked nests of tensors and specs, for TensorFlow and TF-Agents.
+
+The names are imported at first use, so that `tfspecs --help` need not load TensorFlow.
+"""
+
+from typing import TYPE_CHECKING
+
+from tfspecs._imports import lazy_names as _lazy_names
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BoundedTensorSpec",
+    "Composite",
+    "Fault",
+    "LazyStack",
+    "Report",
+    "SpecError",
+    "Structure",
+    "add_outer_dims",
+    "batch",
+    "check",
+    "concat",
+    "conform",
+    "contains",
+    "exclude",
+    "explain",
+    "from_flat_dict",
+    "function",
+    "gather",
+    "get_in",
+    "is_batched_nested_tensors",
+    "items",
+    "keys",
+    "load",
+    "merge",
+    "merge_outer",
+    "nbytes",
+    "nest",
+    "outer_rank",
+    "outer_shape",
+    "pad",
+    "project",
+    "prune_extra_keys",
+    "ravel",
+    "register_node",
+    "remove_empty_entries",
+    "remove_outer_dims",
+    "rename",
+    "sample",
+    "save",
+    "scatter",
+    "select",
+    "set_in",
+    "spec_of",
+    "split",
+    "split_outer",
+    "stack",
+    "structure",
+    "tile",
+    "to_array_spec",
+    "to_dm_env_spec",
+    "to_flat_dict",
+    "to_gym_space",
+    "to_gymnasium_space",
+    "to_tensor_spec",
+    "to_torchrl_spec",
+    "unbatch",
+    "unravel",
+    "unstack",
+    "values",
+    "where",
+    "with_dtype",
+    "zeros",
+]
+
+if TYPE_CHECKING:
+    from tfspecs import nest
+    from tfspecs.checks import (
+        Fault,
+        Report,
+        SpecError,
+        check,
+        conform,
+        contains,
+        explain,
+        is_batched_nested_tensors,
+        project,
+    )
+    from tfspecs.convert import (
+        to_array_spec,
+        to_dm_env_spec,
+        to_gym_space,
+        to_gymnasium_space,
+        to_tensor_spec,
+        to_torchrl_spec,
+    )
+    from tfspecs.formats import load, save
+    from tfspecs.nest import (
+        Composite,
+        Structure,
+        exclude,
+        from_flat_dict,
+        get_in,
+        items,
+        keys,
+        merge,
+        prune_extra_keys,
+        register_node,
+        remove_empty_entries,
+        rename,
+        select,
+        set_in,
+        structure,
+        to_flat_dict,
+        values,
+    )
+    from tfspecs.ops import (
+        batch,
+        concat,
+        function,
+        gather,
+        merge_outer,
+        outer_rank,
+        outer_shape,
+        pad,
+        ravel,
+        scatter,
+        split,
+        split_outer,
+        stack,
+        tile,
+        unbatch,
+        unravel,
+        unstack,
+        where,
+    )
+    from tfspecs.specs import (
+        BoundedTensorSpec,
+        LazyStack,
+        add_outer_dims,
+        nbytes,
+        remove_outer_dims,
+        sample,
+        spec_of,
+        with_dtype,
+        zeros,
+    )
+else:
+    __getattr__, __dir__ = _lazy_names(
+        globals(), ["nest", "specs", "checks", "ops", "formats", "convert"]
+    )

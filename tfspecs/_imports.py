@@ -1,0 +1,45 @@
+"""Imports that wait until they are needed, and what to say when one fails."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+
+def require(module: str, advice: str) -> ModuleType:
+    """Imports a library that may be absent; the error ends in `advice`."""
+    try:
+        return importlib.import_module(module)
+    except Exception as error:  # A library beside the wrong TensorFlow fails in any way.
+        raise ImportError(f"cannot import {module} ({error}). {advice}") from error
+
+
+def optional(module: str) -> ModuleType | None:
+    """Imports a library, or gives None if it is absent or does not work."""
+    try:
+        return require(module, "")
+    except ImportError:
+        return None
+
+
+def lazy_names(
+    namespace: dict[str, Any], sources: Sequence[str]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`, which import `sources` at first use.
+
+    A name in the package's `__all__` is one of `sources`, or is taken from the first
+    of them that has it.
+    """
+    package, names = namespace["__name__"], namespace["__all__"]
+
+    def get(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        modules = [importlib.import_module(f"{package}.{source}") for source in sources]
+        if name not in namespace:
+            namespace[name] = next(vars(m)[name] for m in modules if name in vars(m))
+        return namespace[name]
+
+    return get, lambda: sorted({*namespace, *names})

@@ -1,0 +1,244 @@
+"""`Composite`: a nested mapping that is indexed by path."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, MutableMapping, ValuesView
+from typing import Any
+
+from tfspecs import _tf
+from tfspecs._tf import unconverted
+from tfspecs.nest import _kinds, _views
+from tfspecs.nest._edits import lookup, set_in, unknown_path
+from tfspecs.nest._equality import is_equal
+from tfspecs.nest._kinds import Split, kind_of
+from tfspecs.nest._paths import Path, join, shorten, show
+from tfspecs.nest._structure import scan
+from tfspecs.nest._walk import check_depth
+
+
+@unconverted
+class HasViews:
+    """`keys`, `items` and `values` as methods, with the arguments of `tfspecs.keys`."""
+
+    def keys(
+        self, include_nested: bool = False, leaves_only: bool = False, **options: Any
+    ) -> KeysView[Any]:
+        return _views.keys(self, include_nested, leaves_only, **options)
+
+    def items(
+        self, include_nested: bool = False, leaves_only: bool = False, **options: Any
+    ) -> ItemsView[Any, Any]:
+        return _views.items(self, include_nested, leaves_only, **options)
+
+    def values(
+        self, include_nested: bool = False, leaves_only: bool = False, **options: Any
+    ) -> ValuesView[Any]:
+        return _views.values(self, include_nested, leaves_only, **options)
+
+    def is_empty(self) -> bool:
+        """Whether there is no leaf at any depth."""
+        return not scan(self)[1]
+
+
+@unconverted
+class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
+    """A dict of specs or values whose nested dicts are Composites too.
+
+    A tuple is a path wherever a key is due. Setting a path makes the Composites on the
+    way to it.
+
+    >>> c = Composite({"arm": {"angle": 1}})
+    >>> c["arm", "speed"] = 2
+    >>> c
+    Composite(
+        arm: Composite(
+            angle: 1,
+            speed: 2))
+    >>> c.keys(include_nested=True, leaves_only=True)
+    keys([('arm', 'angle'), ('arm', 'speed')])
+    """
+
+    def __init__(self, entries: Any = (), /, **named: Any) -> None:
+        super().__init__()
+        self.update(entries, **named)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, tuple) and dict.__contains__(self, key):
+            return dict.__getitem__(self, key)
+        path = _as_path(key)
+        for value in lookup(self, path):
+            return value
+        raise unknown_path(self, path)
+
+    def __contains__(self, key: object) -> bool:
+        if isinstance(key, tuple):
+            return bool(key and lookup(self, key))
+        return dict.__contains__(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if _is_dict(value):
+            check_depth(value)
+            value = _from_dict(value)
+        path = _as_path(key)
+        owner, rest = self._owner(path)
+        if len(rest) > 1 and dict.__contains__(owner, rest[0]):
+            # A list or a namedtuple lies on the way: replace it with an edited copy.
+            value = set_in({rest[0]: owner[rest[0]]}, rest, value)[rest[0]]
+        else:
+            for step in reversed(rest[1:]):
+                value = _KIND.build((step,), [value], None)
+        dict.__setitem__(owner, rest[0], value)
+
+    def __delitem__(self, key: Any) -> None:
+        path = _as_path(key)
+        if path not in self:
+            raise unknown_path(self, path)
+        parent = self[path[:-1]] if len(path) > 1 else self
+        if isinstance(parent, Composite):
+            dict.__delitem__(parent, path[-1])
+        elif isinstance(parent, (MutableMapping, list)):
+            del parent[path[-1]]
+        else:
+            raise TypeError(f"cannot delete {show(path)}: it is in a {type(parent).__name__}")
+
+    def _owner(self, path: Path) -> tuple[Composite, Path]:
+        """The deepest Composite on the way to `path`, and the rest of the path."""
+        owner = self
+        while len(path) > 1 and isinstance(dict.get(owner, path[0]), Composite):
+            owner, path = owner[path[0]], path[1:]
+        return owner, path
+
+    # dict's own versions of these would bypass paths and the conversion of dicts.
+    def get(self, key: Any, default: Any = None) -> Any:
+        return next(iter(lookup(self, _as_path(key))), default)
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        if default and key not in self:
+            return default[0]
+        value = self[key]
+        del self[key]
+        return value
+
+    def update(self, entries: Any = (), /, **named: Any) -> None:
+        pairs = entries.items() if isinstance(entries, Mapping) else entries
+        for key, value in (*pairs, *named.items()):
+            self[key] = value
+
+    def __ior__(self, other: Any) -> Composite:
+        self.update(other)
+        return self
+
+    def __or__(self, other: Any) -> Composite:
+        return self.copy().__ior__(other)
+
+    def copy(self) -> Composite:
+        """New containers at every depth, around the same leaves."""
+        found, leaves = scan(self)
+        return found.pack(leaves)
+
+    __copy__ = copy
+
+    def to_dict(self) -> dict[Any, Any]:
+        """The same entries with a plain dict for every Composite."""
+        check_depth(self)
+        return _to_dicts(self)
+
+    def __eq__(self, other: object) -> bool:
+        return is_equal(self, other) if isinstance(other, Mapping) else NotImplemented
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), None, None, iter(dict.items(self))
+
+    def __repr__(self) -> str:
+        check_depth(self)
+        return draw(self, "")
+
+    def _trackable_children(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Lets checkpoints find the variables in a Composite, as they do in a dict."""
+        children = {}
+        for key, value in dict.items(self):
+            found, leaves = scan(value)
+            for path, leaf in zip(found.paths, leaves):
+                if isinstance(leaf, _tf.Trackable) and isinstance(value, Composite):
+                    children[str(key)] = value
+                elif isinstance(leaf, _tf.Trackable):
+                    children[join((key, *path))] = leaf
+        return children
+
+    def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
+        self._maybe_initialize_trackable()
+        return (cached_dependencies or self._trackable_children()).get(name)
+
+
+class _CompositeKind(_kinds.MappingKind):
+    def split(self, node: Any) -> Split:
+        return tuple(node), tuple(dict.values(node)), None
+
+    def build(self, keys: _kinds.Keys, children: Any, meta: Any) -> Any:
+        node = Composite.__new__(Composite)
+        dict.update(node, zip(keys, map(_adopt, children)))
+        return node
+
+    def entries(self, node: Any, members: bool) -> Iterator[tuple[Any, Any]]:
+        return iter(dict.items(node))
+
+
+_KIND = _CompositeKind(Composite, "C")
+_kinds.declare(_KIND)
+
+
+def _as_path(key: Any) -> Path:
+    if isinstance(key, tuple) and not key:
+        raise KeyError("a path needs at least one key")
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _is_dict(value: Any) -> bool:
+    kind = kind_of(value)
+    return kind is not None and kind.plain.cls in (
+        dict,
+        collections.OrderedDict,
+        collections.defaultdict,
+    )
+
+
+def _adopt(value: Any) -> Any:
+    return Composite(value) if _is_dict(value) else value
+
+
+def _from_dict(entries: Mapping[Any, Any]) -> Composite:
+    node = Composite()
+    for key, value in entries.items():
+        node[key] = _from_dict(value) if _is_dict(value) else value
+    return node
+
+
+def _to_dicts(node: Any) -> Any:
+    kind = kind_of(node)
+    if kind is None:
+        return node
+    keys, children, meta = kind.split(node)
+    children = list(map(_to_dicts, children))
+    if isinstance(node, Composite):
+        return dict(zip(keys, children))
+    return node if kind.has_members else kind.build(keys, children, meta)
+
+
+def draw(node: Any, indent: str) -> str:
+    """A tree-shaped `repr`, one line an entry."""
+    if not isinstance(node, HasViews):
+        return shorten(" ".join(repr(node).split()), 200)
+    kind, inner, lines = kind_of(node), indent + "    ", []
+    assert kind is not None
+    for key, child in zip(*kind.split(node)[:2]):
+        lines.append(f"\n{inner}{show((key,))}: {draw(child, inner)}")
+    return f"{type(node).__name__}({','.join(lines)})"

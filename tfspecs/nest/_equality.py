@@ -1,0 +1,36 @@
+"""Equality of nests whose leaves may be arrays, tensors or specs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.nest._api import components
+from tfspecs.nest._structure import scan
+
+
+def is_equal(first: Any, second: Any) -> bool:
+    """Whether two nests have like containers and exactly equal leaves."""
+    if first is second:
+        return True
+    (one, left), (other, right) = scan(first), scan(second)
+    return one._is_like(other) and all(map(_leaves_equal, left, right))
+
+
+def _leaves_equal(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
+    pair = (first, second)
+    if any(isinstance(leaf, (tf.SparseTensor, tf.RaggedTensor)) for leaf in pair):
+        return type(first) is type(second) and is_equal(components([first]), components([second]))
+    if any(isinstance(leaf, np.ndarray) or tf.is_tensor(leaf) for leaf in pair):
+        return not any(map(tf.is_symbolic_tensor, pair)) and np.array_equal(first, second)
+    if hasattr(first, "minimum") != hasattr(second, "minimum"):
+        return False
+    # A BoundedTensorSpec's own `==` lets bounds differ a little.
+    return bool(first == second) and all(
+        np.all(getattr(first, bound, 0) == getattr(second, bound, 0))
+        for bound in ("minimum", "maximum")
+    )

@@ -1,0 +1,89 @@
+"""Dropping entries: those that another nest lacks, and those that hold nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfspecs._tf import unconverted
+from tfspecs.nest._kinds import LEAF_TYPES, kind_of
+from tfspecs.nest._walk import OutOfDepth, check_depth, within_depth
+
+
+@unconverted
+def prune_extra_keys(narrow: Any, wide: Any) -> Any:
+    """`wide` without the mapping keys that `narrow` lacks, in `narrow`'s key order.
+
+    A subtree that does not fit `narrow` comes back as it is, for a check to report.
+    `()` narrows anything to `()`.
+
+    >>> prune_extra_keys({"a": 0, "b": ()}, {"a": 1, "b": [2], "c": 3})
+    {'a': 1, 'b': ()}
+    """
+    return within_depth(lambda levels: _prune(narrow, wide, levels), narrow)
+
+
+def _prune(narrow: Any, wide: Any, levels: int) -> Any:
+    if type(narrow) is dict and type(wide) is dict and levels:
+        if not narrow.keys() <= wide.keys():
+            return wide
+        pruned = {}
+        for key, child in narrow.items():
+            if type(child) in LEAF_TYPES:
+                pruned[key] = wide[key]
+            else:
+                pruned[key] = _prune(child, wide[key], levels - 1)
+        return pruned
+    narrow_kind = kind_of(narrow)
+    if narrow_kind is None:
+        return wide
+    if not levels:
+        raise OutOfDepth
+    keys, children, _ = narrow_kind.split(narrow)
+    if not keys and narrow_kind.family is tuple:
+        return ()
+    kind = kind_of(wide)
+    if kind is None or kind.family != narrow_kind.family:
+        return wide
+    wide_keys, wide_children, meta = kind.split(wide)
+    if kind.is_mapping:
+        entries = dict(zip(wide_keys, wide_children))
+        if not entries.keys() >= set(keys):
+            return wide
+        wide_children = [entries[key] for key in keys]
+    elif len(keys) != len(wide_keys):
+        return wide
+    kept = [
+        child if type(guide) in LEAF_TYPES else _prune(guide, child, levels - 1)
+        for guide, child in zip(children, wide_children)
+    ]
+    return kind.build(keys, kept, meta)
+
+
+@unconverted
+def remove_empty_entries(nest: Any, *, sequences: bool = False) -> Any:
+    """A copy without the mapping entries that hold no leaf, at any depth.
+
+    `None` is a leaf. The root stays, and so do the fields of a namedtuple. Items of
+    lists and tuples go only with `sequences=True`.
+
+    >>> remove_empty_entries({"a": {"b": {}}, "c": [(), None]})
+    {'c': [(), None]}
+    """
+    check_depth(nest)
+    return _without_empties(nest, sequences)[0]
+
+
+def _without_empties(nest: Any, sequences: bool) -> tuple[Any, bool]:
+    """The copy, and whether it holds a leaf."""
+    kind = kind_of(nest)
+    if kind is None:
+        return nest, True
+    keys, children, meta = kind.split(nest)
+    drops = kind.is_mapping or (sequences and not kind.is_fixed)
+    kept, has_leaf = {}, False
+    for key, child in zip(keys, children):
+        child, is_full = _without_empties(child, sequences)
+        has_leaf |= is_full
+        if is_full or not drops:
+            kept[key] = child
+    return kind.build(tuple(kept), list(kept.values()), meta), has_leaf

@@ -1,0 +1,223 @@
+"""The general walk: any nest to its leaves and a tree of nodes, and back."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from tfspecs import _tf
+from tfspecs.nest._kinds import LEAF_TYPES, SEQUENCE_TYPES, Keys, Kind, kind_of
+from tfspecs.nest._paths import Path, listing, show
+
+_T = TypeVar("_T")
+
+MAX_DEPTH = 256
+#: A walk that gets this deep stops to look for a cycle before it goes on.
+USUAL_DEPTH = 24
+
+
+@_tf.pass_through
+class _DepthError(ValueError, RecursionError):
+    """A ValueError, and the RecursionError that `tf.nest` raises for a cycle."""
+
+
+class OutOfDepth(Exception):
+    """Tells `within_depth` that a walk has used up its levels."""
+
+
+class Node(NamedTuple):
+    """A container without its leaves. A leaf is None."""
+
+    kind: Kind
+    keys: Keys  # In insertion order.
+    meta: Any
+    order: Keys  # The keys in flatten order.
+    children: tuple[Any, ...]  # Nodes, in flatten order.
+
+    def entries(self) -> list[tuple[Any, Node | None]]:
+        """The keys and children in insertion order."""
+        return list(zip(self.keys, self.inserted(self.children)))
+
+    def inserted(self, items: Sequence[_T]) -> Sequence[_T]:
+        """One item a child, from flatten order into insertion order."""
+        if self.order is self.keys:
+            return items
+        by_key = dict(zip(self.order, items))
+        return [by_key[key] for key in self.keys]
+
+
+def make_node(kind: Kind, keys: Keys, meta: Any, children: Sequence[Node | None]) -> Node:
+    """A node from children in insertion order."""
+    order, children = in_flatten_order(kind, keys, children)
+    return Node(kind, keys, meta, order, tuple(children))
+
+
+def in_flatten_order(kind: Kind, keys: Keys, children: Sequence[_T]) -> tuple[Keys, Sequence[_T]]:
+    """Sorts a mapping's entries. Keys that do not compare go by type first."""
+    if not kind.is_mapping:
+        return keys, children
+    try:
+        order = tuple(sorted(keys))
+    except TypeError:
+        order = tuple(sorted(keys, key=_mixed_key))
+    if order == keys:
+        return keys, children
+    by_key = dict(zip(keys, children))
+    return order, [by_key[key] for key in order]
+
+
+def _mixed_key(key: Any) -> tuple[str, Any]:
+    if isinstance(key, numbers.Real):
+        return "", key
+    return ("str", key) if isinstance(key, str) else (type(key).__name__, repr(key))
+
+
+def check_depth(nest: Any) -> None:
+    """Raises if `nest` contains itself or has more than MAX_DEPTH levels."""
+    _check_depth(nest, (), {}, {})
+
+
+def _check_depth(nest: Any, path: Path, above: dict[int, Path], done: dict[int, Any]) -> None:
+    kind = kind_of(nest)
+    if kind is None or done.get(id(nest), (-1,))[0] >= len(path):
+        return
+    if id(nest) in above:
+        raise _DepthError(
+            f"the nest has a cycle: {show(path)} is the container at {show(above[id(nest)])}"
+        )
+    if len(path) >= MAX_DEPTH:
+        raise _DepthError(
+            f"the nest is too deep: its depth passes the limit of {MAX_DEPTH} levels"
+            f" at {show(path)}"
+        )
+    above[id(nest)] = path
+    keys, children, _ = kind.split(nest)
+    for key, child in zip(keys, children):
+        if type(child) not in LEAF_TYPES:
+            _check_depth(child, (*path, key), above, done)
+    del above[id(nest)]
+    done[id(nest)] = (len(path), nest)  # Holding `nest` keeps its id from being reused.
+
+
+def within_depth(walk: Callable[[int], _T], *nests: Any) -> _T:
+    """Runs `walk(levels)`, which raises OutOfDepth when it runs out of levels."""
+    try:
+        return walk(USUAL_DEPTH)
+    except OutOfDepth:
+        pass
+    for nest in nests:
+        check_depth(nest)
+    return walk(MAX_DEPTH)
+
+
+def collect(nest: Any, leaves: list[Any], levels: int) -> None:
+    """Appends the leaves to `leaves`. Unsortable keys are a TypeError, as in `tf.nest`."""
+    cls = type(nest)
+    if cls is dict and levels:
+        for key in sorted(nest):
+            child = nest[key]
+            if type(child) in LEAF_TYPES:
+                leaves.append(child)
+            else:
+                collect(child, leaves, levels - 1)
+        return
+    if cls not in SEQUENCE_TYPES or not levels:
+        kind = kind_of(nest)
+        if kind is None:
+            leaves.append(nest)
+            return
+        if not levels:
+            raise OutOfDepth
+        keys, nest, _ = kind.split(nest)
+        if kind.is_mapping:
+            collect(dict(zip(keys, nest)), leaves, levels)
+            return
+    for child in nest:
+        if type(child) in LEAF_TYPES:
+            leaves.append(child)
+        else:
+            collect(child, leaves, levels - 1)
+
+
+def walk(nest: Any) -> tuple[Node | None, list[Any]]:
+    """The tree of nodes, and the leaves in flatten order."""
+    leaves: list[Any] = []
+
+    def attempt(levels: int) -> Node | None:
+        leaves.clear()
+        return _walk(nest, leaves, levels)
+
+    return within_depth(attempt, nest), leaves
+
+
+def _walk(nest: Any, leaves: list[Any], levels: int) -> Node | None:
+    kind = kind_of(nest)
+    if kind is None:
+        leaves.append(nest)
+        return None
+    if not levels:
+        raise OutOfDepth
+    keys, children, meta = kind.split(nest)
+    order = keys
+    if kind.is_mapping:
+        order, children = in_flatten_order(kind, keys, children)
+    nodes: list[Node | None] = []
+    for child in children:
+        if type(child) in LEAF_TYPES:
+            leaves.append(child)
+            nodes.append(None)
+        else:
+            nodes.append(_walk(child, leaves, levels - 1))
+    return tuple.__new__(Node, (kind, keys, meta, order, tuple(nodes)))
+
+
+def build(node: Node | None, take: Callable[[], Any]) -> Any:
+    """The nest for `node`, with `take()` for each leaf in flatten order."""
+    if node is None:
+        return take()
+    kind, keys, meta, order, nodes = node
+    children: Any = [take() if child is None else build(child, take) for child in nodes]
+    return kind.build(keys, children if order is keys else node.inserted(children), meta)
+
+
+def descend(root: Node | None) -> Iterator[tuple[Path, Node | None]]:
+    """Every node and leaf with its path, parents first, in flatten order."""
+    stack: list[tuple[Path, Node | None]] = [((), root)]
+    while stack:
+        path, node = stack.pop()
+        yield path, node
+        if node is not None:
+            stack += reversed([((*path, k), c) for k, c in zip(node.order, node.children)])
+
+
+def containers(root: Node | None) -> list[Node]:
+    """Every node that is not a leaf, parents first."""
+    found = [root] if root else []
+    for node in found:
+        found += filter(None, node.children)
+    return found
+
+
+def is_sortable(root: Node | None) -> bool:
+    """Whether the keys of each mapping compare with each other, as `tf.nest` demands."""
+    return not any(map(_has_mixed_keys, containers(root)))
+
+
+def require_sortable(root: Node | None) -> None:
+    if not is_sortable(root):
+        path, node = next(item for item in descend(root) if item[1] and _has_mixed_keys(item[1]))
+        assert node is not None
+        raise TypeError(
+            f"{show(path)}: a nest's keys must be sortable, and"
+            f" {listing(map(repr, node.keys))} are not"
+        )
+
+
+def _has_mixed_keys(node: Node) -> bool:
+    try:
+        if node.kind.is_mapping:
+            sorted(node.order)
+    except TypeError:
+        return True
+    return False
