@@ -1,0 +1,100 @@
+"""Tests on a leaf's elements, written once for NumPy arrays and for graph tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import Fault
+from tfspecs.nest._paths import shorten
+from tfspecs.specs._algebra import limits
+from tfspecs.specs._leaves import DENSE, Leaf, bounds_of, is_real, is_symbolic, show_shape
+
+
+def elements(value: Any) -> Any:
+    """The stored elements: an array if they are known now, else a dense tensor."""
+    if isinstance(value, tf.SparseTensor):
+        value = value.values
+    elif isinstance(value, tf.RaggedTensor):
+        value = value.flat_values
+    if not is_symbolic(value):
+        return np.asarray(value)
+    known = tf.get_static_value(value) if tf.is_symbolic_tensor(value) else None
+    return value if known is None else np.asarray(known)
+
+
+def cast(array: Any, dtype: Any) -> Any:
+    if tf.is_tensor(array):
+        return tf.cast(array, dtype)
+    with np.errstate(all="ignore"):
+        return np.asarray(array).astype(dtype.as_numpy_dtype, copy=False)
+
+
+def first_false(mask: Any) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(np.argmin(mask), np.shape(mask))))
+
+
+def show_element(array: Any, index: tuple[int, ...]) -> str:
+    return f"{array[index]!s}" + (f" at index {show_shape(index)}" if index else "")
+
+
+def has_bounds_to_check(pair: Pair, value: Leaf, spec: Leaf) -> bool:
+    is_comparable = value.form == DENSE and is_real(value.dtype) and is_real(spec.dtype)
+    return is_comparable and not isinstance(pair.value, tf.TypeSpec) and bool(bounds_of(pair.spec))
+
+
+def within(array: Any, spec: Any, dtype: Any) -> Any:
+    """Which elements lie within the spec's inclusive bounds. NaN does not."""
+    low, high = np.asarray(spec.minimum), np.asarray(spec.maximum)
+    if dtype.is_bool:
+        array, low, high = (cast(part, tf.int32) for part in (array, low, high))
+    elif dtype.is_floating:
+        array = cast(array, dtype)  # The float64 0.1 is below the float32 0.1.
+    with np.errstate(invalid="ignore"):
+        return (array >= low) & (array <= high)
+
+
+def show_bounds(spec: Any, index: tuple[int, ...] | None = None, shape: Any = None) -> str:
+    """The bounds of the element at `index` in an array of `shape`, or all of them."""
+    bounds = bounds_of(spec) or ()
+    if index is not None:
+        return "[{!s}, {!s}]".format(*(np.broadcast_to(bound, shape)[index] for bound in bounds))
+    texts = (
+        " ".join(np.array2string(bound, threshold=6, formatter={"all": str}).split())
+        for bound in bounds
+    )
+    return shorten("[{}, {}]".format(*texts), 100)
+
+
+def bounds_fault(pair: Pair, array: Any, dtype: Any) -> Fault | None:
+    mask = np.asarray(within(array, pair.spec, dtype))
+    if mask.all():
+        return None
+    index, array = first_false(mask), np.broadcast_to(array, mask.shape)
+    if array[index] != array[index]:
+        hint = "NaN is within no bounds: look for 0/0, a log of a negative or a diverged network"
+    else:
+        hint = (
+            f"{mask.size - np.count_nonzero(mask)} of {mask.size} elements out of bounds: clip"
+            " them with tfspecs.project, or widen the spec's bounds"
+        )
+    expected = f"values in {show_bounds(pair.spec, index, mask.shape)}"
+    return Fault(pair.path, "bounds", expected, show_element(array, index), hint)
+
+
+def survives_cast(array: Any, source: Any, target: Any) -> Any:
+    """Which elements a cast keeps: floats may round but not overflow, integers stay exact."""
+    if source.is_integer and target.is_integer:
+        (low, high), (least, most) = limits(source), limits(target)
+        number = source.as_numpy_dtype
+        return (array >= number(max(low, least))) & (array <= number(min(high, most)))
+    result = cast(array, target)
+    if source.is_integer:
+        is_in_range = cast(result, tf.float64) < float(limits(source)[1] + 1)
+        xp_equal = tf.equal if tf.is_tensor(array) else np.equal
+        return is_in_range & xp_equal(cast(result, source), array)
+    is_finite = tf.math.is_finite if tf.is_tensor(array) else np.isfinite
+    return is_finite(result) | ~is_finite(array)

@@ -1,0 +1,106 @@
+"""The general path of every check: all the faults, and the assertions for the rest."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Container, Iterable
+from typing import Any
+
+from tfspecs._tf import tf
+from tfspecs.checks import _elements, _runtime
+from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE, Outer, judge
+from tfspecs.checks._hints import leaf_fault
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import Fault, Report
+from tfspecs.nest._paths import Path, show
+from tfspecs.specs._leaves import ANYTHING, describe
+
+
+class Examination:
+    """Judges paired leaves. A spec of None asks only for the outer dims."""
+
+    def __init__(self, items: Iterable[Pair | Fault], outer: Outer, bounds: bool = False) -> None:
+        self._items = list(items)
+        self.pairs = [item for item in self._items if isinstance(item, Pair)]
+        self._values = [describe(pair.value) for pair in self.pairs]
+        self._specs = [ANYTHING if p.spec is None else describe(p.spec) for p in self.pairs]
+        self.verdict = judge(self._values, self._specs, outer)
+        #: The elements of each leaf whose bounds are to be checked, by its index.
+        self._bounded: dict[int, Any] = {}
+        if bounds:
+            unfit = {index for index, problem in self.verdict.problems if problem in (FORM, SHAPE)}
+            for index, parts in enumerate(zip(self.pairs, self._values, self._specs)):
+                if index not in unfit and _elements.has_bounds_to_check(*parts):
+                    self._bounded[index] = _elements.elements(parts[0].value)
+
+    def report(self, num_leaves: int, ignore: Container[str] = ()) -> Report:
+        """The faults that are certain, less the problems in `ignore`."""
+        faults, outer, rivals = collections.defaultdict(list), self.verdict.outer, self._rivals()
+        witness = self._witness()
+        for index, problem in self.verdict.problems:
+            if problem not in ignore:
+                parts = (self.pairs[index], self._values[index], self._specs[index])
+                other = witness if problem == SIZE else rivals.get(index)
+                faults[index].append(leaf_fault(problem, *parts, outer, other))
+        for index, array in self._bounded.items():
+            if not tf.is_tensor(array):
+                fault = _elements.bounds_fault(self.pairs[index], array, self._specs[index].dtype)
+                faults[index] += [fault] if fault else []
+        ordered: list[Fault] = []
+        indexes = iter(range(len(self.pairs)))
+        for item in self._items:
+            ordered += faults.get(next(indexes), ()) if isinstance(item, Pair) else [item]
+        return Report(ordered, num_leaves, outer)
+
+    def _witness(self) -> Path | None:
+        """A leaf that has the outer dims which the others are held to."""
+        faulty, outer = {index for index, _ in self.verdict.problems}, self.verdict.outer or ()
+        for index, value in enumerate(self._values):
+            if index not in faulty and (value.shape or ())[: len(outer)] == outer:
+                return self.pairs[index].path
+        return None
+
+    def _rivals(self) -> dict[int, Path]:
+        """For two misshapen leaves that would each fit the other's spec, the other's path."""
+        rank = len(self.verdict.outer or ())
+        shapes = {
+            index: ((self._values[index].shape or ())[rank:], self._specs[index].shape or ())
+            for index, problem in self.verdict.problems
+            if problem in (SHAPE, RANK)
+        }
+        owners = {pair: index for index, pair in shapes.items()}
+        return {
+            index: self.pairs[owners[wanted, found]].path
+            for index, (found, wanted) in shapes.items()
+            if found != wanted and (wanted, found) in owners
+        }
+
+    def bounds_masks(self) -> list[tuple[Pair, Any, Any]]:
+        """Each leaf whose bounds only a run can check, its tensor, and which elements pass."""
+        return [
+            (
+                self.pairs[i],
+                array,
+                _elements.within(array, self.pairs[i].spec, self._specs[i].dtype),
+            )
+            for i, array in self._bounded.items()
+            if tf.is_tensor(array)
+        ]
+
+    def shape_tests(self) -> list[_runtime.ShapeTest]:
+        if self.verdict.is_settled or not self.pairs:
+            return []
+        paths, tensors, _ = zip(*self.pairs)
+        return _runtime.shape_tests(paths, tensors, self._values, self._specs, self.verdict.outer)
+
+    def assertions(self) -> list[Any]:
+        """Ops for all that is still open. Only for a value with no certain fault."""
+        assertions = [test.as_assertion() for test in self.shape_tests()]
+        if not any(map(tf.is_tensor, self._bounded.values())):
+            return assertions
+        with tf.control_dependencies(assertions):
+            for pair, array, mask in self.bounds_masks():
+                bounds = _elements.show_bounds(pair.spec)
+                message = f"{show(pair.path)} is out of bounds: expected values in {bounds}"
+                assertions.append(_runtime.element_assertion(mask, array, message))
+        return assertions

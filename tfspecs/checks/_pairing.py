@@ -1,0 +1,179 @@
+"""Pairs a value's leaves with a spec's by key, and words where the containers differ."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tfspecs.checks._report import Fault
+from tfspecs.nest._kinds import Kind, kind_of
+from tfspecs.nest._paths import Path, listing, nearest, shorten, show
+from tfspecs.nest._structure import scan
+from tfspecs.nest._walk import in_flatten_order
+from tfspecs.specs._leaves import describe, show_shape
+
+#: Looking for renamed keys compares each missing one with each extra one.
+_MOST_COMPARISONS = 2500
+
+
+class Pair(NamedTuple):
+    path: Path
+    value: Any
+    spec: Any
+
+
+def pair_up(value: Any, spec: Any, allow_extra: bool, path: Path = ()) -> Iterator[Pair | Fault]:
+    """The pairs of leaves and the faults of containers, in the spec's flatten order."""
+    spec_kind, kind = kind_of(spec), kind_of(value)
+    if spec_kind is None and kind is None:
+        yield Pair(path, value, spec)
+        return
+    if allow_extra and is_unit(spec):
+        return
+    if spec_kind is None or kind is None or not _are_comparable(kind, spec_kind):
+        yield Fault(path, "container", noun(spec), noun(value), _container_hint(value, spec))
+        return
+    by_key = kind.is_mapping or spec_kind.is_mapping
+    wanted, found = _entries(spec, spec_kind, by_key), _entries(value, kind, by_key)
+    missing = [key for key in wanted if key not in found]
+    extra = [key for key in found if key not in wanted]
+    renamed = _renamed(missing, extra) if by_key else {}
+    for key, inner in wanted.items():
+        if key in found:
+            yield from pair_up(found[key], inner, allow_extra, (*path, key))
+        else:
+            hint = _missing_hint(key, inner, renamed) if by_key else _length_hint(found, wanted)
+            yield Fault((*path, key), "missing", noun(inner), "nothing", hint)
+    if by_key and spec_kind.has_members:
+        yield from _unshared(spec, wanted, path, "missing")
+    if by_key and allow_extra:
+        return
+    origins = {new: old for old, new in renamed.items()}
+    for key in extra:
+        hint = _extra_hint(key, origins) if by_key else _length_hint(found, wanted)
+        yield Fault((*path, key), "extra", "nothing", noun(found[key]), hint)
+    if by_key and kind.has_members:
+        yield from _unshared(value, found, path, "extra")
+
+
+def _are_comparable(kind: Kind, spec_kind: Kind) -> bool:
+    """A LazyStack meets a mapping by its shared keys, and a list member by member."""
+    if kind.has_members or spec_kind.has_members:
+        return all(k.has_members or k.is_mapping or k.tag in "LT" for k in (kind, spec_kind))
+    return kind.family == spec_kind.family
+
+
+def _entries(node: Any, kind: Kind, by_key: bool) -> dict[Any, Any]:
+    if by_key and kind.has_members:
+        return dict(kind.entries(node, False))
+    return dict(zip(*in_flatten_order(kind, *kind.split(node)[:2])))
+
+
+def _unshared(stack: Any, shared: dict[Any, Any], path: Path, kind: str) -> Iterator[Fault]:
+    hint = "only some members have this key: give a LazyStack or a list, one nest a member"
+    for index, member in enumerate(stack):
+        inner = kind_of(member)
+        for key, entry in inner.entries(member, False) if inner else ():
+            if key not in shared:
+                sides = (noun(entry), "nothing") if kind == "missing" else ("nothing", noun(entry))
+                yield Fault((*path, index, key), kind, *sides, hint)
+
+
+def is_unit(node: Any) -> bool:
+    kind = kind_of(node)
+    return kind is not None and kind.family is tuple and len(node) == 0
+
+
+def noun(node: Any) -> str:
+    """A few words for any part of a nest."""
+    kind = kind_of(node)
+    if kind is None:
+        leaf = describe(node)
+        if leaf.dtype is None or leaf.scalar is not None:
+            return "None" if node is None else f"a {type(node).__name__}"
+        return f"{leaf.dtype.name} {show_shape(leaf.shape)}"
+    keys = kind.split(node)[0]
+    if not keys:
+        return "()" if is_unit(node) else f"an empty {kind.name}"
+    if isinstance(keys, range):
+        return f"a {kind.name} of {len(keys)}"
+    return shorten(f"{kind.name}({listing((show((key,)) for key in keys), 3)})", 80)
+
+
+def _key(key: Any) -> str:
+    return shorten(repr(key), 40)
+
+
+def _renamed(missing: list[Any], extra: list[Any]) -> dict[Any, Any]:
+    """For each missing key, the extra key that most likely took its place."""
+    if len(missing) == len(extra) == 1:
+        return {missing[0]: extra[0]}
+    tried = missing[: max(1, _MOST_COMPARISONS // max(1, len(extra)))]
+    return {key: other for key in tried for other in nearest(key, extra, 0.5)}
+
+
+def _missing_hint(key: Any, spec: Any, renamed: dict[Any, Any]) -> str:
+    if key in renamed:
+        return f"the value has {_key(renamed[key])}; was it renamed? The spec says {_key(key)}"
+    if not scan(spec)[1]:
+        return f"add it as {noun(spec)}, or drop it from the spec with remove_empty_entries"
+    return f"add {shorten(noun(spec), 60)} under this key, or remove the key from the spec"
+
+
+def _extra_hint(key: Any, origins: dict[Any, Any]) -> str:
+    if key in origins:
+        return f"the spec has no such key: did you mean {_key(origins[key])}?"
+    return "the spec has no such key: add it there, or drop it with prune_extra_keys"
+
+
+def _length_hint(found: dict[Any, Any], wanted: dict[Any, Any]) -> str:
+    change = (
+        "drop the last from the value, or add specs"
+        if len(found) > len(wanted)
+        else ("add the rest to the value, or shorten the spec")
+    )
+    return f"the value has {len(found)} items and the spec {len(wanted)}: {change}"
+
+
+def _container_hint(value: Any, spec: Any) -> str:
+    kind, spec_kind = kind_of(value), kind_of(spec)
+    children = kind.split(value)[1] if kind else ()
+    if kind and not children and scan(spec)[1]:
+        return (
+            "the value is empty, as a default policy_state or policy_info is: fill it (use"
+            " get_initial_state, or the policy that the spec came from), or empty the spec"
+        )
+    if spec_kind is None:
+        if kind and kind.tag in "LT":
+            dtype = describe(spec).dtype
+            name = "object" if dtype is None or dtype.name == "string" else f"np.{dtype.name}"
+            return (
+                f"a Python {kind.name} is a container, not an array: convert it with"
+                f" np.asarray(x, dtype={name}), or with tfspecs.conform"
+            )
+        return "the spec has one array here: pass that entry alone, or give each entry a spec"
+    if not spec_kind.split(spec)[0]:
+        return f"the spec has nothing here: pass {noun(spec)}, or give the spec this value's specs"
+    if kind is None:
+        return f"the spec has a {spec_kind.name} here: put one array in each of its entries"
+    if kind.tag in "LT" and all(_family(child) == spec_kind.family for child in children):
+        return (
+            f"a {kind.name} around it adds no batch axis: pass the {spec_kind.name} itself;"
+            " tfspecs.batch and tfspecs.stack put that axis on each leaf"
+        )
+    if kind.tag in "LT" and spec_kind.tag in "LT":
+        return f"a list and a tuple are different containers: pass {spec_kind.name}(x)"
+    if kind.is_mapping and spec_kind.tag == "N":
+        return f"a dict is not a namedtuple: pass {spec_kind.name}(**x), or use tfspecs.conform"
+    if kind.tag == "N" and spec_kind.is_mapping:
+        return "a namedtuple is not a dict: pass x._asdict(), or use tfspecs.conform"
+    if kind.tag == "N" == spec_kind.tag:
+        odd = sorted(set(value._fields) ^ set(spec._fields))
+        cause = f"these differ in {listing(odd)}" if odd else "these differ in name or field order"
+        return f"namedtuples match by name and fields, and {cause}: build the spec's class"
+    return f"build a {spec_kind.name} with the spec's entries in place of the {kind.name}"
+
+
+def _family(node: Any) -> Any:
+    kind = kind_of(node)
+    return kind and kind.family

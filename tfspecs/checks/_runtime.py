@@ -1,0 +1,151 @@
+"""Assertion ops for what a trace cannot decide."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tfspecs import _tf
+from tfspecs._tf import tf
+from tfspecs.nest._paths import Path, show
+from tfspecs.specs._leaves import COMPOSITES, UNEVEN, Leaf, Shape, is_symbolic, show_shape
+
+_ANY = -1  # In a shape vector: a size that agrees with any other.
+
+
+def assertion(condition: Any, *message: Any) -> Any:
+    """An op that fails with `message`, made of strings and tensors, unless `condition`."""
+    data = [tf.convert_to_tensor(part) for part in message]
+    return tf.raw_ops.Assert(condition=condition, data=data, summarize=16)
+
+
+class ShapeTest(NamedTuple):
+    """A condition on a leaf's shape, and what to say if it does not hold."""
+
+    condition: Any
+    path: Path
+    message: tuple[Any, ...]
+    is_dense: bool = True
+
+    def as_assertion(self) -> Any:
+        """An assertion op, which stops XLA's compiler too.
+
+        XLA drops assertion ops, but knows dense shapes as it compiles. So it is given an
+        op, named after the path, that has the right shape only if the condition holds.
+        """
+        condition = self.condition
+        if self.is_dense and _tf.compiling():
+            name = "tfspecs_shape_mismatch_at_" + re.sub(r"[^A-Za-z0-9_.]", "_", show(self.path))
+            probe = tf.zeros([tf.cast(condition, tf.int32)], tf.int32)
+            condition = tf.equal(tf.reduce_sum(tf.ensure_shape(probe, [1], name=name)), 0)
+        return assertion(condition, *self.message)
+
+
+def element_assertion(mask: Any, array: Any, message: str) -> Any:
+    """Fails unless all of `mask` holds, with the first element of `array` where it does not."""
+    # One more element at the end gives an empty array something to index.
+    wrong = tf.concat([~tf.reshape(mask, [-1]), [True]], 0)
+    first = tf.argmax(tf.cast(wrong, tf.int32), output_type=tf.int32)
+    flat = tf.reshape(tf.broadcast_to(array, tf.shape(mask)), [-1])
+    value = tf.gather(tf.concat([flat, tf.zeros([1], flat.dtype)], 0), first)
+    shown = tf.cast(value, tf.float64 if flat.dtype.is_floating else tf.int64)
+    return assertion(tf.reduce_all(mask), f"{message}; found", shown, "at flat index", first)
+
+
+def shape_of(value: Any) -> Any:
+    """The int64 shape at run time. A ragged dim is UNEVEN, or _ANY if it has no row."""
+    if isinstance(value, tf.SparseTensor):
+        return value.dense_shape
+    if not isinstance(value, tf.RaggedTensor):
+        return tf.shape(value, out_type=tf.int64)
+    sizes = [value.nrows(tf.int64)]
+    for lengths in value.nested_row_lengths():
+        lengths = tf.cast(lengths, tf.int64)
+        longest = tf.reduce_max(tf.concat([lengths, [_ANY]], 0))
+        is_even = tf.reduce_all(tf.equal(lengths, longest))
+        sizes.append(tf.where(is_even, longest, tf.constant(UNEVEN, tf.int64)))
+    return tf.concat([tf.stack(sizes), shape_of(value.flat_values)[1:]], 0)
+
+
+def _vector(dims: Sequence[int | None]) -> Any:
+    return tf.constant([_ANY if size is None else size for size in dims], tf.int64)
+
+
+def shape_tests(
+    paths: Sequence[Path],
+    tensors: Sequence[Any],
+    values: Sequence[Leaf],
+    specs: Sequence[Leaf],
+    outer: Shape | None,
+) -> list[ShapeTest]:
+    """One test for each leaf whose unknown dims could still be wrong."""
+    tests = []
+    first: tuple[Path, Any, Leaf] | None = None
+    lead = None  # The outer dims that the leaves must have, as a vector.
+    for path, tensor, value, spec in zip(paths, tensors, values, specs):
+        if not is_symbolic(tensor) or (spec.shape is None and not outer):
+            continue
+        # An outer size that no leaf states is whatever the first leaf turns out to have.
+        is_loose = outer is None or None in outer
+        against_first = is_loose and first is not None
+        first = first or (path, tensor, spec)
+        if value.shape is not None and not against_first:
+            wanted = (outer or ()) + (spec.shape or ())
+            if all(size is None or found is not None for found, size in zip(value.shape, wanted)):
+                continue
+        if lead is None:
+            lead = _lead(first[1], first[2], outer)
+        shape, inner = shape_of(tensor), _vector(spec.shape or ())
+        condition = agrees(shape, tf.concat([lead, inner], 0), spec.shape is not None)
+        source = f", as {show(first[0])} has," if against_first else ""
+        then = "" if spec.shape is None else f" and then {show_shape(spec.shape)},"
+        start = f"{show(path)} does not fit: expected outer dims"
+        message = (start, lead, f"{source}{then} found shape", shape)
+        is_dense = not isinstance(tensor, COMPOSITES) and not isinstance(first[1], COMPOSITES)
+        tests.append(ShapeTest(condition, path, message, is_dense))
+    return tests
+
+
+def _lead(tensor: Any, spec: Leaf, outer: Shape | None) -> Any:
+    if outer is not None and None not in outer:
+        return _vector(outer)
+    shape = shape_of(tensor)
+    if outer is None:
+        return shape[: tf.maximum(tf.size(shape) - len(spec.shape or ()), 0)]
+    known, found = _vector(outer), _first(shape, len(outer))
+    return tf.where(tf.equal(known, _ANY), found, known)
+
+
+def _first(shape: Any, count: Any) -> Any:
+    return tf.concat([shape, tf.zeros([count], tf.int64)], 0)[:count]
+
+
+def agrees(shape: Any, wanted: Any, is_whole: bool) -> Any:
+    """Whether `shape` is `wanted`, or starts with it unless `is_whole`."""
+    rank, count = shape.shape[0], wanted.shape[0]
+    if rank is None or count is None:
+        rank, count = tf.size(shape), tf.size(wanted)
+        shape = _first(shape, count)
+    elif rank > count:
+        shape = shape[:count]
+    same = tf.equal(shape, wanted) | tf.equal(wanted, _ANY) | tf.equal(shape, _ANY)
+    if isinstance(rank, int):
+        return tf.reduce_all(same)
+    return tf.reduce_all(same) & (tf.equal(rank, count) if is_whole else rank >= count)
+
+
+def after(assertions: Sequence[Any], leaves: list[Any]) -> list[Any]:
+    """The leaves, with each tensor waiting for the assertions."""
+    if not assertions:
+        return leaves
+    with tf.control_dependencies(assertions):
+        return [_identity(leaf) for leaf in leaves]
+
+
+def _identity(leaf: Any) -> Any:
+    if isinstance(leaf, tf.SparseTensor):
+        return leaf.with_values(tf.identity(leaf.values))
+    if isinstance(leaf, tf.RaggedTensor):
+        return leaf.with_flat_values(tf.identity(leaf.flat_values))
+    return tf.identity(leaf) if isinstance(leaf, tf.Tensor) else leaf

@@ -1,0 +1,131 @@
+"""`LazyStack`: Composites side by side, which may differ from each other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf, unconverted
+from tfspecs.nest import Composite, _kinds
+from tfspecs.nest._composite import HasViews, draw
+from tfspecs.nest._edits import lookup, unknown_path
+from tfspecs.nest._equality import is_equal
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._walk import check_depth
+from tfspecs.specs._algebra import with_outer
+from tfspecs.specs._leaves import DENSE, NUMPY, SCALARS, bounds_of, dense_spec, describe, is_spec
+
+
+@unconverted
+class LazyStack(HasViews, Sequence[Any]):
+    """A stack of Composites that copies nothing, such as the specs of a team of agents.
+
+    An integer gives a member. The keys are those that all members share, sorted by
+    `str`. A key or a path gives the members' entries stacked: as one spec or value if
+    they have one shape and dtype, else as another LazyStack. To `flatten` and `tf.nest`
+    it is the sequence of its members.
+
+    >>> team = LazyStack([{"x": np.zeros(2), "own": 1}, {"x": np.ones(2)}])
+    >>> team.keys(), team["x"].shape, team[0]["own"]
+    (keys(['x']), (2, 2), 1)
+    >>> team.keys(members=True)
+    keys([('0', 'x'), ('0', 'own'), ('1', 'x')])
+    """
+
+    def __init__(self, members: Iterable[Any] = ()) -> None:
+        if isinstance(members, (Mapping, str)):
+            raise TypeError("a LazyStack takes a list of members, not one member")
+        self._members = tuple(Composite(m) if type(m) is dict else m for m in members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._members)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return LazyStack(self._members[key])
+        if isinstance(key, (int, np.integer)):
+            return self._members[key]
+        path = key if isinstance(key, tuple) else (key,)
+        for value in lookup(self, path):
+            return value
+        owners = [str(i) for i, member in enumerate(self) if lookup(member, path)]
+        if owners:
+            raise KeyError(f"{key!r} is not shared: only member {', '.join(owners)} has it")
+        raise unknown_path(dict(self.items()), path)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.keys(include_nested=True)
+
+    def __eq__(self, other: object) -> bool:
+        return is_equal(self, other) if isinstance(other, LazyStack) else NotImplemented
+
+    def __repr__(self) -> str:
+        check_depth(self)
+        return draw(self, "")
+
+
+class _StackKind(_kinds.Kind):
+    is_fixed = True  # An empty member still holds its place in the stack.
+    has_members = True
+
+    def is_view_leaf(self, node: Any, members: bool) -> bool:
+        return not members and len(node) > 0 and not all(map(_is_keyed, node))
+
+    def shared(self, node: Any) -> list[Any]:
+        if not node or not all(map(_is_keyed, node)):
+            return []
+        first, *others = (member.keys() for member in node)
+        return sorted((key for key in first if all(key in keys for keys in others)), key=str)
+
+    def entries(self, node: Any, members: bool) -> Iterable[tuple[Any, Any]]:
+        if members:
+            return [(str(index), member) for index, member in enumerate(node)]
+        return ((key, _stacked(node, key)) for key in self.shared(node))
+
+    def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
+        if not members and key in self.shared(node):
+            return _stacked(node, key)
+        for index, member in enumerate(node):
+            # A path may name a member by its index, or by `str` of it as the views do.
+            if (members is not False and key == str(index)) or (members is None and key == index):
+                return member
+        raise KeyError(key)
+
+
+_kinds.declare(_StackKind(LazyStack, "S"))
+
+
+def _is_keyed(member: Any) -> bool:
+    return isinstance(member, (Mapping, LazyStack))
+
+
+def _stacked(stack: LazyStack, key: Any) -> Any:
+    parts = [lookup(member, (key,))[0] for member in stack]
+    if any(map(kind_of, parts)):
+        return LazyStack(parts)
+    leaves = [describe(part)._replace(scalar=None) for part in parts]
+    first = leaves[0]
+    if first.dtype is None or any(leaf != first for leaf in leaves):
+        return LazyStack(parts)
+    if all(map(is_spec, parts)):
+        return _stacked_spec(parts)
+    if first.form != DENSE or any(map(is_spec, parts)):
+        return LazyStack(parts)
+    is_numpy = all(isinstance(part, NUMPY + SCALARS) for part in parts)
+    return np.stack(parts) if is_numpy else tf.stack(parts)
+
+
+def _stacked_spec(specs: list[Any]) -> Any:
+    stacked, bounds = with_outer(specs[0], (len(specs),)), list(map(bounds_of, specs))
+    if all(is_equal(bounds[0], other) for other in bounds):
+        return stacked
+    shape: Any = describe(specs[0]).shape
+    if any(pair is None for pair in bounds) or shape is None or None in shape:
+        return LazyStack(specs)
+    low, high = (np.stack([np.broadcast_to(b, shape) for b in side]) for side in zip(*bounds))
+    return dense_spec(stacked.shape, stacked.dtype, (low, high), stacked.name)

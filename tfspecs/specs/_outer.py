@@ -1,0 +1,49 @@
+"""Outer dims as a caller gives them, in front of a spec's own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.specs._leaves import Leaf, is_symbolic, show_shape
+
+
+class OuterDims:
+    """An int, a sequence of ints and scalar tensors, or a vector.
+
+    Attributes:
+        sizes: a list of ints if all are known now, else an int64 vector tensor.
+    """
+
+    def __init__(self, dims: Any) -> None:
+        if dims is None or isinstance(dims, tf.TensorShape):
+            dims = () if dims is None else dims.as_list()
+        items = list(dims) if isinstance(dims, (list, tuple)) else None
+        self.is_static = not any(map(is_symbolic, [dims] if items is None else items))
+        self.sizes: Any
+        if self.is_static:
+            sizes = np.asarray(dims if items is None else [np.asarray(item) for item in items])
+            if sizes.size and (sizes.dtype.kind not in "iu" or sizes.ndim > 1 or sizes.min() < 0):
+                raise ValueError(f"outer dims must be sizes of 0 or more, not {dims!r:.80}")
+            self.sizes = sizes.reshape(-1).tolist()
+        elif items is not None:
+            self.sizes = tf.stack([tf.cast(item, tf.int64) for item in items])
+        else:
+            self.sizes = tf.cast(dims[None] if dims.shape.rank == 0 else dims, tf.int64)
+
+    def before(self, leaf: Leaf) -> Any:
+        """The whole shape for a spec, whose own dims must be known."""
+        if leaf.shape is None or None in leaf.shape:
+            raise ValueError(f"cannot make a value of {show_shape(leaf.shape)}: give every dim")
+        if self.is_static:
+            return [*self.sizes, *leaf.shape]
+        return tf.concat([self.sizes, tf.constant(leaf.shape, tf.int64)], 0)
+
+    def as_list(self) -> list[Any]:
+        if self.is_static:
+            return list(self.sizes)
+        if self.sizes.shape[0] is None:
+            raise ValueError("the number of outer dims must be known when tracing")
+        return tf.unstack(self.sizes)

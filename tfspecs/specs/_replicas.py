@@ -1,0 +1,63 @@
+"""Nests of `tf.distribute`'s per-replica values, as a distributed dataset yields them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tfspecs._tf import tf, unconverted
+from tfspecs.nest import map_structure
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class _Distributed(Exception):
+    """Tells `per_replica` to start again, once for each replica."""
+
+    def __init__(self, example: Any) -> None:
+        super().__init__("per-replica values cannot be used here: call this in strategy.run")
+        self.example = example
+
+
+def _is_per_replica(value: Any) -> bool:
+    return isinstance(value, tf.distribute.DistributedValues) and not isinstance(value, tf.Variable)
+
+
+def divert_per_replica(value: Any) -> None:
+    """Leaves for the enclosing `per_replica` function if `value` is per-replica."""
+    if _is_per_replica(value):
+        raise _Distributed(value)
+
+
+def per_replica(function: _F, combine: Callable[[list[Any]], Any] | None = None) -> _F:
+    """Lets `function` take per-replica leaves, at no cost to other calls.
+
+    It then runs on each replica's part. The results are regrouped leaf by leaf, or
+    given to `combine`.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except _Distributed as signal:
+            example = signal.example
+        results = []
+        for index in range(len(example.values)):
+            own_args, own_kwargs = map_structure(functools.partial(_part, index), (args, kwargs))
+            results.append(function(*own_args, **own_kwargs))
+        if combine is not None:
+            return combine(results)
+        return map_structure(functools.partial(_regroup, type(example)), *results)
+
+    return unconverted(wrapper)  # type: ignore[return-value]
+
+
+def _part(index: int, leaf: Any) -> Any:
+    return leaf.values[index] if _is_per_replica(leaf) else leaf
+
+
+def _regroup(cls: type, *parts: Any) -> Any:
+    is_plain = isinstance(parts[0], (int, str, tf.TypeSpec)) or parts[0] is None
+    return parts[0] if is_plain and all(part == parts[0] for part in parts) else cls(parts)

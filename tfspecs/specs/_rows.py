@@ -1,0 +1,188 @@
+"""The few operations on one leaf's outer dims that all batch operations are made of.
+
+A batch operation only moves whole rows about. So for a sparse or ragged leaf, `rearrange`
+runs the dense operation on the numbers of the rows, and then fetches the rows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.specs._leaves import COMPOSITES, NUMPY, SCALARS
+
+Size = Any  # An int, or an int64 scalar tensor if the trace does not know it.
+
+
+def add_axis(leaf: Any) -> Any:
+    """`leaf` as a batch of one."""
+    if isinstance(leaf, NUMPY + SCALARS):
+        return np.asanyarray(leaf)[None]
+    if isinstance(leaf, tf.SparseTensor):
+        return expand_sparse(leaf, 0)
+    if isinstance(leaf, tf.RaggedTensor):
+        return uniform_rows(leaf, sizes_of(leaf, 0, 1)[0], 1)
+    return tf.raw_ops.ExpandDims(input=leaf, axis=0)
+
+
+def uniform_rows(values: Any, size: Size, rows: Size) -> Any:
+    """`values` as a ragged tensor of `rows` rows, each of `size` items."""
+    dtype = values.row_splits.dtype if isinstance(values, tf.RaggedTensor) else tf.int64
+    size, rows = (
+        tf.cast(n, dtype) if tf.is_tensor(n) else tf.constant(n, dtype) for n in (size, rows)
+    )
+    return tf.RaggedTensor.from_uniform_row_length(values, size, rows, validate=False)
+
+
+def sizes_of(leaf: Any, start: int = 0, stop: int | None = None) -> list[Size]:
+    """The sizes of some dims. Those of a ragged leaf are taken to be even."""
+    if isinstance(leaf, NUMPY):
+        return list(leaf.shape[start:stop])
+    if leaf.shape.rank is None and stop is None:
+        raise ValueError("its rank must be known when tracing: set it with tf.ensure_shape")
+    known = [None] * (stop or 0) if leaf.shape.rank is None else leaf.shape.as_list()
+    if None not in known[start:stop]:
+        return known[start:stop]
+    if isinstance(leaf, tf.RaggedTensor):
+        shape = leaf.bounding_shape(out_type=tf.int64)
+    else:
+        shape = leaf.dense_shape if isinstance(leaf, tf.SparseTensor) else tf.shape(leaf, tf.int64)
+    if tf.executing_eagerly():
+        return shape.numpy().tolist()[start:stop]
+    return [shape[i] if known[i] is None else known[i] for i in range(len(known))[start:stop]]
+
+
+def reshape(leaf: Any, sizes: Sequence[Size]) -> Any:
+    """Reshapes a dense leaf. A trace keeps each size that is an int."""
+    if isinstance(leaf, NUMPY) and not any(map(tf.is_tensor, sizes)):
+        return leaf.reshape(sizes)
+    return tf.raw_ops.Reshape(tensor=leaf, shape=vector(sizes))
+
+
+def vector(sizes: Sequence[Size]) -> Any:
+    if any(map(tf.is_tensor, sizes)):
+        return tf.stack([n if tf.is_tensor(n) else tf.constant(n, tf.int64) for n in sizes])
+    return np.array(sizes, np.int64)
+
+
+def rearrange(
+    operation: Callable[..., Any], leaves: Sequence[Any], ranks: Sequence[int], blank: Any = None
+) -> Any:
+    """`operation(*leaves)`, for leaves of any form.
+
+    `operation` takes dense leaves, may only move what lies under the first `ranks` dims
+    of each, and gives one result or a list. With `blank`, a function from rows to those
+    rows and one more, it may also fill in -1 for that row.
+    """
+    if not isinstance(leaves[0], COMPOSITES):
+        return operation(*leaves)
+    numbers, count = [], 0
+    for leaf, rank in zip(leaves, ranks):
+        sizes = sizes_of(leaf, 0, rank)
+        numbers.append(reshape(count + tf.range(math.prod(sizes), dtype=tf.int64), sizes))
+        count += math.prod(sizes)
+    rows = _concat(list(map(_merge, leaves, ranks)))
+    chosen = operation(*numbers)
+    if blank is not None:
+        rows, chosen = blank(rows), chosen % (count + 1)
+    take = _take_sparse if isinstance(rows, tf.SparseTensor) else _take_ragged
+    return [take(rows, part) for part in chosen] if isinstance(chosen, list) else take(rows, chosen)
+
+
+def _merge(leaf: Any, rank: int) -> Any:
+    """`leaf` with its first `rank` dims, which may be none, as one."""
+    if rank == 0:
+        return add_axis(leaf)
+    if rank == 1:
+        return leaf
+    if isinstance(leaf, tf.SparseTensor):
+        return _merge_sparse(leaf, rank)
+    return leaf.merge_dims(0, rank - 1)
+
+
+def sparse(indices: Any, values: Any, shape: Any, known: Any) -> Any:
+    """A sparse tensor whose static shape is `known`, which a trace could not work out."""
+    result = tf.SparseTensor(indices, values, shape)
+    if not tf.executing_eagerly():
+        result.set_shape(known)
+    return result
+
+
+def expand_sparse(leaf: Any, axis: int) -> Any:
+    indices, sizes = leaf.indices, leaf.dense_shape
+    if axis:
+        indices = tf.concat([indices[:, :axis], 0 * indices[:, :1], indices[:, axis:]], 1)
+        sizes = tf.concat([sizes[:axis], [1], sizes[axis:]], 0)
+    else:
+        indices, sizes = tf.pad(indices, [[0, 0], [1, 0]]), tf.concat([[1], sizes], 0)
+    known = leaf.shape[:axis].concatenate([1]).concatenate(leaf.shape[axis:])
+    return sparse(indices, leaf.values, sizes, known)
+
+
+def _merge_sparse(leaf: Any, rank: int) -> Any:
+    outer = leaf.dense_shape[:rank]
+    strides = tf.math.cumprod(outer, exclusive=True, reverse=True)
+    rows = tf.reduce_sum(leaf.indices[:, :rank] * strides, axis=1, keepdims=True)
+    return sparse(
+        tf.concat([rows, leaf.indices[:, rank:]], 1),
+        leaf.values,
+        tf.concat([[tf.reduce_prod(outer)], leaf.dense_shape[rank:]], 0),
+        tf.TensorShape([leaf.shape[:rank].num_elements()]) + leaf.shape[rank:],
+    )
+
+
+def _concat(parts: list[Any]) -> Any:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if not isinstance(first, tf.SparseTensor):
+        return tf.concat(parts, 0)
+    # `tf.sparse.concat` has no gradient, so it is asked only where each entry goes.
+    places = tf.sparse.concat(0, [_numbered(part, parts[:i]) for i, part in enumerate(parts)])
+    values = tf.gather(tf.concat([part.values for part in parts], 0), places.values)
+    known = tf.TensorShape([None]) + first.shape[1:]
+    return sparse(places.indices, values, places.dense_shape, known)
+
+
+def _numbered(part: Any, before: list[Any]) -> Any:
+    start = sum(tf.size(other.values) for other in before)
+    return part.with_values(start + tf.range(tf.size(part.values)))
+
+
+def _take_ragged(rows: Any, numbers: Any) -> Any:
+    """The rows with these numbers, under outer dims of the numbers' shape."""
+    sizes = sizes_of(numbers)
+    if not sizes:
+        return tf.gather(rows, numbers)
+    taken = tf.gather(rows, reshape(numbers, [math.prod(sizes)]))
+    if isinstance(count := math.prod(sizes), int) and isinstance(taken, tf.RaggedTensor):
+        taken.row_splits.set_shape([count + 1])
+    for axis in range(len(sizes) - 1, 0, -1):
+        taken = uniform_rows(taken, sizes[axis], math.prod(sizes[:axis]))
+    return taken
+
+
+def _take_sparse(rows: Any, numbers: Any) -> Any:
+    order = tf.argsort(rows.indices[:, 0], stable=True)
+    owners, wanted = tf.gather(rows.indices[:, 0], order), tf.reshape(numbers, [-1])
+    spans = tf.ragged.range(*(tf.searchsorted(owners, wanted, side) for side in ("left", "right")))
+    entries = tf.gather(order, spans.values)
+    outer = tf.convert_to_tensor(vector(sizes_of(numbers)))
+    return sparse(
+        tf.concat(
+            [unravel(spans.value_rowids(), outer), tf.gather(rows.indices, entries)[:, 1:]], 1
+        ),
+        tf.gather(rows.values, entries),
+        tf.concat([outer, rows.dense_shape[1:]], 0),
+        numbers.shape + rows.shape[1:],
+    )
+
+
+def unravel(places: Any, sizes: Any) -> Any:
+    """One row of indices into a shape for each flat place. Sizes may be 0."""
+    sizes = tf.maximum(sizes, 1)
+    return places[:, None] // tf.math.cumprod(sizes, exclusive=True, reverse=True) % sizes

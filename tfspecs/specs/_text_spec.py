@@ -1,0 +1,36 @@
+"""A scalar string spec that remembers which texts a Gym `Text` space allows."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from tfspecs._tf import tf
+
+
+class TextLimits(NamedTuple):
+    min_length: int
+    max_length: int
+    characters: str
+
+
+class TextSpec(tf.TensorSpec):
+    """Equal to a plain string spec, and checked as one. `sample` keeps to its limits."""
+
+    def __init__(
+        self, shape: Any, dtype: Any, name: str | None = None, limits: TextLimits | None = None
+    ) -> None:
+        super().__init__(shape, dtype, name)
+        self.limits = limits
+
+    def __eq__(self, other: object) -> bool:
+        is_plain = type(other) in (tf.TensorSpec, TextSpec)
+        return is_plain and (self.shape, self.dtype) == (other.shape, other.dtype)  # type: ignore[attr-defined]
+
+    __hash__ = tf.TensorSpec.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TextSpec, (self.shape, self.dtype, self.name, self.limits)
+
+
+def text_limits(spec: Any) -> TextLimits | None:
+    return spec.limits if isinstance(spec, TextSpec) else None
