@@ -1,0 +1,147 @@
+import gc
+import json
+import weakref
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfspecs
+from tests.support import B, Point, S, assert_same, python_output
+from tfspecs import SpecError, _tf
+
+SPEC = {"obs": {"pos": B([2], tf.float32, -9, 9), "n m": S([], tf.int64)}, "none": ()}
+
+
+def item(*outer):
+    return {"obs": {"n m": np.full(outer, 2), "pos": np.ones((*outer, 2), np.float32)}, "none": ()}
+
+
+def make(jit_compile=False):
+    weight, traces = tf.Variable(1.0), []
+
+    @tfspecs.function(SPEC, jit_compile=jit_compile)
+    def act(x):
+        """Acts."""
+        traces.append(x)
+        total = tf.reduce_sum(x["obs"]["pos"], 1) * weight
+        if tf.reduce_all(total > 100):  # AutoGraph converts the user's code.
+            total = -total
+        return {"out": Point(total, x["obs"]["n m"]), "fixed": tf.ones([1])}
+
+    return act, weight, traces
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_one_trace_serves_every_call(jit_compile):
+    act, weight, traces = make(jit_compile)
+    assert (act.__name__, act.__doc__) == ("act", "Acts.")
+    assert_same(act(item(3))["out"], Point(np.full(3, 2), np.full(3, 2)))
+    assert_same(act(item()), {"out": Point(np.array(2), np.array(2)), "fixed": np.ones(1)})
+    assert act(x={**item(1), "extra": object()})["out"].x.shape == (1,)
+    assert act({"none": (), "obs": {"pos": tf.ones(2), "n m": 7}})["out"].y == 7
+    weight.assign(100.0)
+    assert act(tf.nest.map_structure(tf.Variable, item(5)))["out"].x[0] == -200
+    assert len(traces) == 1 and traces[0]["obs"]["pos"].shape.as_list() == [None, 2]
+
+
+def test_the_public_fallback_gives_the_same(monkeypatch):
+    for probed in ("_can_call_directly", "_context", "_convert_code"):
+        monkeypatch.setattr(_tf, probed, None)
+    assert make()[0](item(2))["out"].x.numpy().tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (tfspecs.set_in(item(), "obs/pos", np.ones(2)), "obs/pos +dtype"),
+        (tfspecs.set_in(item(2), "obs/n m", np.ones(3, int)), "outer"),
+        (tfspecs.rename(item(), "obs/pos", "obs/position"), "renamed"),
+        (item(2, 3), "outer"),
+    ],
+)
+def test_bad_arguments(bad, message):
+    act = make()[0]
+    for call in (act, tf.function(act)):
+        with pytest.raises(SpecError, match=rf"act\(\): (.|\n)*{message}"):
+            call(bad)
+
+
+def test_inside_a_function_and_under_a_tape():
+    act, weight, _ = make()
+    outer = tf.function(lambda x: act(x)["out"].x, [tfspecs.add_outer_dims(SPEC, [None])])
+    assert outer(item(3)).shape == (3,) and tf.function(lambda x: act(x))(item())["out"].x == 2
+    for call in (outer, lambda x: act(x)["out"].x):
+        x = tf.nest.map_structure(tf.constant, item(3))
+        with tf.GradientTape() as tape:
+            tape.watch(x["obs"]["pos"])
+            result = call(x)
+        by_weight, by_input = tape.gradient(result, [weight, x["obs"]["pos"]])
+        assert by_weight == 6 and np.all(by_input == 1)
+
+
+class Policy(tf.Module):
+    def __init__(self, bias):
+        self.bias, self.calls = tf.Variable(bias), None
+
+    @tfspecs.function(S([2]), S([]))
+    def act(self, position, gain=2.0):
+        if self.calls is None:
+            self.calls = tf.Variable(0)
+        self.calls.assign_add(1)
+        return position[:, 0] * gain + self.bias
+
+
+def test_methods_and_several_arguments():
+    first, second, x = Policy(0.0), Policy(10.0), np.ones(2, np.float32)
+    assert [first.act(x), second.act(gain=3.0, position=x), Policy.act(first, x, 1.0)] == [2, 13, 1]
+    assert (first.calls, second.calls, Policy(1.0).act(x)) == (2, 1, 3)
+    with pytest.raises(SpecError, match="position +outer(.|\n)*gain has 3"):
+        first.act(np.ones((4, 2), np.float32), np.ones(3, np.float32))
+    with pytest.raises(TypeError):
+        first.act(x, 1.0, 2.0)
+    reference = weakref.ref(first)
+    del first
+    gc.collect()
+    assert reference() is None
+
+
+def test_sparse_ragged_and_text():
+    specs = [tf.SparseTensorSpec([3]), tf.RaggedTensorSpec([None], ragged_rank=0), S([], tf.string)]
+    same = tfspecs.function(specs)(lambda x: [*x, None])
+    for outer in ((), (2,)):
+        values = tfspecs.sample(specs, outer, seed=0)
+        *result, nothing = same([*values[:2], np.asarray(values[2]).astype(str)])
+        assert_same(result, values)
+        assert nothing is None
+
+
+def test_misuse():
+    with pytest.raises(TypeError, match="needs specs"):
+        tfspecs.function(lambda x: x)
+    with pytest.raises(TypeError, match="one spec for each argument"):
+        tfspecs.function(S([]))(lambda x, y: x)(1.0, 2.0)
+    with pytest.raises(ValueError, match="a: a spec needs a rank"):
+        tfspecs.function({"a": S(None)})
+
+
+def test_a_saved_model_loads_without_tfspecs(tmp_path):
+    policy = Policy(1.0)
+    tf.saved_model.save(make()[0], str(tmp_path / "function"))
+    tf.saved_model.save(policy, str(tmp_path / "module"), policy.act.get_concrete_function())
+    output = python_output("-c", """
+import json, sys
+import tensorflow as tf
+sys.modules["tfspecs"] = None
+function, module = tf.saved_model.load("function"), tf.saved_model.load("module")
+pos, n = tf.ones([3, 2]), tf.ones([3], tf.int64)
+named = function.signatures["serving_default"](**{"obs/pos": pos, "obs/n_m": n})
+print(json.dumps([
+    {name: value.numpy().tolist() for name, value in named.items()},
+    function({"obs": {"pos": pos, "n m": n}, "none": ()})["out"].x.numpy().tolist(),
+    module.act(pos, tf.ones(3)).numpy().tolist(),
+    list(module.signatures["serving_default"](position=pos, gain=tf.ones(3))),
+]))
+""", cwd=tmp_path)  # fmt: skip
+    named = {"out/x": [2] * 3, "out/y": [1] * 3, "fixed": [1]}
+    assert json.loads(output) == [named, [2] * 3, [2] * 3, ["output"]]

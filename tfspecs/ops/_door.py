@@ -1,0 +1,111 @@
+"""One traced function between nests and flat tensors, and how it is saved."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs import _tf
+from tfspecs._tf import tf
+from tfspecs.nest import Structure, flatten_with_tuple_paths
+from tfspecs.nest._api import components
+from tfspecs.nest._paths import Path, join
+from tfspecs.nest._structure import scan
+from tfspecs.specs._algebra import with_outer
+from tfspecs.specs._leaves import NUMPY, SCALARS, Shape
+
+
+def signature_spec(spec: Any, outer: Shape) -> Any:
+    """What a `tf.function` is told of a leaf: outer dims, and no name or bounds."""
+    spec = with_outer(spec, outer)
+    return tf.TensorSpec(spec.shape, spec.dtype) if isinstance(spec, tf.TensorSpec) else spec
+
+
+def as_input(leaf: Any, spec: Any) -> Any:
+    """A leaf that passed its check, as the very kind of tensor that `spec` describes."""
+    if type(spec) is tf.TensorSpec:
+        if type(leaf) is _tf.EagerTensor:
+            return leaf
+        if isinstance(leaf, NUMPY):
+            return _tf.to_tensor(np.asarray(leaf))
+        tensor = tf.convert_to_tensor(leaf, spec.dtype)
+        is_known = isinstance(leaf, SCALARS) or tensor.shape.is_subtype_of(spec.shape)
+        return tensor if is_known else tf.ensure_shape(tensor, spec.shape)
+    if isinstance(spec, tf.RaggedTensorSpec) and spec.ragged_rank:
+        if not isinstance(leaf, tf.RaggedTensor):
+            leaf = tf.RaggedTensor.from_tensor(leaf)
+        leaf = leaf.with_row_splits_dtype(spec.row_splits_dtype)
+    elif isinstance(spec, tf.RaggedTensorSpec):
+        return tf.convert_to_tensor(leaf)
+    # Rebuilding it by the spec gives it the spec's static shape.
+    return tf.nest.pack_sequence_as(spec, components([leaf]), expand_composites=True)
+
+
+@_tf.unconverted
+class Door:
+    """`function(nest)`, traced once for leaves of `specs` and called with those alone.
+
+    Attributes:
+        outputs: the structure of the result, known after the first call.
+        batched_outputs: for each leaf of the result, whether its first dim is unknown.
+    """
+
+    def __init__(
+        self, function: Callable[[Any], Any], inputs: Structure, specs: list[Any], jit_compile: bool
+    ) -> None:
+        self.inputs, self.specs = inputs._plain, specs
+        self.outputs = self.inputs
+        self.batched_outputs: list[bool] = []
+        self._function = function
+        self._flat = _tf.FlatFunction(self._trace, specs, jit_compile)
+
+    def _trace(self, tensors: list[Any]) -> list[Any]:
+        found, leaves = scan(self._function(self.inputs.pack(tensors)))
+        self.outputs = found._plain
+        self.batched_outputs = [
+            tf.is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() is None
+            for leaf in leaves
+        ]
+        return leaves
+
+    def __call__(self, leaves: Sequence[Any]) -> list[Any]:
+        return self._flat(list(map(as_input, leaves, self.specs)))
+
+    def variables(self) -> list[Any]:
+        return list(self._flat.traced.get_concrete_function().variables)
+
+    def named_signature(self) -> Any:
+        """A concrete function from tensors named by path to a dict of tensors by path."""
+        self.variables()  # They must exist before another function is traced around this one.
+        named = _by_name(self.inputs.pack(self.specs), "input")
+        specs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in named.items()]
+
+        def signature(*tensors: Any) -> dict[str, Any]:
+            leaves = tf.nest.pack_sequence_as(self.specs, tensors, expand_composites=True)
+            results = self(leaves)
+            return _by_name(self.outputs.pack(results), "output")
+
+        return tf.function(signature, autograph=False).get_concrete_function(*specs)
+
+
+def _by_name(nest: Any, default: str) -> dict[str, Any]:
+    """Each component by its path, spelt as a SavedModel allows, in flatten order."""
+    named: dict[str, Any] = {}
+    taken: set[str] = set()
+    for path, leaf in flatten_with_tuple_paths(nest, expand_composites=True):
+        name = _spelling(path) or default
+        # TensorFlow confuses names that differ only in case or punctuation.
+        while (folded := re.sub(r"\W", "_", name).lower()) in taken:
+            name += "_"
+        taken.add(folded)
+        if leaf is not None:
+            named[name] = leaf
+    return named
+
+
+def _spelling(path: Path) -> str:
+    name = re.sub(r"[^A-Za-z0-9_./-]", "_", join(path))
+    return f"x{name}" if name[:1] in ("_", "/", "-") else name

@@ -1,0 +1,187 @@
+"""Batch operations that put nests together and take them apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.checks._gate import gate_for
+from tfspecs.nest import Structure
+from tfspecs.nest._structure import scan
+from tfspecs.ops import _dense
+from tfspecs.ops._operands import (
+    agree,
+    are_plainly_alike,
+    as_operand,
+    each,
+    require_alike,
+    scan_all,
+)
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._leaves import RAGGED, is_symbolic
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._rows import add_axis, rearrange, sizes_of, vector
+
+
+@per_replica
+def batch(values: Any) -> Any:
+    """`values` as a batch of one: each leaf gets a first axis of size 1.
+
+    >>> batch({"a": np.zeros(3)})["a"].shape
+    (1, 3)
+    """
+    found, leaves = scan(values)
+    return found.pack(each(found, _batch_leaf, leaves))
+
+
+def _batch_leaf(leaf: Any) -> Any:
+    return leaf[None] if type(leaf) is np.ndarray else add_axis(as_operand(leaf))
+
+
+@per_replica
+def unbatch(values: Any) -> Any:
+    """The one item of a batch of one. Any other batch size is an error.
+
+    >>> unbatch({"a": np.zeros((1, 3))})["a"].shape
+    (3,)
+    """
+    found, leaves = scan(values)
+    return found.pack(each(found, unbatch_leaf, agree(found, leaves, (1,))[0]))
+
+
+def unbatch_leaf(leaf: Any) -> Any:
+    return leaf[0, ...] if type(leaf) is np.ndarray else rearrange(_dense.squeeze, [leaf], [1])
+
+
+@per_replica
+def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
+    """One nest from like nests, with a new outer dim at `axis`.
+
+    `specs` is needed only for ragged leaves whose items are dense, as the rows of a
+    ragged matrix are: it says which leaves may differ in length.
+
+    >>> stack([{"a": 1, "b": 2}, {"b": 4, "a": 3}])
+    {'a': array([1, 3]), 'b': array([2, 4])}
+    """
+    axis = as_rank(axis, "axis")
+    found, rows = scan_all(nests)
+    if axis:
+        rows = [agree(found, leaves, axis)[0] for leaves in rows]
+    ragged = [False] * found.num_leaves
+    if specs is not None:
+        gate = gate_for(specs)
+        found.flatten(gate.nest)
+        ragged = [leaf.form == RAGGED for leaf in gate.described]
+
+    def one(index: int, column: Sequence[Any]) -> Any:
+        if not axis and not ragged[index] and type(column[0]) in _dense.ARRAY_TYPES:
+            stacked = _dense.stack_like_arrays(column)
+            if stacked is not None:
+                return stacked
+        elif not ragged[index] and are_plainly_alike(column):
+            return _dense.stack(column, axis)
+        column = list(map(as_operand, column))
+        is_ragged = not axis and (ragged[index] or isinstance(column[0], tf.RaggedTensor))
+        require_alike(found.paths[index], column, free=0 if is_ragged else None)
+        if is_ragged:
+            lengths = vector([sizes_of(leaf, 0, 1)[0] for leaf in column])
+            return tf.RaggedTensor.from_row_lengths(tf.concat(column, 0), lengths, validate=False)
+        return rearrange(lambda *parts: _dense.stack(parts, axis), column, [axis] * len(column))
+
+    return found.pack(each(found, one, range(found.num_leaves), zip(*rows)))
+
+
+@per_replica
+def unstack(values: Any, axis: int = 0) -> list[Any]:
+    """A nest for each index of an outer dim, whose size must be known when tracing.
+
+    >>> [item["a"].tolist() for item in unstack({"a": np.array([[1], [2]])})]
+    [[1], [2]]
+    """
+    axis = as_rank(axis, "axis")
+    found, leaves = scan(values)
+    return list(map(found.pack, unstack_leaves(found, leaves, axis)))
+
+
+def unstack_leaves(found: Structure, leaves: list[Any], axis: int) -> Iterable[tuple[Any, ...]]:
+    leaves, sizes = agree(found, leaves, axis + 1)
+    count = sizes[axis]
+    if not isinstance(count, int):
+        raise ValueError(
+            f"cannot unstack: the size of axis {axis} is not known when tracing;"
+            " use gather in a loop, or split"
+        )
+
+    def one(leaf: Any) -> Any:
+        if type(leaf) is np.ndarray and not axis:
+            return leaf
+        return rearrange(lambda dense: _dense.unstack(dense, count, axis), [leaf], [axis + 1])
+
+    return zip(*each(found, one, leaves))
+
+
+@per_replica
+def concat(nests: Iterable[Any], axis: int = 0) -> Any:
+    """Like nests joined along an outer dim.
+
+    >>> concat([{"a": np.array([1])}, {"a": np.array([2, 3])}])
+    {'a': array([1, 2, 3])}
+    """
+    axis = as_rank(axis, "axis")
+    found, rows = scan_all(nests)
+    rows = [agree(found, leaves, axis + 1)[0] for leaves in rows]
+
+    def one(path: Any, column: Sequence[Any]) -> Any:
+        require_alike(path, column, free=axis)
+        ranks = [axis + 1] * len(column)
+        return rearrange(lambda *parts: _dense.concat(parts, axis), column, ranks)
+
+    return found.pack(each(found, one, found.paths, zip(*rows)))
+
+
+@per_replica
+def split(values: Any, parts: Any, axis: int = 0) -> list[Any]:
+    """Nests cut along an outer dim: `parts` equal ones, or one for each size in `parts`.
+
+    One of the sizes may be -1, for the rest.
+
+    >>> split({"a": np.array([1, 2, 3])}, [1, 2])
+    [{'a': array([1])}, {'a': array([2, 3])}]
+    """
+    axis = as_rank(axis, "axis")
+    found, leaves = scan(values)
+    leaves, sizes = agree(found, leaves, axis + 1)
+    parts = _parts(parts, sizes[axis] if leaves else None)
+
+    def one(leaf: Any) -> Any:
+        return rearrange(lambda dense: _dense.split(dense, parts, axis), [leaf], [axis + 1])
+
+    count = parts if isinstance(parts, int) else parts.shape[0]
+    return list(map(found.pack, zip(*each(found, one, leaves)) if leaves else [()] * count))
+
+
+def _parts(parts: Any, total: Any) -> Any:
+    """A number of parts, or a vector of sizes, that makes up `total` if that is known."""
+    if isinstance(parts, (list, tuple)) and any(map(is_symbolic, parts)):
+        parts = tf.stack([tf.cast(size, tf.int64) for size in parts])
+    if is_symbolic(parts) and tf.get_static_value(parts) is None:
+        if parts.shape.rank != 1 or parts.shape[0] is None:
+            raise ValueError("cannot split: the number of parts must be known when tracing")
+        return parts
+    sizes = np.array(tf.get_static_value(parts) if is_symbolic(parts) else parts)
+    if sizes.dtype.kind not in "iu" or sizes.ndim > 1 or not sizes.size:
+        raise TypeError(f"parts must be a number or a list of sizes, not {parts!r:.60}")
+    if sizes.ndim == 0:
+        if sizes < 1 or (isinstance(total, int) and total % sizes):
+            raise ValueError(f"cannot split {total} rows into {sizes} equal parts")
+        return int(sizes)
+    sizes = sizes.astype(np.int64)
+    if isinstance(total, int):
+        if np.count_nonzero(sizes == -1) == 1:
+            sizes[sizes == -1] = total - sizes.sum() - 1
+        if sizes.sum() != total or sizes.min() < 0:
+            raise ValueError(f"cannot split {total} rows into parts of {parts!r:.60}")
+    return sizes

@@ -1,0 +1,162 @@
+"""The checks that every batch operation makes on its nests before it moves anything."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs import _tf
+from tfspecs._tf import tf
+from tfspecs.checks import _runtime
+from tfspecs.checks._examine import Examination
+from tfspecs.checks._fit import dims_fit
+from tfspecs.checks._pairing import Pair, noun
+from tfspecs.checks._report import Fault, failure, single_fault
+from tfspecs.nest import Structure
+from tfspecs.nest._compare import require_same
+from tfspecs.nest._paths import Path, show
+from tfspecs.nest._structure import scan
+from tfspecs.specs._leaves import (
+    NUMPY,
+    RAGGED,
+    UNEVEN,
+    Leaf,
+    Shape,
+    at_path,
+    describe,
+    is_symbolic,
+)
+from tfspecs.specs._rows import Size, sizes_of
+
+_SHAPES: dict[Any, Any] = {
+    np.ndarray: operator.attrgetter("shape"),
+    _tf.EagerTensor: _tf.eager_shape,
+}
+
+
+def as_operand(leaf: Any) -> Any:
+    """A leaf as an array or a tensor."""
+    if type(leaf) in _SHAPES or isinstance(leaf, NUMPY):
+        return leaf
+    described = describe(leaf)
+    if described.scalar is not None:
+        return np.asarray(leaf)
+    if not tf.is_tensor(leaf):
+        raise TypeError(f"expected a tensor, an array or a scalar, found {type(leaf).__name__}")
+    return leaf
+
+
+def each(found: Structure, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+    """`map` over leaves, whose errors start with the path."""
+    results: list[Any] = []
+    try:
+        for leaves in zip(*columns):
+            results.append(function(*leaves))
+    except (TypeError, ValueError) as error:
+        if hasattr(error, "report"):
+            raise
+        raise at_path(found.paths[len(results)], error) from None
+    except tf.errors.InvalidArgumentError as error:
+        message = f"{show(found.paths[len(results)])}: {error.message}"
+        raise type(error)(error.node_def, error.op, message) from None
+    return results
+
+
+def scan_all(nests: Iterable[Any], names: Sequence[str] = ()) -> tuple[Structure, list[list[Any]]]:
+    """The structure that some nests must share, and the leaves of each."""
+    first = None
+    rows: list[list[Any]] = []
+    for nest in nests:
+        found, leaves = scan(nest)
+        if found is not first:
+            first = first or found
+            if not first._is_like(found):
+                labels = names or [f"nest {index}" for index in range(len(rows) + 1)]
+                require_same(first._root, found._root, names=(labels[0], labels[len(rows)]))
+        rows.append(leaves)
+    if first is None:
+        raise ValueError("expected at least one nest")
+    return first, rows
+
+
+def agree(
+    found: Structure, leaves: list[Any], outer: int | Shape, extra: tuple[str, Any] | None = None
+) -> tuple[list[Any], list[Size]]:
+    """Requires one set of outer dims of all leaves. Gives the leaves to use, and the sizes.
+
+    Args:
+        found: the structure of the leaves.
+        leaves: arrays or tensors of any form.
+        outer: the number of outer dims, or their sizes.
+        extra: the name and value of an argument that must have them too.
+    """
+    rank = outer if isinstance(outer, int) else len(outer)
+    operands = [extra[1], *leaves] if extra else leaves
+    try:
+        shapes = {_SHAPES[type(leaf)](leaf)[:rank] for leaf in operands}
+    except KeyError:
+        shapes = set()
+    if len(shapes) == 1 and len(sizes := shapes.pop()) == rank and outer in (rank, sizes):
+        return leaves, list(sizes)
+    if not operands:
+        return leaves, [0] * rank
+    paths = [(extra[0],), *found.paths] if extra else list(found.paths)
+    operands = operands[: bool(extra)] + each(found, as_operand, leaves)
+    examination = Examination([Pair(*item, None) for item in zip(paths, operands)], outer)
+    report = examination.report(len(operands))
+    if not report.ok:
+        raise failure(report, "The leaves must have the same outer dims")
+    assertions = examination.assertions()
+    for path, leaf in zip(paths, operands):
+        if rank > 1 and isinstance(leaf, tf.RaggedTensor):
+            assertions += _require_even(path, leaf, rank)
+    operands = _runtime.after(assertions, operands)
+    known = examination.verdict.outer or ()
+    if None in known:
+        known = tuple(b if a is None else a for a, b in zip(known, sizes_of(operands[0], 0, rank)))
+    return operands[bool(extra) :], list(known)
+
+
+def _require_even(path: Path, leaf: Any, rank: int) -> list[Any]:
+    message = f"{show(path)}: its rows differ in length along an outer dim"
+    shape = (describe(leaf).shape or ())[:rank]
+    if UNEVEN in shape:
+        raise ValueError(message)
+    if None not in shape[1:] or not is_symbolic(leaf):
+        return []
+    return [_runtime.assertion(tf.reduce_all(_runtime.shape_of(leaf)[:rank] != UNEVEN), message)]
+
+
+def require_alike(path: Path, leaves: Sequence[Any], free: int | None = None) -> None:
+    """Requires one form, dtype and shape of one leaf of each nest, but for the `free` axis."""
+    first = describe(leaves[0])
+    for index, other in enumerate(map(describe, leaves[1:]), 1):
+        kind = None
+        if other.form != first.form:
+            kind = "container"
+        elif other.dtype != first.dtype:
+            kind = "dtype"
+        elif other.shape is not None and first.shape is not None:
+            kind = None if dims_fit(_fixed(other, free), _fixed(first, free)) else "shape"
+        if kind is not None:
+            sides = (f"{leaf.form} {noun(leaves[i])}" for leaf, i in ((first, 0), (other, index)))
+            hint = f"nest {index} differs from nest 0 here; nothing is cast or broadcast"
+            fault = Fault(path, kind, next(sides), next(sides), hint)
+            raise single_fault("The nests cannot be combined", fault)
+
+
+def _fixed(leaf: Leaf, free: int | None) -> Shape:
+    """The shape, with None for each dim that may differ from nest to nest."""
+    ragged = range(1, leaf.ragged_rank + 1) if leaf.form == RAGGED else ()
+    shape = enumerate(leaf.shape or ())
+    return tuple(None if axis == free or axis in ragged else size for axis, size in shape)
+
+
+def are_plainly_alike(leaves: Sequence[Any]) -> bool:
+    """A quick yes to `require_alike`, for eager tensors."""
+    return set(map(type, leaves)) == {_tf.EagerTensor} and (
+        len(set(map(_tf.eager_signature, leaves))) == 1
+    )
