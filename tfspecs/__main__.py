@@ -1,0 +1,5 @@
+"""`python -m tfspecs`."""
+
+from tfspecs.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,88 @@
+"""Specs for NumPy arrays: TF-Agents' and dm_env's."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from tfspecs import _imports
+from tfspecs._tf import tf, unconverted
+from tfspecs.convert._common import dense_shape
+from tfspecs.convert._inbound import as_specs, to_tensor_spec
+from tfspecs.nest._equality import is_equal
+from tfspecs.specs._leaves import bounds_of, dtype_of, map_leaves
+
+
+@dataclasses.dataclass(frozen=True)
+class ArraySpec:
+    """Stands in for TF-Agents' class where that cannot be imported."""
+
+    shape: tuple[Any, ...]
+    dtype: Any
+    name: str | None = dataclasses.field(default=None, compare=False)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class BoundedArraySpec(ArraySpec):
+    minimum: Any = None
+    maximum: Any = None
+
+    def __eq__(self, other: object) -> bool:
+        return ArraySpec.__eq__(self, other) is True and is_equal(bounds_of(self), bounds_of(other))
+
+    __hash__ = ArraySpec.__hash__
+
+
+@functools.cache
+def _array_spec_classes() -> tuple[Any, Any]:
+    module = _imports.optional("tf_agents.specs.array_spec")
+    return (module.ArraySpec, module.BoundedArraySpec) if module else (ArraySpec, BoundedArraySpec)
+
+
+@unconverted
+def to_array_spec(specs: Any) -> Any:
+    """TF-Agents' `ArraySpec` or `BoundedArraySpec` for each spec, with its name and bounds.
+
+    Without TF-Agents, the results are of classes with the same attributes.
+
+    >>> to_array_spec(tf.TensorSpec([3], tf.int32)).dtype
+    dtype('int32')
+    """
+    return map_leaves(array_spec_of, as_specs(specs), of_specs=True)
+
+
+def array_spec_of(spec: Any) -> Any:
+    plain, bounded = _array_spec_classes()
+    if isinstance(spec, plain):
+        return spec
+    shape = dense_shape(spec, "an array spec", allow_unknown=not hasattr(spec, "minimum"))
+    bounds, dtype = bounds_of(spec), np.dtype(dtype_of(spec.dtype).as_numpy_dtype)
+    if bounds is not None and dtype.kind == "b" and bounded is not BoundedArraySpec:
+        if np.any(bounds[0]) or not np.all(bounds[1]):
+            raise ValueError("TF-Agents' array specs cannot bound a bool")
+        bounds = None
+    if bounds is None:
+        return plain(shape, dtype, name=spec.name)
+    return bounded(shape, dtype, minimum=bounds[0], maximum=bounds[1], name=spec.name)
+
+
+@unconverted
+def to_dm_env_spec(specs: Any) -> Any:
+    """dm_env's spec for each spec. A scalar integer from 0 becomes a `DiscreteArray`."""
+    module = _imports.require("dm_env.specs", "Install it: pip install dm-env")
+
+    def one(spec: Any) -> Any:
+        shape, bounds = dense_shape(spec, "dm_env"), bounds_of(spec)
+        dtype = spec.dtype.as_numpy_dtype
+        if spec.dtype == tf.string:
+            return module.StringArray(shape, bytes, spec.name)
+        if bounds is None:
+            return module.Array(shape, dtype, spec.name)
+        if spec.dtype.is_integer and not shape and bounds[0] == 0 and bounds[1] < spec.dtype.max:
+            return module.DiscreteArray(int(bounds[1]) + 1, dtype, spec.name)
+        return module.BoundedArray(shape, dtype, *bounds, spec.name)
+
+    return map_leaves(one, to_tensor_spec(specs), of_specs=True)

@@ -1,0 +1,48 @@
+"""What the converters share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import Path
+from tfspecs.specs._leaves import DENSE, at_path, dense_spec, describe, show_shape
+
+
+def bounded_spec(shape: Any, dtype: Any, low: Any, high: Any) -> Any:
+    """A BoundedTensorSpec. A bound that is the same for every element becomes a scalar."""
+    bounds = map(np.asarray, (low, high))
+    low, high = (b.flat[0] if b.size and np.all(b == b.flat[0]) else b for b in bounds)
+    return dense_spec(shape, dtype, (low, high))
+
+
+def dense_shape(spec: Any, library: str, *, allow_unknown: bool = False) -> tuple[Any, ...]:
+    """The shape of a spec that another library can express."""
+    leaf = describe(spec)
+    if leaf.form != DENSE:
+        raise ValueError(f"{library} has nothing for a {type(spec).__name__}")
+    if leaf.shape is None or (None in leaf.shape and not allow_unknown):
+        raise ValueError(f"{library} needs every dim, and this has {show_shape(leaf.shape)}")
+    return leaf.shape
+
+
+def fold(
+    specs: Any,
+    leaf: Callable[[Any], Any],
+    mapping: Callable[[dict[Any, Any]], Any],
+    sequence: Callable[[list[Any]], Any],
+    path: Path = (),
+) -> Any:
+    """Converts a nest into a library's own containers. Fields become a mapping's keys."""
+    kind = kind_of(specs)
+    keys, children, _ = kind.split(specs) if kind else ((), (), None)
+    parts = [fold(child, leaf, mapping, sequence, (*path, k)) for k, child in zip(keys, children)]
+    try:
+        if kind is None:
+            return leaf(specs)
+        return sequence(parts) if isinstance(keys, range) else mapping(dict(zip(keys, parts)))
+    except (TypeError, ValueError) as error:
+        raise at_path(path, error) from None

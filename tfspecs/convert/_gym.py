@@ -1,0 +1,90 @@
+"""Gymnasium's spaces, and Gym's, which have the same names."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import inspect
+import string
+from typing import Any
+
+import numpy as np
+
+from tfspecs import _imports
+from tfspecs._tf import tf
+from tfspecs.convert._common import bounded_spec, dense_shape, fold
+from tfspecs.specs._algebra import limits
+from tfspecs.specs._leaves import bounds_of, is_real
+from tfspecs.specs._text_spec import TextLimits, TextSpec, text_limits
+
+_ANY_TEXT = TextLimits(0, 1024, string.printable)
+
+
+def _spaces(package: str) -> Any:
+    return _imports.require(f"{package}.spaces", f"Install it: pip install {package}")
+
+
+def read(space: Any, package: str) -> Any:
+    spaces = _spaces(package)
+    if isinstance(space, spaces.Dict):
+        return dict(space.spaces)
+    if isinstance(space, spaces.Tuple):
+        return tuple(space.spaces)
+    if isinstance(space, spaces.Box):
+        return bounded_spec(space.shape, space.dtype, space.low, space.high)
+    if isinstance(space, spaces.MultiBinary):
+        return bounded_spec(space.shape, space.dtype, 0, 1)
+    if isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
+        start = getattr(space, "start", 0)
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return bounded_spec(space.shape, space.dtype, start, start + (counts - 1))
+    if hasattr(spaces, "Text") and isinstance(space, spaces.Text):
+        characters = "".join(sorted(space.character_set))
+        return TextSpec(
+            (), tf.string, None, TextLimits(space.min_length, space.max_length, characters)
+        )
+    raise TypeError(f"a {type(space).__name__} space has no TensorSpec")
+
+
+def write(specs: Any, package: str) -> Any:
+    spaces = _spaces(package)
+    return fold(
+        specs,
+        functools.partial(_leaf, spaces),
+        # Both libraries sort the keys of a plain dict.
+        lambda entries: spaces.Dict(collections.OrderedDict(entries)),
+        lambda items: spaces.Tuple(tuple(items)),
+    )
+
+
+def _leaf(spaces: Any, spec: Any) -> Any:
+    shape, dtype, bounds = dense_shape(spec, "a space"), spec.dtype, bounds_of(spec)
+    if dtype == tf.string and not shape and hasattr(spaces, "Text"):
+        shortest, longest, characters = text_limits(spec) or _ANY_TEXT
+        return spaces.Text(longest, min_length=shortest, charset=characters)
+    if not is_real(dtype) or np.dtype(dtype.as_numpy_dtype).kind not in "biuf":
+        raise TypeError(f"no space holds {dtype.name} of shape {list(shape)}")
+    widest = (-np.inf, np.inf) if dtype.is_floating else limits(dtype)
+    low, high = (np.full(shape, bound, dtype.as_numpy_dtype) for bound in bounds or widest)
+    discrete = _discrete(spaces, low, high) if bounds and dtype.is_integer and low.size else None
+    if discrete is not None:
+        return discrete
+    return spaces.Box(low, high, shape, dtype.as_numpy_dtype)
+
+
+def _discrete(spaces: Any, low: Any, high: Any) -> Any:
+    """The discrete space with these bounds and their dtype, if this version has one."""
+    if low.ndim and low.dtype == np.int8 and np.all((low == 0) & (high == 1)):
+        return spaces.MultiBinary(low.shape[0] if low.ndim == 1 else list(low.shape))
+    largest = np.iinfo(low.dtype).max
+    if int(high.max()) - int(low.min()) >= largest or int(high.max()) == largest:
+        return None
+    if low.ndim and low.dtype != np.int64:
+        return None  # More likely pixels or counts than choices.
+    cls = spaces.MultiDiscrete if low.ndim else spaces.Discrete
+    options = {"start": low if low.ndim else int(low)} if np.any(low) else {}
+    if low.dtype != np.int64:
+        options["dtype"] = low.dtype
+    if not set(options) <= set(inspect.signature(cls).parameters):
+        return None
+    return cls(high - low + 1 if low.ndim else int(high) - int(low) + 1, **options)

@@ -1,0 +1,56 @@
+"""What both file formats share: their limits, and how names in a file become classes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tfspecs import _imports
+from tfspecs.nest._paths import Path, show
+from tfspecs.nest._records import record_class
+
+MAX_BYTES = 64 * 2**20
+MAX_FILE_DEPTH = 100
+TOO_DEEP = f"the specs are too deep: a file's depth limit is {MAX_FILE_DEPTH} levels"
+
+#: The only imports that a file can cause.
+_AGENTS_MODULES = {
+    "TimeStep": "tf_agents.trajectories.time_step",
+    "Trajectory": "tf_agents.trajectories.trajectory",
+    "PolicyStep": "tf_agents.trajectories.policy_step",
+}
+
+Records = Callable[[str, tuple[str, ...]], type]
+
+
+def agents_class(name: str, fields: tuple[str, ...]) -> type:
+    """TF-Agents' class of this name and these fields if there is one, else a look-alike."""
+    module = _imports.optional(_AGENTS_MODULES[name]) if name in _AGENTS_MODULES else None
+    real = getattr(module, name) if module else None
+    return real if real is not None and real._fields == fields else record_class(name, fields)
+
+
+class PlacedError(ValueError):
+    """Its message starts with a place in the file or in the nest."""
+
+
+@contextlib.contextmanager
+def at(path: Path) -> Iterator[None]:
+    """Puts `path` in front of errors that have no place yet, and enforces the depth limit."""
+    try:
+        if len(path) > MAX_FILE_DEPTH:
+            raise ValueError(TOO_DEEP)
+        yield
+    except PlacedError:
+        raise
+    except (TypeError, ValueError, ArithmeticError, NotImplementedError) as error:
+        raise PlacedError(f"at {show(path)}: {error}") from None
+
+
+def require_ragged_rank(shape: Any, ragged_rank: Any) -> int:
+    if type(ragged_rank) is not int or not 0 <= ragged_rank <= MAX_FILE_DEPTH:
+        raise ValueError(f"{ragged_rank!r:.40} is not a ragged rank")
+    if shape is not None and ragged_rank >= len(shape):
+        raise ValueError(f"a shape of {len(shape)} dims cannot have ragged rank {ragged_rank}")
+    return ragged_rank
