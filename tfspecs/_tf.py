@@ -13,6 +13,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tfspecs._imports import require
 
 tf: Any = require(
@@ -99,6 +101,15 @@ else:
 
     def eager_signature(tensor: Any) -> tuple[Any, Any]:
         return tuple(tensor.shape), tensor.dtype.name
+
+
+_NEVER_TENSORS = frozenset({np.ndarray, *np.sctypeDict.values(), int, float, bool, list, tuple})
+
+
+def is_tensor(value: Any) -> bool:
+    """`tf.is_tensor`, which takes ten microseconds to say no."""
+    cls = type(value)
+    return cls is EagerTensor or (cls not in _NEVER_TENSORS and tf.is_tensor(value))
 
 
 def to_tensor(array: Any) -> Any:

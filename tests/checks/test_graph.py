@@ -76,6 +76,16 @@ def test_unknown_dims_are_checked_when_the_graph_runs(signature, bad, message):
             function(bad)
 
 
+@pytest.mark.parametrize("shape", [[4, None], None])
+def test_a_later_op_does_not_let_the_optimizer_drop_the_check(shape):
+    @tf.function(input_signature=[S(shape)])
+    def function(x):
+        return tf.ensure_shape(check({"a": x}, {"a": S([2])}, 1)["a"] @ tf.ones([2, 1]), [4, 1])
+
+    with pytest.raises(Failed, match="a does not fit"):
+        function(tf.ones([4, 3]))
+
+
 def test_unknown_ranks_must_agree():
     function = ignoring_the_result(None, None, rank=None)
     assert function(values((3, 5, 2), (3, 5))) == function(values((2,), ())) == 1

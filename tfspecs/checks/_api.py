@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _elements, _runtime
 from tfspecs.checks._gate import gate_for
 from tfspecs.checks._report import Report
@@ -84,7 +84,7 @@ def check(
 
 
 def _all(answers: list[Any]) -> Any:
-    return tf.reduce_all(answers) if any(map(tf.is_tensor, answers)) else all(answers)
+    return tf.reduce_all(answers) if any(map(is_tensor, answers)) else all(answers)
 
 
 @functools.partial(per_replica, combine=_all)
@@ -131,7 +131,7 @@ def _project_leaf(value: Any, spec: Any) -> Any:
     if bounds is None or not is_real(dtype):
         return value
     low, high = bounds
-    xp = tf if tf.is_tensor(value) else np
+    xp = tf if is_tensor(value) else np
     value = tf.convert_to_tensor(value) if xp is tf else _elements.cast(value, dtype)
     if dtype.is_bool:
         return (value | low) & high

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _elements, _runtime
 from tfspecs.checks._fit import dtype_fits
 from tfspecs.checks._pairing import Pair
@@ -37,7 +37,7 @@ class Caster:
             return pair
         array = _elements.elements(pair.value)
         mask = _elements.survives_cast(array, source, target)
-        if tf.is_tensor(mask):
+        if is_tensor(mask):
             if not np.can_cast(source.as_numpy_dtype, target.as_numpy_dtype) or (
                 source.is_integer and target.is_floating and source.size == 8
             ):

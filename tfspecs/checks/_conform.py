@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks._cast import Caster
 from tfspecs.checks._fit import RANK, judge
 from tfspecs.checks._gate import gate_for
@@ -36,7 +36,7 @@ def conform(values: Any, specs: Any, outer_rank: int | None = None) -> Any:
     """
     gate, outer = gate_for(specs), None if outer_rank is None else as_rank(outer_rank)
     # Python data becomes arrays, unless it stands among tensors or in a graph.
-    has_tensors = any(map(tf.is_tensor, scan(values)[1]))
+    has_tensors = any(map(is_tensor, scan(values)[1]))
     as_tensors = has_tensors or not tf.executing_eagerly()
     items = list(pair_up(_rebuilt(values, gate.nest), gate.nest, allow_extra=True))
     caster = Caster(may_round=True)
@@ -87,7 +87,7 @@ def _as_array(items: Any, spec: Any) -> Any:
     if len(is_text) > 1 or any(describe(leaf).form != "dense" for leaf in leaves):
         return items
     try:
-        if any(map(tf.is_tensor, leaves)):
+        if any(map(is_tensor, leaves)):
             return tf.convert_to_tensor(items)
         array = np.asarray(items, None if leaves else dtype.as_numpy_dtype)
     except (TypeError, ValueError, tf.errors.InvalidArgumentError):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
 from tfspecs.nest._paths import shorten
@@ -27,7 +27,7 @@ def elements(value: Any) -> Any:
 
 
 def cast(array: Any, dtype: Any) -> Any:
-    if tf.is_tensor(array):
+    if is_tensor(array):
         return tf.cast(array, dtype)
     with np.errstate(all="ignore"):
         return np.asarray(array).astype(dtype.as_numpy_dtype, copy=False)
@@ -94,7 +94,7 @@ def survives_cast(array: Any, source: Any, target: Any) -> Any:
     result = cast(array, target)
     if source.is_integer:
         is_in_range = cast(result, tf.float64) < float(limits(source)[1] + 1)
-        xp_equal = tf.equal if tf.is_tensor(array) else np.equal
+        xp_equal = tf.equal if is_tensor(array) else np.equal
         return is_in_range & xp_equal(cast(result, source), array)
-    is_finite = tf.math.is_finite if tf.is_tensor(array) else np.isfinite
+    is_finite = tf.math.is_finite if is_tensor(array) else np.isfinite
     return is_finite(result) | ~is_finite(array)

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Container, Iterable
 from typing import Any
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _elements, _runtime
 from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE, Outer, judge
 from tfspecs.checks._hints import leaf_fault
@@ -43,7 +43,7 @@ class Examination:
                 other = witness if problem == SIZE else rivals.get(index)
                 faults[index].append(leaf_fault(problem, *parts, outer, other))
         for index, array in self._bounded.items():
-            if not tf.is_tensor(array):
+            if not is_tensor(array):
                 fault = _elements.bounds_fault(self.pairs[index], array, self._specs[index].dtype)
                 faults[index] += [fault] if fault else []
         ordered: list[Fault] = []
@@ -84,7 +84,7 @@ class Examination:
                 _elements.within(array, self.pairs[i].spec, self._specs[i].dtype),
             )
             for i, array in self._bounded.items()
-            if tf.is_tensor(array)
+            if is_tensor(array)
         ]
 
     def shape_tests(self) -> list[_runtime.ShapeTest]:
@@ -96,7 +96,7 @@ class Examination:
     def assertions(self) -> list[Any]:
         """Ops for all that is still open. Only for a value with no certain fault."""
         assertions = [test.as_assertion() for test in self.shape_tests()]
-        if not any(map(tf.is_tensor, self._bounded.values())):
+        if not any(map(is_tensor, self._bounded.values())):
             return assertions
         with tf.control_dependencies(assertions):
             for pair, array, mask in self.bounds_masks():

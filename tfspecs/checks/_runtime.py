@@ -58,7 +58,7 @@ def shape_of(value: Any) -> Any:
     if isinstance(value, tf.SparseTensor):
         return value.dense_shape
     if not isinstance(value, tf.RaggedTensor):
-        return tf.shape(value, out_type=tf.int64)
+        return tf.shape(_unlinked(value), out_type=tf.int64)
     sizes = [value.nrows(tf.int64)]
     for lengths in value.nested_row_lengths():
         lengths = tf.cast(lengths, tf.int64)
@@ -66,6 +66,22 @@ def shape_of(value: Any) -> Any:
         is_even = tf.reduce_all(tf.equal(lengths, longest))
         sizes.append(tf.where(is_even, longest, tf.constant(UNEVEN, tf.int64)))
     return tf.concat([tf.stack(sizes), shape_of(value.flat_values)[1:]], 0)
+
+
+def _unlinked(tensor: Any) -> Any:
+    """`tensor`, with unknown dims that the graph optimizer cannot trace back to its own.
+
+    If a later op needs a dim to be 3, as a matmul does, the optimizer takes it to be 3
+    everywhere, and folds away the assertion that would have named the leaf. A slice of
+    everything copies nothing, and gets new dims.
+    """
+    tensor = tf.convert_to_tensor(tensor)
+    rank = tensor.shape.rank
+    if rank is None:
+        return tf.strided_slice(tensor, [0], [0], ellipsis_mask=1)
+    if tensor.shape.is_fully_defined():
+        return tensor
+    return tf.strided_slice(tensor, [0] * rank, [tf.int32.max] * rank)
 
 
 def _vector(dims: Sequence[int | None]) -> Any:

@@ -34,7 +34,7 @@ def _encode(node: Any, message: Any, path: Path) -> None:
     with at(path):
         kind = kind_of(node)
         if kind is None:
-            message.CopyFrom(_tf.encode_structure(node))
+            _encode_leaf(node, message)
             return
         if len(path) >= _MAX_LEVELS:
             raise ValueError(f"pbtxt's depth limit is {_MAX_LEVELS} levels: use JSON")
@@ -56,6 +56,15 @@ def _encode(node: Any, message: Any, path: Path) -> None:
             raise TypeError(f"pbtxt cannot hold a {kind.name}")
         for key, child, slot in zip(keys, children, slots):
             _encode(child, slot, (*path, key))
+
+
+def _encode_leaf(spec: Any, message: Any) -> None:
+    if type(spec) is not tf.TensorSpec:
+        message.CopyFrom(_tf.encode_structure(spec))
+        return
+    value = message.tensor_spec_value  # The usual leaf, in half the time.
+    value.name, value.dtype = spec.name or "", spec.dtype.as_datatype_enum
+    value.shape.CopyFrom(spec.shape.as_proto())
 
 
 def parse(text: str) -> Any:

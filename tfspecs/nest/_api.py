@@ -10,18 +10,18 @@ from tfspecs._tf import CompositeTensor, tf, unconverted
 from tfspecs.nest import _compare
 from tfspecs.nest._kinds import LEAF_TYPES, kind_of
 from tfspecs.nest._paths import Path, shorten, show
-from tfspecs.nest._structure import GUESSES, Structure, scan
+from tfspecs.nest._structure import FLATTENERS, Structure, scan
 from tfspecs.nest._walk import USUAL_DEPTH, Node, OutOfDepth, collect, require_sortable
 
 #: `flatten` has no use for the structure, so it looks only once in this many calls.
-_LOOK_EVERY = 29
+_LOOK_EVERY = 53
 _flatten_calls = itertools.count()
 
 
 def scan_sorted(nest: Any) -> tuple[Structure, list[Any]]:
     """`scan`, refusing the keys that `tf.nest` cannot sort."""
     found = scan(nest)
-    if found[0]._match is None:
+    if not found[0]._is_simple:
         require_sortable(found[0]._root)
     return found
 
@@ -57,23 +57,24 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     if expand_composites:
         return components(flatten(structure))
     cls = type(structure)
-    if cls in GUESSES:
-        for guess in GUESSES.get(cls, ()):
-            leaves = guess._match(structure)
-            if leaves is not None:
-                return leaves
-            break
+    match = FLATTENERS.get(cls)
+    if match is not None:
+        leaves = match(structure)
+        if leaves is not None:
+            return leaves
+        FLATTENERS.pop(cls, None)  # Against this walk, wrong guesses cost too much to repeat.
     elif cls in LEAF_TYPES:
         return [structure]
     leaves = []
     try:
         collect(structure, leaves, USUAL_DEPTH)
     except (OutOfDepth, TypeError):
-        pass
-    else:
-        if next(_flatten_calls) % _LOOK_EVERY or len(leaves) > 200:
-            return leaves
-    return scan_sorted(structure)[1]
+        return scan_sorted(structure)[1]
+    if not next(_flatten_calls) % _LOOK_EVERY and len(leaves) < 200:
+        match = scan(structure)[0]._match
+        if match is not None:
+            FLATTENERS[cls] = match
+    return leaves
 
 
 @unconverted
@@ -92,7 +93,7 @@ def pack_sequence_as(
             )
         flat_sequence = [flat_sequence[i] for i in range(len(flat_sequence))]
     found, leaves = scan(structure)
-    if found._match is None:
+    if not found._is_simple:
         require_sortable(found._root)
     if expand_composites:
         flat_sequence = tf.nest.pack_sequence_as(leaves, flat_sequence, expand_composites=True)
@@ -112,7 +113,7 @@ def map_structure(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> A
         raise TypeError(f"func must be callable, got: {shorten(repr(func), 80)}")
     if len(structure) == 1 and not kwargs:
         found, leaves = scan(structure[0])
-        if found._match is None:
+        if not found._is_simple:
             require_sortable(found._root)
         return found.pack([func(leaf) for leaf in leaves])
     if not structure:

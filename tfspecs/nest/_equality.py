@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.nest._api import components
 from tfspecs.nest._structure import scan
 
@@ -25,7 +25,7 @@ def _leaves_equal(first: Any, second: Any) -> bool:
     pair = (first, second)
     if any(isinstance(leaf, (tf.SparseTensor, tf.RaggedTensor)) for leaf in pair):
         return type(first) is type(second) and is_equal(components([first]), components([second]))
-    if any(isinstance(leaf, np.ndarray) or tf.is_tensor(leaf) for leaf in pair):
+    if any(isinstance(leaf, np.ndarray) or is_tensor(leaf) for leaf in pair):
         return not any(map(tf.is_symbolic_tensor, pair)) and np.array_equal(first, second)
     if hasattr(first, "minimum") != hasattr(second, "minimum"):
         return False

@@ -17,7 +17,6 @@ from tfspecs.nest._walk import (
     build,
     containers,
     descend,
-    is_sortable,
     make_node,
     walk,
 )
@@ -27,8 +26,7 @@ _WARM_UP = 24
 _MAX_NODES = 600
 _MAX_TUNED = 256
 _MAX_SIGHTINGS = 4096
-_MAX_GUESSES = 4
-_PLAIN_KEYS = frozenset({str, int, bytes})
+_MAX__guesses = 4
 
 
 @unconverted
@@ -46,8 +44,9 @@ class Structure:
     {'b': 3, 'a': [1, 2]}
     """
 
-    def __init__(self, root: Node | None, num_leaves: int) -> None:
+    def __init__(self, root: Node | None, num_leaves: int, is_simple: bool = False) -> None:
         self._root = root
+        self._is_simple = is_simple  # As `walk` defines it.
         self._num_leaves = num_leaves
         self._uses = 0
         self._match: _codegen.Match | None = None
@@ -202,44 +201,34 @@ def from_root(root: Node | None) -> Structure:
     return Structure(root, count)
 
 
-_LEAF = Structure(None, 1)
+_LEAF = Structure(None, 1, True)
 _lock = threading.Lock()
 #: How often each structure without code was seen, by hash so that it holds nothing.
 _sightings: dict[int, int] = {}
 _tuned: dict[Node, Structure] = {}
 #: By the root's class: the tuned structures seen last, tried before any walk.
-GUESSES: dict[type, tuple[Any, ...]] = {}
+_guesses: dict[type, tuple[Any, ...]] = {}
+#: The one guess that `flatten` makes.
+FLATTENERS: dict[type, _codegen.Match] = {}
 
 
 def scan(nest: Any) -> tuple[Structure, list[Any]]:
     """The structure of `nest` and its leaves. Everything else is built on this."""
     cls = type(nest)
-    guesses = GUESSES.get(cls, ())
+    guesses = _guesses.get(cls, ())
     for guess in guesses:
         leaves = guess._match(nest)
         if leaves is not None:
             return guess, leaves
     if cls in LEAF_TYPES:
         return _LEAF, [nest]
-    root, leaves = walk(nest)
-    if root is None or len(leaves) > _MAX_NODES or not _is_cacheable(root):
-        return Structure(root, len(leaves)), leaves
-    found = _tuned.get(root) or _count_sighting(Structure(root, len(leaves)))
+    root, leaves, is_simple = walk(nest)
+    if root is None or len(leaves) > _MAX_NODES or not is_simple:
+        return Structure(root, len(leaves), is_simple), leaves
+    found = _tuned.get(root) or _count_sighting(Structure(root, len(leaves), True))
     if found._match is not None:
-        GUESSES[cls] = (found, *guesses[: _MAX_GUESSES - 1])
+        _guesses[cls] = (found, *guesses[: _MAX__guesses - 1])
     return found, leaves
-
-
-def _is_cacheable(root: Node) -> bool:
-    """Whether the tree holds nothing of the user's but classes and simple keys.
-
-    Other keys, and any `meta`, could keep a tensor alive, or be equal to something
-    that they must not stand in for.
-    """
-    for kind, keys, meta, _, _ in containers(root):
-        if meta is not None or (kind.is_mapping and not _PLAIN_KEYS.issuperset(map(type, keys))):
-            return False
-    return True
 
 
 def _count_sighting(found: Structure) -> Structure:
@@ -252,14 +241,15 @@ def _count_sighting(found: Structure) -> Structure:
     if count < _WARM_UP:
         return found
     _sightings.pop(key, None)
-    if found._is_modest() and is_sortable(root):
+    if found._is_modest():
         found._generate_pack()
         found._match = _codegen.generate_match(root)
         with _lock:
             if len(_tuned) >= _MAX_TUNED:
                 oldest = next(iter(_tuned))
                 del _tuned[oldest]
-                GUESSES.pop(oldest.kind.cls, None)
+                _guesses.pop(oldest.kind.cls, None)
+                FLATTENERS.pop(oldest.kind.cls, None)
             _tuned[root] = found
     return found
 
@@ -267,7 +257,8 @@ def _count_sighting(found: Structure) -> Structure:
 def forget_generated_code() -> None:
     with _lock:
         _tuned.clear()
-        GUESSES.clear()
+        _guesses.clear()
+        FLATTENERS.clear()
 
 
 @unconverted

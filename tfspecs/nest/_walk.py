@@ -12,6 +12,8 @@ from tfspecs.nest._paths import Path, listing, show
 
 _T = TypeVar("_T")
 
+_SIMPLE_KEYS: tuple[set[type], ...] = ({str}, set(), {int}, {bytes})
+
 MAX_DEPTH = 256
 #: A walk that gets this deep stops to look for a cycle before it goes on.
 USUAL_DEPTH = 24
@@ -140,18 +142,22 @@ def collect(nest: Any, leaves: list[Any], levels: int) -> None:
             collect(child, leaves, levels - 1)
 
 
-def walk(nest: Any) -> tuple[Node | None, list[Any]]:
-    """The tree of nodes, and the leaves in flatten order."""
-    leaves: list[Any] = []
+def walk(nest: Any) -> tuple[Node | None, list[Any], bool]:
+    """The tree of nodes, the leaves in flatten order, and whether the tree is simple.
 
-    def attempt(levels: int) -> Node | None:
-        leaves.clear()
-        return _walk(nest, leaves, levels)
+    A simple tree has no `meta`, and each mapping's keys are of one built-in type. So its
+    keys sort, it holds no tensor, and a tree that is equal to it is the same in every way.
+    """
 
-    return within_depth(attempt, nest), leaves
+    def attempt(levels: int) -> tuple[Node | None, list[Any], bool]:
+        leaves: list[Any] = []
+        odd: list[Kind] = []
+        return _walk(nest, leaves, odd, levels), leaves, not odd
+
+    return within_depth(attempt, nest)
 
 
-def _walk(nest: Any, leaves: list[Any], levels: int) -> Node | None:
+def _walk(nest: Any, leaves: list[Any], odd: list[Kind], levels: int) -> Node | None:
     kind = kind_of(nest)
     if kind is None:
         leaves.append(nest)
@@ -162,13 +168,21 @@ def _walk(nest: Any, leaves: list[Any], levels: int) -> Node | None:
     order = keys
     if kind.is_mapping:
         order, children = in_flatten_order(kind, keys, children)
+        if set(map(type, keys)) not in _SIMPLE_KEYS:
+            odd.append(kind)
+    if meta is not None:
+        odd.append(kind)
     nodes: list[Node | None] = []
+    last = None
     for child in children:
         if type(child) in LEAF_TYPES:
             leaves.append(child)
             nodes.append(None)
         else:
-            nodes.append(_walk(child, leaves, levels - 1))
+            node = _walk(child, leaves, odd, levels - 1)
+            # Like siblings share a node, or a huge nest would set off the garbage collector.
+            last = node if odd or node != last else last
+            nodes.append(last)
     return tuple.__new__(Node, (kind, keys, meta, order, tuple(nodes)))
 
 
@@ -199,13 +213,9 @@ def containers(root: Node | None) -> list[Node]:
     return found
 
 
-def is_sortable(root: Node | None) -> bool:
-    """Whether the keys of each mapping compare with each other, as `tf.nest` demands."""
-    return not any(map(_has_mixed_keys, containers(root)))
-
-
 def require_sortable(root: Node | None) -> None:
-    if not is_sortable(root):
+    """Raises unless the keys of each mapping compare with each other, as `tf.nest` demands."""
+    if any(map(_has_mixed_keys, containers(root))):
         path, node = next(item for item in descend(root) if item[1] and _has_mixed_keys(item[1]))
         assert node is not None
         raise TypeError(

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
-from tfspecs.specs._leaves import NUMPY
+from tfspecs._tf import is_tensor, tf
+from tfspecs.specs._leaves import NUMPY, describe
 from tfspecs.specs._rows import Size, reshape, sizes_of, vector
 
 ARRAY_TYPES = frozenset({np.ndarray, *np.sctypeDict.values()})
@@ -21,15 +21,15 @@ _DTYPE = operator.attrgetter("dtype")
 
 
 def is_numpy(*operands: Any) -> bool:
-    return not any(map(tf.is_tensor, operands))
+    return not any(map(is_tensor, operands))
 
 
 def stack_arrays(arrays: Sequence[Any]) -> Any:
     """`np.stack`, several times faster for many small arrays."""
-    if ARRAY_TYPES.issuperset(map(type, arrays)):
+    if type(arrays[0]) in ARRAY_TYPES:
         try:
             stacked = np.array(arrays)
-            if stacked.dtype != object:
+            if not stacked.dtype.hasobject:
                 return stacked
         except ValueError:
             pass  # `np.stack` says why.
@@ -82,19 +82,28 @@ def take(leaf: Any, indices: Any, axis: int) -> Any:
     return tf.gather(leaf, indices, axis=axis)
 
 
-def where(condition: Any, first: Any, second: Any) -> Any:
-    """Picks whole rows: the condition's dims are the leaves' first."""
-    if is_numpy(condition, first, second):
-        ones = (1,) * (first.ndim - condition.ndim)
-        return np.where(condition.reshape(condition.shape + ones), first, second)
-    condition, first, second = map(tf.convert_to_tensor, (condition, first, second))
-    rank, full_rank = condition.shape.rank, first.shape.rank
-    if rank is None or (rank and full_rank is None):
-        ones = tf.ones([tf.rank(first) - tf.rank(condition)], tf.int32)
-        condition = tf.reshape(condition, tf.concat([tf.shape(condition), ones], 0))
-    elif rank and full_rank > rank:
-        condition = reshape(condition, sizes_of(condition) + [1] * (full_rank - rank))
-    return tf.raw_ops.SelectV2(condition=condition, t=first, e=second)
+class RowPicker:
+    """Picks whole rows from one of two leaves, whose first dims are the condition's."""
+
+    def __init__(self, condition: Any) -> None:
+        self.condition = condition
+        self._by_rank: dict[int, Any] = {}  # The condition, reshaped for leaves of each rank.
+
+    def __call__(self, first: Any, second: Any) -> Any:
+        condition = self.condition
+        if is_numpy(condition, first, second):
+            ones = (1,) * (first.ndim - condition.ndim)
+            return np.where(condition.reshape(condition.shape + ones), first, second)
+        own, full = (describe(operand).shape for operand in (condition, first))
+        if own is None or (own and full is None):
+            extra = tf.ones([tf.rank(first) - tf.rank(condition)], tf.int32)
+            condition = tf.reshape(condition, tf.concat([tf.shape(condition), extra], 0))
+        elif own and full and len(full) > len(own):
+            if len(full) not in self._by_rank:
+                sizes = sizes_of(condition) + [1] * (len(full) - len(own))
+                self._by_rank[len(full)] = reshape(condition, sizes)
+            condition = self._by_rank[len(full)]
+        return tf.raw_ops.SelectV2(condition=condition, t=first, e=second)
 
 
 def repeat(leaf: Any, times: Size, rows: Size) -> Any:
@@ -109,13 +118,16 @@ def repeat(leaf: Any, times: Size, rows: Size) -> Any:
 
 def pad(leaf: Any, count: Size, axis: int, fill: int = 0) -> Any:
     """`count` more items along `axis`, of `fill` or of empty strings."""
-    sizes = sizes_of(leaf)
-    sizes[axis] = count
     if is_numpy(leaf, count):
+        sizes = [*leaf.shape[:axis], count, *leaf.shape[axis + 1 :]]
         texts = {"O": b"", "S": b"", "U": ""}
         if leaf.dtype == object and leaf.size and isinstance(leaf.flat[0], str):
             texts["O"] = ""
         return concat([leaf, np.full(sizes, texts.get(leaf.dtype.kind, fill), leaf.dtype)], axis)
     leaf = tf.convert_to_tensor(leaf)
-    filler = tf.fill(vector(sizes), tf.cast(fill, leaf.dtype) if leaf.dtype != tf.string else "")
-    return concat([leaf, filler], axis)
+    rank = len(sizes_of(leaf)) if leaf.shape.rank is None else leaf.shape.rank
+    widths = [[0, count if other == axis else 0] for other in range(rank)]
+    paddings = tf.stack(list(map(vector, widths))) if is_tensor(count) else vector(widths)
+    if not fill and leaf.dtype != tf.string:
+        return tf.raw_ops.Pad(input=leaf, paddings=paddings)
+    return tf.pad(leaf, paddings, constant_values="" if leaf.dtype == tf.string else fill)

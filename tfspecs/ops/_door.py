@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _tf
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.nest import Structure, flatten_with_tuple_paths
 from tfspecs.nest._api import components
 from tfspecs.nest._paths import Path, join
@@ -66,7 +66,7 @@ class Door:
         found, leaves = scan(self._function(self.inputs.pack(tensors)))
         self.outputs = found._plain
         self.batched_outputs = [
-            tf.is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() is None
+            is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() is None
             for leaf in leaves
         ]
         return leaves

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _tf
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _runtime
 from tfspecs.checks._examine import Examination
 from tfspecs.checks._fit import dims_fit
@@ -44,7 +44,7 @@ def as_operand(leaf: Any) -> Any:
     described = describe(leaf)
     if described.scalar is not None:
         return np.asarray(leaf)
-    if not tf.is_tensor(leaf):
+    if not is_tensor(leaf):
         raise TypeError(f"expected a tensor, an array or a scalar, found {type(leaf).__name__}")
     return leaf
 
@@ -67,9 +67,13 @@ def each(found: Structure, function: Callable[..., Any], *columns: Iterable[Any]
 
 def scan_all(nests: Iterable[Any], names: Sequence[str] = ()) -> tuple[Structure, list[list[Any]]]:
     """The structure that some nests must share, and the leaves of each."""
-    first = None
+    first: Structure | None = None
     rows: list[list[Any]] = []
     for nest in nests:
+        leaves = first._match(nest) if first is not None and first._match else None
+        if leaves is not None:
+            rows.append(leaves)
+            continue
         found, leaves = scan(nest)
         if found is not first:
             first = first or found

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf, to_tensor
+from tfspecs._tf import is_tensor, tf, to_tensor
 from tfspecs.checks import _elements, _runtime
 from tfspecs.checks._batched import measure, scan_like
 from tfspecs.checks._cast import Caster
@@ -93,7 +93,7 @@ def split_outer(values: Any, outer_dims: Any) -> Any:
         others = math.prod(sizes)
         sizes[index] = rows // (max(others, 1) if isinstance(others, int) else others)
     total = math.prod(sizes)
-    if tf.is_tensor(total) or tf.is_tensor(rows):
+    if is_tensor(total) or is_tensor(rows):
         message = ("cannot split the first axis, of size", rows, "into", vector(sizes))
         condition = tf.equal(*(tf.cast(size, tf.int64) for size in (total, rows)))
         test = _runtime.ShapeTest(condition, found.paths[0], message)
@@ -173,8 +173,8 @@ def unravel(vectors: Any, specs: Any) -> Any:
     parts = _dense.split(vectors, widths, axis) if shapes else []
     for part, shape, leaf in zip(parts, shapes, gate.described):
         if found.dtype.is_complex and not leaf.dtype.is_complex:
-            part = tf.math.real(part) if tf.is_tensor(part) else part.real
+            part = tf.math.real(part) if is_tensor(part) else part.real
         if found.dtype.is_floating and (leaf.dtype.is_integer or leaf.dtype.is_bool):
-            part = tf.round(part) if tf.is_tensor(part) else np.round(part)
+            part = tf.round(part) if is_tensor(part) else np.round(part)
         leaves.append(_elements.cast(reshape(part, outer + shape), leaf.dtype))
     return gate.structure._plain.pack(leaves)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _runtime
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
@@ -24,7 +24,7 @@ def _argument(value: Any, name: str, kinds: str) -> Any:
     leaves = scan(value)[1]
     for leaf in leaves:
         divert_per_replica(leaf)
-    if any(map(tf.is_tensor, leaves)):
+    if any(map(is_tensor, leaves)):
         value = tf.convert_to_tensor(value)
     else:
         value = np.asarray(value, None if leaves else {"b": bool, "iu": np.int64}[kinds])
@@ -51,7 +51,7 @@ def _indices(indices: Any, size: Size) -> Any:
         worst = array.max() if int(array.max()) >= size else array.min()
         raise IndexError(f"index {worst} is out of range for an outer dim of size {size}")
     array = np.asarray(array.astype(np.int64) % max(size, 1))
-    return tf.convert_to_tensor(array) if tf.is_tensor(indices) else array
+    return tf.convert_to_tensor(array) if is_tensor(indices) else array
 
 
 def _count(count: Any, name: str) -> Size:
@@ -143,24 +143,22 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     found, rows = scan_all([if_true, if_false], ("if_true", "if_false"))
     outer = describe(condition).shape or ()
     rows = [agree(found, leaves, outer, ("condition", condition))[0] for leaves in rows]
-    return found.pack(
-        each(found, lambda *leaves: where_leaf(condition, *leaves), found.paths, *rows)
-    )
+    pick, rank = _dense.RowPicker(condition), len(outer)
 
+    def one(path: Path, first: Any, second: Any) -> Any:
+        if not are_plainly_alike([first, second]):
+            require_alike(path, [first, second])
+            first = _require_no_broadcast(path, first, second, rank)
+        return rearrange(pick, [first, second], [rank, rank])
 
-def where_leaf(condition: Any, path: Path, first: Any, second: Any) -> Any:
-    if not are_plainly_alike([first, second]):
-        require_alike(path, [first, second])
-        first = _require_no_broadcast(path, first, second, len(condition.shape))
-    ranks = [len(condition.shape)] * 2
-    return rearrange(lambda *pair: _dense.where(condition, *pair), [first, second], ranks)
+    return found.pack(each(found, one, found.paths, *rows))
 
 
 def _require_no_broadcast(path: Path, first: Any, second: Any, rank: int) -> Any:
     shapes = [describe(leaf).shape for leaf in (first, second)]
     if isinstance(first, COMPOSITES) or all(s is not None and None not in s[rank:] for s in shapes):
         return first
-    one, other = tf.shape(first, tf.int64), tf.shape(second, tf.int64)
+    one, other = _runtime.shape_of(first), _runtime.shape_of(second)
     message = (f"{show(path)}: the two branches differ in shape:", one, other)
     test = _runtime.ShapeTest(_runtime.agrees(one, other, is_whole=True), path, message)
     return _runtime.after([test.as_assertion()], [tf.convert_to_tensor(first)])[0]
@@ -197,7 +195,7 @@ def pad(values: Any, size: Any, axis: int = 0) -> tuple[Any, Any]:
     found, leaves = scan(values)
     leaves, sizes = agree(found, leaves, axis + 1)
     count, message = size - sizes[axis], "cannot pad to fewer rows than there are"
-    if tf.is_tensor(count):
+    if is_tensor(count):
         (count,) = _runtime.after([_runtime.assertion(count >= 0, message)], [count])
     elif count < 0:
         raise ValueError(f"{message}: size is {size}, and axis {axis} has {sizes[axis]}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from tfspecs._tf import tf, unconverted
 from tfspecs.nest import flatten
 from tfspecs.specs._leaves import (
+    DENSE,
     RAGGED,
     SPARSE,
     Leaf,
@@ -29,10 +31,14 @@ from tfspecs.specs._replicas import per_replica
 
 def _like(source: Any, leaf: Leaf, shape: Shape | None, dtype: Any, bounds: Any, name: Any) -> Any:
     """A spec of `leaf`'s form. A ragged one gains or loses partitions with outer dims."""
+    if leaf.form == DENSE:
+        return dense_spec(shape, dtype, bounds, name)
     if leaf.form == SPARSE:
         return tf.SparseTensorSpec(shape, dtype)
     ragged_rank = leaf.ragged_rank + len(shape or ()) - len(leaf.shape or ())
-    if leaf.form != RAGGED or ragged_rank < 0 or shape == ():
+    if leaf.form is None:
+        raise TypeError(f"expected a spec, found {type(source).__name__}")
+    if ragged_rank < 0 or shape == ():
         return dense_spec(shape, dtype, bounds, name)
     splits = getattr(source, "row_splits_dtype", None) or source.row_splits.dtype
     return tf.RaggedTensorSpec(shape, dtype, ragged_rank, splits)
@@ -127,6 +133,8 @@ def with_dtype(specs: Any, dtype: Any) -> Any:
 
 
 def retyped(spec: Any, dtype: Any) -> Any:
+    if type(spec) is tf.TensorSpec:
+        return tf.TensorSpec(spec.shape, dtype, spec.name)
     leaf, bounds = describe(spec), bounds_of(spec)
     if bounds is not None and leaf.dtype != dtype:
         is_kept = is_real(dtype) and is_real(leaf.dtype)
@@ -134,6 +142,7 @@ def retyped(spec: Any, dtype: Any) -> Any:
     return _like(spec, leaf, leaf.shape, dtype, bounds, getattr(spec, "name", None))
 
 
+@functools.lru_cache(maxsize=128)
 def limits(dtype: Any) -> tuple[Any, Any]:
     """The least and the greatest finite value of a real dtype, as Python numbers."""
     if dtype.is_bool:

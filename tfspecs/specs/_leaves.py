@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Optional
 import numpy as np
 
 from tfspecs import _tf
-from tfspecs._tf import BoundedTensorSpec, tf
+from tfspecs._tf import BoundedTensorSpec, is_tensor, tf
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.specs._replicas import divert_per_replica
@@ -23,8 +23,9 @@ NUMPY: tuple[Any, ...] = (np.ndarray, np.generic)
 SCALARS = (bool, int, float, complex, str, bytes)
 COMPOSITES = (tf.SparseTensor, tf.RaggedTensor)
 
+_DENSE_SPECS = (tf.TensorSpec, BoundedTensorSpec)
 _FORMS = (
-    (SPARSE, (tf.SparseTensor, tf.SparseTensorSpec, tf.compat.v1.SparseTensorValue)),
+    (SPARSE, (tf.SparseTensor, tf.SparseTensorSpec)),
     (RAGGED, (tf.RaggedTensor, tf.RaggedTensorSpec)),
 )
 
@@ -46,6 +47,9 @@ def describe(value: Any) -> Leaf:
     """Describes a value or a spec. Runs no op in a graph."""
     if type(value) is _tf.EagerTensor:
         return Leaf(DENSE, value.dtype, _tf.eager_shape(value))
+    if type(value) in _DENSE_SPECS:
+        shape = value.shape
+        return Leaf(DENSE, value.dtype, None if shape.rank is None else tuple(shape.as_list()))
     if isinstance(value, NUMPY):
         return Leaf(DENSE, dtype_of(value.dtype), value.shape)
     if isinstance(value, SCALARS):
@@ -53,8 +57,10 @@ def describe(value: Any) -> Leaf:
     if not hasattr(value, "shape") or not hasattr(value, "dtype"):
         divert_per_replica(value)
         return ANYTHING
-    form = next((form for form, classes in _FORMS if isinstance(value, classes)), DENSE)
     shape = value.shape
+    if type(shape) is tuple:  # An array spec, or another library's array.
+        return Leaf(DENSE, dtype_of(value.dtype), shape)
+    form = next((form for form, classes in _FORMS if isinstance(value, classes)), DENSE)
     if shape is not None:
         shape = None if getattr(shape, "rank", 0) is None else dims(shape)
     if form != RAGGED:
@@ -78,9 +84,9 @@ def _measured(ragged: Any, shape: Shape) -> Shape:
 
 
 def dtype_of(dtype: Any) -> Any:
-    if isinstance(dtype, tf.DType):
-        return dtype.base_dtype
-    return _from_numpy(dtype) if isinstance(dtype, (np.dtype, type)) else None
+    if isinstance(dtype, (np.dtype, type)):
+        return _from_numpy(dtype)
+    return dtype.base_dtype if isinstance(dtype, tf.DType) else None
 
 
 @functools.lru_cache(maxsize=128)
@@ -104,13 +110,14 @@ def _scalar_dtype(scalar: Any) -> Any:
 
 def is_symbolic(value: Any) -> bool:
     """Whether `value`'s elements are known only when a graph runs."""
-    if type(value) is _tf.EagerTensor or not tf.is_tensor(value):
+    if type(value) is _tf.EagerTensor or not is_tensor(value):
         return False
     if isinstance(value, COMPOSITES):
         return any(map(is_symbolic, tf.nest.flatten(value, expand_composites=True)))
     return tf.is_symbolic_tensor(value) or not tf.executing_eagerly()
 
 
+@functools.lru_cache(maxsize=128)
 def is_real(dtype: Any) -> bool:
     """Whether the dtype's values have an order, and so can have bounds."""
     return dtype is not None and (dtype.is_floating or dtype.is_integer or dtype.is_bool)
@@ -118,18 +125,20 @@ def is_real(dtype: Any) -> bool:
 
 def is_spec(candidate: Any) -> bool:
     """Whether this is a dense, sparse or ragged spec, or any library's array spec."""
+    if type(candidate) in _DENSE_SPECS:
+        return True
     if isinstance(candidate, tf.TypeSpec):
         return isinstance(candidate, (tf.TensorSpec, tf.SparseTensorSpec, tf.RaggedTensorSpec))
     return (
         all(hasattr(candidate, name) for name in ("shape", "dtype", "name"))
         and not hasattr(candidate, "__array__")
-        and not tf.is_tensor(candidate)
+        and (type(candidate.shape) is tuple or not is_tensor(candidate))
     )
 
 
 def not_a_spec(path: Path, candidate: Any) -> TypeError:
     advice = "convert other libraries' specs with tfspecs.to_tensor_spec"
-    if isinstance(candidate, NUMPY + SCALARS) or tf.is_tensor(candidate):
+    if isinstance(candidate, NUMPY + SCALARS) or is_tensor(candidate):
         advice = "values come before specs in a call, and tfspecs.spec_of makes specs from them"
     return TypeError(f"{show(path)}: expected a spec, found {type(candidate).__name__}; {advice}")
 

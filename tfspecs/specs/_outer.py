@@ -23,7 +23,9 @@ class OuterDims:
         items = list(dims) if isinstance(dims, (list, tuple)) else None
         self.is_static = not any(map(is_symbolic, [dims] if items is None else items))
         self.sizes: Any
-        if self.is_static:
+        if items is not None and all(type(item) is int and item >= 0 for item in items):
+            self.sizes = items
+        elif self.is_static:
             sizes = np.asarray(dims if items is None else [np.asarray(item) for item in items])
             if sizes.size and (sizes.dtype.kind not in "iu" or sizes.ndim > 1 or sizes.min() < 0):
                 raise ValueError(f"outer dims must be sizes of 0 or more, not {dims!r:.80}")

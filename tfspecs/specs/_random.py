@@ -10,6 +10,7 @@ import numpy as np
 from tfspecs._tf import tf, to_tensor
 from tfspecs.specs._algebra import limits
 from tfspecs.specs._leaves import is_symbolic
+from tfspecs.specs._rows import vector
 
 _PHILOX = 1  # The one generator that gives the same bits with and without XLA.
 _STEP = 2.0**-64
@@ -42,8 +43,9 @@ class Stream:
     @classmethod
     def from_state(cls, op_seed: int | None) -> Stream:
         """A stream whose key comes from TensorFlow's own generator, anew on each run."""
-        key = tf.random.uniform([1], 0, tf.int64.max, tf.int64, seed=op_seed)
-        return cls(tf.bitcast(key, tf.uint64))
+        seeds = dict(zip(("seed", "seed2"), tf.compat.v1.random.get_seed(op_seed)))
+        unit = tf.raw_ops.RandomUniform(shape=vector([1]), dtype=tf.float64, **seeds)
+        return cls(tf.raw_ops.Bitcast(input=unit, type=tf.uint64))
 
     def draw(self, shape: Any, dtype: Any, bounds: Any) -> Any:
         """`bounds` is None, or a minimum and a maximum that broadcast to `shape`."""
@@ -57,10 +59,10 @@ class Stream:
         if bounds is None:
             bounds = (-np.inf, np.inf) if dtype.is_floating else limits(dtype)
         low, high = (np.asarray(bound, dtype.as_numpy_dtype) for bound in bounds)
-        if not np.all(low <= high):
+        if not (low <= high).all():
             raise ValueError("cannot sample: a minimum is above its maximum, or is NaN")
-        if isinstance(shape, list) and not any(map(tf.is_tensor, shape)):
-            shape = to_tensor(np.array(shape, np.int64))
+        if isinstance(shape, list):
+            shape = vector(shape)
         if dtype.is_floating:
             values = self._floats(shape, *_finite(low, high, limits(dtype)[1]))
         else:
@@ -78,9 +80,11 @@ class Stream:
         steps = tf.raw_ops.Cast(x=self._bits(shape), DstT=tf.float64)
         with np.errstate(over="ignore"):
             span = high - low
-        if np.all((span == 0) | ((span > 1e-280) & (span < np.inf))):
-            values = _apply(tf.raw_ops.AddV2, _apply(tf.raw_ops.Mul, steps, span * _STEP), low)
-            return _apply(tf.raw_ops.Minimum, values, high)
+        if ((span == 0) | ((span > 1e-280) & (span < np.inf))).all():
+            values = _apply(tf.raw_ops.Mul, steps, span * _STEP)
+            values = _apply(tf.raw_ops.AddV2, values, low) if low.any() else values
+            can_pass = (low + span > high).any()  # By rounding.
+            return _apply(tf.raw_ops.Minimum, values, high) if can_pass else values
         unit = steps * _STEP  # The span overflows, or a step of it underflows.
         return tf.clip_by_value((1 - unit) * low + unit * high, low, high)
 
@@ -89,12 +93,12 @@ class Stream:
         bits = self._bits(shape)
         low, high = low.astype(np.uint64), high.astype(np.uint64)
         count = np.add(np.subtract(high, low), np.uint64(1))  # 0 stands for all 2**64.
-        if np.all(count == 0):
+        if not count.any():
             return bits
         offsets = _apply(tf.raw_ops.FloorMod, bits, np.maximum(count, np.uint64(1)))
-        if not np.all(count):
+        if not count.all():
             offsets = tf.where(count == 0, bits, offsets)
-        return _apply(tf.raw_ops.AddV2, offsets, low) if np.any(low) else offsets
+        return _apply(tf.raw_ops.AddV2, offsets, low) if low.any() else offsets
 
 
 def _apply(op: Any, tensor: Any, constant: Any) -> Any:
@@ -105,10 +109,12 @@ def _finite(low: Any, high: Any, largest: float) -> tuple[Any, Any]:
     """The bounds in float64, with something finite for each infinite one."""
     low, high = low.astype(np.float64), high.astype(np.float64)
     has_low, has_high = np.isfinite(low), np.isfinite(high)
-    if np.all(has_low & has_high):
+    if (has_low & has_high).all():
         return low, high
-    if np.any((low == np.inf) | (high == -np.inf)):
+    if ((low == np.inf) | (high == -np.inf)).any():
         raise ValueError("cannot sample: no finite value lies within the bounds")
+    if not (has_low | has_high).any():
+        return np.full_like(low, -1), np.full_like(high, 1)
     anchor = np.where(has_low, low, np.where(has_high, high, 0.0))
     reach = np.maximum(1.0, np.abs(anchor))
     with np.errstate(over="ignore"):

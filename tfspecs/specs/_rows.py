@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import EagerTensor, eager_shape, is_tensor, tf, to_tensor
 from tfspecs.specs._leaves import COMPOSITES, NUMPY, SCALARS
 
 Size = Any  # An int, or an int64 scalar tensor if the trace does not know it.
@@ -33,7 +33,7 @@ def uniform_rows(values: Any, size: Size, rows: Size) -> Any:
     """`values` as a ragged tensor of `rows` rows, each of `size` items."""
     dtype = values.row_splits.dtype if isinstance(values, tf.RaggedTensor) else tf.int64
     size, rows = (
-        tf.cast(n, dtype) if tf.is_tensor(n) else tf.constant(n, dtype) for n in (size, rows)
+        tf.cast(n, dtype) if is_tensor(n) else tf.constant(n, dtype) for n in (size, rows)
     )
     return tf.RaggedTensor.from_uniform_row_length(values, size, rows, validate=False)
 
@@ -44,6 +44,8 @@ def sizes_of(leaf: Any, start: int = 0, stop: int | None = None) -> list[Size]:
         return list(leaf.shape[start:stop])
     if leaf.shape.rank is None and stop is None:
         raise ValueError("its rank must be known when tracing: set it with tf.ensure_shape")
+    if type(leaf) is EagerTensor:
+        return list(eager_shape(leaf)[start:stop])
     known = [None] * (stop or 0) if leaf.shape.rank is None else leaf.shape.as_list()
     if None not in known[start:stop]:
         return known[start:stop]
@@ -58,15 +60,16 @@ def sizes_of(leaf: Any, start: int = 0, stop: int | None = None) -> list[Size]:
 
 def reshape(leaf: Any, sizes: Sequence[Size]) -> Any:
     """Reshapes a dense leaf. A trace keeps each size that is an int."""
-    if isinstance(leaf, NUMPY) and not any(map(tf.is_tensor, sizes)):
+    if isinstance(leaf, NUMPY) and not any(map(is_tensor, sizes)):
         return leaf.reshape(sizes)
     return tf.raw_ops.Reshape(tensor=leaf, shape=vector(sizes))
 
 
 def vector(sizes: Sequence[Size]) -> Any:
-    if any(map(tf.is_tensor, sizes)):
-        return tf.stack([n if tf.is_tensor(n) else tf.constant(n, tf.int64) for n in sizes])
-    return np.array(sizes, np.int64)
+    """The sizes as an int64 tensor."""
+    if any(map(is_tensor, sizes)):
+        return tf.stack([n if is_tensor(n) else tf.constant(n, tf.int64) for n in sizes])
+    return to_tensor(np.array(sizes, np.int64))
 
 
 def rearrange(
@@ -171,7 +174,7 @@ def _take_sparse(rows: Any, numbers: Any) -> Any:
     owners, wanted = tf.gather(rows.indices[:, 0], order), tf.reshape(numbers, [-1])
     spans = tf.ragged.range(*(tf.searchsorted(owners, wanted, side) for side in ("left", "right")))
     entries = tf.gather(order, spans.values)
-    outer = tf.convert_to_tensor(vector(sizes_of(numbers)))
+    outer = vector(sizes_of(numbers))
     return sparse(
         tf.concat(
             [unravel(spans.value_rowids(), outer), tf.gather(rows.indices, entries)[:, 1:]], 1

@@ -1,0 +1,43 @@
+"""Everything that needs TF-Agents or Reverb. Importing this patches nothing.
+
+The classes are imported at first use, since each imports TF-Agents.
+"""
+
+from typing import TYPE_CHECKING
+
+from tfspecs._imports import lazy_names as _lazy_names
+from tfspecs.agents import composite, nest_utils, tensor_spec
+from tfspecs.agents._install import install, installed, uninstall
+
+__all__ = [
+    "GymnasiumEnvironment",
+    "PyTFEagerPolicy",
+    "PyUniformReplayBuffer",
+    "ReverbAddEpisodeObserver",
+    "ReverbAddTrajectoryObserver",
+    "ReverbTrajectorySequenceObserver",
+    "TFUniformReplayBuffer",
+    "composite",
+    "install",
+    "installed",
+    "nest_utils",
+    "reverb_signature",
+    "tensor_spec",
+    "uninstall",
+]
+
+if TYPE_CHECKING:
+    from tfspecs.agents._gymnasium import GymnasiumEnvironment
+    from tfspecs.agents._policy import PyTFEagerPolicy
+    from tfspecs.agents._py_buffer import PyUniformReplayBuffer
+    from tfspecs.agents._reverb import (
+        ReverbAddEpisodeObserver,
+        ReverbAddTrajectoryObserver,
+        ReverbTrajectorySequenceObserver,
+        reverb_signature,
+    )
+    from tfspecs.agents._tf_buffer import TFUniformReplayBuffer
+else:
+    __getattr__, __dir__ = _lazy_names(
+        globals(), ["_gymnasium", "_policy", "_py_buffer", "_reverb", "_tf_buffer"]
+    )

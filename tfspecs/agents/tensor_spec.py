@@ -1,0 +1,242 @@
+"""`tf_agents.specs.tensor_spec`, less its v1 placeholder helpers.
+
+docs/tf-agents.md lists where these differ from the originals.
+"""
+
+from __future__ import annotations
+
+import os as _os
+import zlib as _zlib
+from typing import Any
+
+import numpy as _np
+
+from tfspecs import _tf
+from tfspecs._tf import BoundedTensorSpec
+from tfspecs._tf import unconverted as _unconverted
+from tfspecs.convert import _arrays
+from tfspecs.formats import _common, _files, _pbtxt
+from tfspecs.specs import _algebra, _fill, _leaves, _outer, _random
+
+__all__ = [
+    "BoundedTensorSpec",
+    "TensorSpec",
+    "add_outer_dim",
+    "add_outer_dims_nest",
+    "from_packed_proto",
+    "from_pbtxt_file",
+    "from_proto",
+    "from_spec",
+    "is_bounded",
+    "is_continuous",
+    "is_discrete",
+    "remove_outer_dims_nest",
+    "sample_bounded_spec",
+    "sample_spec_nest",
+    "to_array_spec",
+    "to_nest_array_spec",
+    "to_pbtxt_file",
+    "to_proto",
+    "with_dtype",
+    "zero_spec_nest",
+]
+
+TensorSpec = _tf.tf.TensorSpec
+_TypeSpec, _DType = _tf.tf.TypeSpec, _tf.tf.DType
+
+
+@_unconverted
+def is_bounded(spec: Any) -> bool:
+    """Whether `spec` is a spec with a minimum and a maximum."""
+    return type(spec) is BoundedTensorSpec or (
+        hasattr(spec, "minimum")
+        and hasattr(spec, "maximum")
+        and hasattr(spec, "shape")
+        and hasattr(spec, "dtype")
+    )
+
+
+@_unconverted
+def is_discrete(spec: Any) -> bool:
+    """Whether the dtype is an integer."""
+    return _dtype(spec).is_integer
+
+
+@_unconverted
+def is_continuous(spec: Any) -> bool:
+    """Whether the dtype is a float."""
+    return _dtype(spec).is_floating
+
+
+def _dtype(spec: Any) -> Any:
+    dtype = getattr(spec, "dtype", spec)
+    if type(dtype) is _DType:
+        return dtype
+    return _leaves.dtype_of(_np.dtype(dtype)) or _tf.tf.variant
+
+
+@_unconverted
+def from_spec(spec: Any) -> Any:
+    """A nest of array or tensor specs as tensor specs."""
+    return _leaves.map_leaves(_from_spec, spec)
+
+
+def _from_spec(spec: Any) -> Any:
+    if type(spec) is TensorSpec or isinstance(spec, _TypeSpec):
+        return spec
+    if not (is_bounded(spec) or _leaves.is_spec(spec)):
+        raise ValueError(f"No known conversion from a {type(spec).__name__} to a TensorSpec")
+    return _leaves.as_type_spec(spec)
+
+
+@_unconverted
+def to_array_spec(tensor_spec: Any) -> Any:
+    """A nest of array or tensor specs as array specs."""
+    return _leaves.map_leaves(_arrays.array_spec_of, tensor_spec)
+
+
+@_unconverted
+def to_nest_array_spec(nest_array_spec: Any) -> Any:
+    """`to_array_spec`."""
+    return to_array_spec(nest_array_spec)
+
+
+@_unconverted
+def sample_bounded_spec(spec: Any, seed: Any = None, outer_dims: Any = None) -> Any:
+    """A random tensor within one spec's bounds. `seed` is an op seed."""
+    bounds = _narrowed(spec, None, None)
+    return _fill.sample_tensor(spec, bounds, _outer.OuterDims(outer_dims), _stream(seed))
+
+
+@_unconverted
+def sample_spec_nest(
+    structure: Any, seed: Any = None, outer_dims: Any = (), minimum: Any = None, maximum: Any = None
+) -> Any:
+    """Random tensors within the specs' bounds, and within `minimum` and `maximum`."""
+    outer, stream = _outer.OuterDims(outer_dims), _stream(seed)
+
+    def one(spec: Any) -> Any:
+        if not isinstance(spec, _TypeSpec) or not _leaves.is_spec(spec):
+            raise TypeError(f"Spec type not supported: {type(spec).__name__}")
+        bounds = _narrowed(spec, minimum, maximum)
+        if spec.dtype in (_tf.tf.int32, _tf.tf.int64):
+            # TF-Agents' tests require that these dtypes' greatest value is never drawn.
+            low, high = bounds
+            bounds = low, high - ((high == spec.dtype.max) & (low < high)).astype(high.dtype)
+        return _fill.sample_tensor(spec, bounds, outer, stream)
+
+    return _leaves.map_leaves(one, structure)
+
+
+def _stream(seed: Any) -> _random.Stream:
+    """A stream for any seed that TF-Agents takes. A tensor is a stateless seed."""
+    if _tf.is_tensor(seed):
+        return _random.Stream.from_seed(seed)
+    seed = seed() if callable(seed) else seed  # A `tfp.util.SeedStream`.
+    if seed is not None and not isinstance(seed, int):
+        seed = _zlib.crc32(str(seed).encode())
+    return _random.Stream.from_state(seed)
+
+
+def _narrowed(spec: Any, minimum: Any, maximum: Any) -> Any:
+    """The bounds to sample in. As in TF-Agents, floats keep within an eighth of their range."""
+    dtype, bounds = _leaves.dtype_of(spec.dtype), _leaves.bounds_of(spec)
+    if not (dtype.is_floating or dtype.is_integer):
+        return bounds
+    least, most = (_np.asarray(limit, dtype.as_numpy_dtype) for limit in _algebra.limits(dtype))
+    low, high = bounds or (least, most)
+    if minimum is not None:
+        low = _np.maximum(low, _algebra.clipped(minimum, dtype))
+    if maximum is not None:
+        high = _np.minimum(high, _algebra.clipped(maximum, dtype))
+    if dtype.is_floating:
+        edge = (most / 8).astype(most.dtype)
+        low, high = (
+            _np.where(high > -edge, _np.maximum(low, -edge), low),
+            _np.where(low < edge, _np.minimum(high, edge), high),
+        )
+    return low, high
+
+
+@_unconverted
+def zero_spec_nest(specs: Any, outer_dims: Any = None) -> Any:
+    """Zeros for dense tensor specs. `tfspecs.zeros` takes every kind."""
+    outer = _outer.OuterDims(outer_dims)
+
+    def one(spec: Any) -> Any:
+        if not isinstance(spec, TensorSpec):  # TF-Agents' tests require this refusal.
+            raise NotImplementedError(
+                f"Spec type not supported: {type(spec).__name__}; use tfspecs.zeros"
+            )
+        return _fill.zero_tensor(spec, outer)
+
+    return _leaves.map_leaves(one, specs)
+
+
+@_unconverted
+def add_outer_dims_nest(specs: Any, outer_dims: Any) -> Any:
+    """The specs with `outer_dims`, a tuple or a list, in front of each shape."""
+    if not isinstance(outer_dims, (tuple, list)):
+        raise ValueError(f"outer_dims must be a tuple or list, not {type(outer_dims).__name__}")
+    outer = _leaves.dims(_tf.tf.TensorShape(outer_dims))
+    return _leaves.map_leaves(lambda spec: _algebra.with_outer(spec, outer), specs)
+
+
+@_unconverted
+def add_outer_dim(specs: Any, dim: Any = None) -> Any:
+    """The specs with one more dim in front."""
+    return add_outer_dims_nest(specs, (dim,))
+
+
+@_unconverted
+def with_dtype(specs: Any, dtype: Any) -> Any:
+    """The specs with another dtype, and their bounds clipped to it."""
+    dtype = _tf.tf.as_dtype(dtype)
+    return _leaves.map_leaves(lambda spec: _algebra.retyped(spec, dtype), specs)
+
+
+@_unconverted
+def remove_outer_dims_nest(specs: Any, num_outer_dims: int) -> Any:
+    """The specs less their first dims."""
+    return _leaves.map_leaves(lambda spec: _algebra.without_outer(spec, num_outer_dims), specs)
+
+
+@_unconverted
+def to_proto(spec: Any) -> Any:
+    """A nest of specs as a `StructuredValue`."""
+    return _pbtxt.encode(from_spec(spec))
+
+
+@_unconverted
+def from_proto(spec_proto: Any) -> Any:
+    """`to_proto` undone, with the real `TimeStep`, `Trajectory` and `PolicyStep`."""
+    return _pbtxt.Decoder(_common.agents_class, _tf.decode_structure).decode(spec_proto)
+
+
+@_unconverted
+def from_packed_proto(spec_packed_proto: Any) -> Any:
+    """`from_proto` for a message packed in an `Any`."""
+    message = _tf.StructuredValue()
+    if not spec_packed_proto.Unpack(message):
+        raise ValueError(f"expected a packed StructuredValue, not {spec_packed_proto.type_url!r}")
+    return from_proto(message)
+
+
+@_unconverted
+def to_pbtxt_file(output_path: Any, spec: Any) -> None:
+    """Writes a nest of specs as text, to any path that `tf.io.gfile` takes."""
+    text, gfile = _pbtxt.write(from_spec(spec)), _tf.tf.io.gfile
+    gfile.makedirs(_os.path.dirname(output_path))
+    with gfile.GFile(output_path, "wb") as file:
+        file.write(text)
+
+
+@_unconverted
+def from_pbtxt_file(spec_path: Any) -> Any:
+    """`to_pbtxt_file` undone."""
+    with _tf.tf.io.gfile.GFile(spec_path, "rb") as file:
+        data = file.read()
+    try:
+        return from_proto(_pbtxt.parse(_files.decode_text(data)))
+    except ValueError as error:
+        raise _pbtxt.text_format.ParseError(f"{spec_path}: {error}") from None
