@@ -103,7 +103,8 @@ else:
         return tuple(tensor.shape), tensor.dtype.name
 
 
-_NEVER_TENSORS = frozenset({np.ndarray, *np.sctypeDict.values(), int, float, bool, list, tuple})
+ARRAY_TYPES = frozenset({np.ndarray, *np.sctypeDict.values()})
+_NEVER_TENSORS = ARRAY_TYPES | {int, float, bool, list, tuple}
 
 
 def is_tensor(value: Any) -> bool:
@@ -118,7 +119,8 @@ def to_tensor(array: Any) -> Any:
         context = _context()
         if context.executing_eagerly():
             context.ensure_initialized()
-            return EagerTensor(array, context.device_name, None)
+            # With "" for a device it runs an op to place the tensor, at six times the cost.
+            return EagerTensor(array, context.device_name or None, None)
     return tf.convert_to_tensor(array)
 
 

@@ -177,6 +177,18 @@ def test_samples_are_finite_and_in_bounds(spec):
         assert tfspecs.contains(values, spec) and np.isfinite(values.numpy().astype(float)).all()
 
 
+@pytest.mark.parametrize("seed", [None, 3])
+def test_seeded_samples_are_the_originals(seed):
+    spec = [S([2], dtype) for dtype in ("float32", "float64", "int32", "int64", "uint8", "bool")]
+    spec += [S([], tf.string), B([2], tf.float32, [-1, -1], 1), B([], tf.int64, 0, 4)]
+    results = []
+    for module in (tensor_spec, specs):
+        tf.random.set_seed(1)
+        results.append([module.sample_spec_nest(spec, seed, [3]) for _ in range(2)])
+        results[-1].append(module.sample_bounded_spec(spec[-1], seed, [tf.compat.v1.Dimension(9)]))
+    assert_same(*results)
+
+
 def test_sampling_details():
     top = B([200], tf.int32, tf.int32.max - 1, tf.int32.max)
     assert len(np.unique(specs.sample_bounded_spec(top))) == 2

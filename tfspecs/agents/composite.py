@@ -29,7 +29,8 @@ def reshape(t: Any, shape: Any) -> Any:
     if isinstance(t, _tf.SparseTensor):
         return _tf.sparse.reshape(t, shape)
     if isinstance(t, _tf.Tensor) and _tf.executing_eagerly():
-        return _tf.raw_ops.Reshape(tensor=t, shape=shape)
+        is_plain = type(shape) in (list, tuple) and all(type(size) is int for size in shape)
+        return _tf.raw_ops.Reshape(tensor=t, shape=_rows.vector(shape) if is_plain else shape)
     return _tf.reshape(t, shape)
 
 

@@ -6,7 +6,6 @@ docs/tf-agents.md lists where these differ from the originals.
 from __future__ import annotations
 
 import os as _os
-import zlib as _zlib
 from typing import Any
 
 import numpy as _np
@@ -14,9 +13,10 @@ import numpy as _np
 from tfspecs import _tf
 from tfspecs._tf import BoundedTensorSpec
 from tfspecs._tf import unconverted as _unconverted
+from tfspecs.agents import _sampling
 from tfspecs.convert import _arrays
 from tfspecs.formats import _common, _files, _pbtxt
-from tfspecs.specs import _algebra, _fill, _leaves, _outer, _random
+from tfspecs.specs import _algebra, _fill, _leaves, _outer
 
 __all__ = [
     "BoundedTensorSpec",
@@ -104,8 +104,8 @@ def to_nest_array_spec(nest_array_spec: Any) -> Any:
 @_unconverted
 def sample_bounded_spec(spec: Any, seed: Any = None, outer_dims: Any = None) -> Any:
     """A random tensor within one spec's bounds. `seed` is an op seed."""
-    bounds = _narrowed(spec, None, None)
-    return _fill.sample_tensor(spec, bounds, _outer.OuterDims(outer_dims), _stream(seed))
+    outer, stream = _outer.OuterDims(outer_dims), _sampling.stream_for(seed)
+    return _fill.sample_tensor(spec, _sampling.narrowed(spec), outer, stream)
 
 
 @_unconverted
@@ -113,12 +113,12 @@ def sample_spec_nest(
     structure: Any, seed: Any = None, outer_dims: Any = (), minimum: Any = None, maximum: Any = None
 ) -> Any:
     """Random tensors within the specs' bounds, and within `minimum` and `maximum`."""
-    outer, stream = _outer.OuterDims(outer_dims), _stream(seed)
+    outer, stream = _outer.OuterDims(outer_dims), _sampling.stream_for(seed, "sample_spec_nest")
 
     def one(spec: Any) -> Any:
         if not isinstance(spec, _TypeSpec) or not _leaves.is_spec(spec):
             raise TypeError(f"Spec type not supported: {type(spec).__name__}")
-        bounds = _narrowed(spec, minimum, maximum)
+        bounds = _sampling.narrowed(spec, minimum, maximum)
         if spec.dtype in (_tf.tf.int32, _tf.tf.int64):
             # TF-Agents' tests require that these dtypes' greatest value is never drawn.
             low, high = bounds
@@ -126,36 +126,6 @@ def sample_spec_nest(
         return _fill.sample_tensor(spec, bounds, outer, stream)
 
     return _leaves.map_leaves(one, structure)
-
-
-def _stream(seed: Any) -> _random.Stream:
-    """A stream for any seed that TF-Agents takes. A tensor is a stateless seed."""
-    if _tf.is_tensor(seed):
-        return _random.Stream.from_seed(seed)
-    seed = seed() if callable(seed) else seed  # A `tfp.util.SeedStream`.
-    if seed is not None and not isinstance(seed, int):
-        seed = _zlib.crc32(str(seed).encode())
-    return _random.Stream.from_state(seed)
-
-
-def _narrowed(spec: Any, minimum: Any, maximum: Any) -> Any:
-    """The bounds to sample in. As in TF-Agents, floats keep within an eighth of their range."""
-    dtype, bounds = _leaves.dtype_of(spec.dtype), _leaves.bounds_of(spec)
-    if not (dtype.is_floating or dtype.is_integer):
-        return bounds
-    least, most = (_np.asarray(limit, dtype.as_numpy_dtype) for limit in _algebra.limits(dtype))
-    low, high = bounds or (least, most)
-    if minimum is not None:
-        low = _np.maximum(low, _algebra.clipped(minimum, dtype))
-    if maximum is not None:
-        high = _np.minimum(high, _algebra.clipped(maximum, dtype))
-    if dtype.is_floating:
-        edge = (most / 8).astype(most.dtype)
-        low, high = (
-            _np.where(high > -edge, _np.maximum(low, -edge), low),
-            _np.where(low < edge, _np.minimum(high, edge), high),
-        )
-    return low, high
 
 
 @_unconverted

@@ -27,8 +27,9 @@ from tfspecs.specs._leaves import SCALARS, Shape, describe, is_spec, not_a_spec
 _MAX_GATES = 256
 _MAX_VERDICTS = 64
 _SIGNATURES: dict[Any, Any] = {
-    **dict.fromkeys([np.ndarray, *np.sctypeDict.values()], operator.attrgetter("shape", "dtype")),
+    **dict.fromkeys(_tf.ARRAY_TYPES, operator.attrgetter("shape", "dtype")),
     _tf.EagerTensor: _tf.eager_signature,
+    **dict.fromkeys([_tf.tf.TensorSpec, _tf.BoundedTensorSpec], describe),
 }
 
 

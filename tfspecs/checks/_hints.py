@@ -31,7 +31,9 @@ def leaf_fault(
         expected = "an array" if spec.dtype is None else spec.dtype.name
         hint = _dtype_hint(pair.value, value, spec.dtype)
         return Fault(pair.path, "dtype", expected, dtype_name(pair.value, value), hint)
-    shape, inner, outer = value.shape or (), spec.shape or (), outer or ()
+    shape, inner = value.shape or (), spec.shape or ()
+    if outer is None:  # No leaf tells, so this one's spare dims are the best guess.
+        outer = shape[: max(len(shape) - len(inner), 0)]
     if problem == SHAPE:
         kind, hint = "shape", _shape_hint(value, shape, inner, outer)
     elif problem == RANK and spec.shape is None:

@@ -54,18 +54,24 @@ def to_array_spec(specs: Any) -> Any:
     return map_leaves(array_spec_of, as_specs(specs), of_specs=True)
 
 
+@functools.lru_cache(maxsize=64)
+def _numpy_dtype(dtype: Any) -> Any:
+    return np.dtype(dtype_of(dtype).as_numpy_dtype)
+
+
 def array_spec_of(spec: Any) -> Any:
     plain, bounded = _array_spec_classes()
     if isinstance(spec, plain):
         return spec
-    shape = dense_shape(spec, "an array spec", allow_unknown=not hasattr(spec, "minimum"))
-    bounds, dtype = bounds_of(spec), np.dtype(dtype_of(spec.dtype).as_numpy_dtype)
+    bounds = bounds_of(spec)
+    shape = dense_shape(spec, "an array spec", allow_unknown=bounds is None)
+    dtype = _numpy_dtype(spec.dtype)
     if bounds is not None and dtype.kind == "b" and bounded is not BoundedArraySpec:
         if np.any(bounds[0]) or not np.all(bounds[1]):
             raise ValueError("TF-Agents' array specs cannot bound a bool")
         bounds = None
     if bounds is None:
-        return plain(shape, dtype, name=spec.name)
+        return plain(shape, dtype, spec.name)
     return bounded(shape, dtype, minimum=bounds[0], maximum=bounds[1], name=spec.name)
 
 

@@ -41,8 +41,7 @@ class _Writer:
 
     def unpack(self, source: str, count: int) -> list[str]:
         names = [self.variable() for _ in range(count)]
-        if names:
-            self.lines.append(f"[{', '.join(names)}] = {source}")
+        self.lines.append(f"[{', '.join(names)}] = {source}")
         return names
 
     def finish(self, result: str) -> Any:
@@ -61,6 +60,9 @@ def generate_match(root: Node) -> Match:
     _write_match(writer, root, "x")
     if writer.leaves:
         writer.reject_if(" or ".join(f"type({v}) not in LEAF_TYPES" for v in writer.leaves))
+    # A container of another size fails to unpack.
+    body = [f"    {line}" for line in writer.lines]
+    writer.lines = ["try:", *body, "except ValueError: return None"]
     return writer.finish(f"[{', '.join(writer.leaves)}]")
 
 
@@ -74,11 +76,10 @@ def _write_match(writer: _Writer, node: Node | None, name: str) -> None:
         kind = kind.inner
         writer.lines.append(f"{name} = attribute({name}, '__wrapped__')")
         writer.reject_if(f"type({name}) is not {writer.constant(kind.cls)}")
-    keys, children = name, f"{name}.values()" if kind.is_mapping else name
+    keys = children = name
     if not kind.inline:
         keys, children, meta = writer.unpack(f"{writer.constant(kind.split)}({name})", 3)
         writer.reject_if(f"{meta} is not None")
-    writer.reject_if(f"len({keys}) != {size}")
     if kind.is_mapping:
         for found, key in zip(writer.unpack(keys, size), node.keys):
             # 1, True and 1.0 are equal, and so are a string and its subclasses.
@@ -86,7 +87,11 @@ def _write_match(writer: _Writer, node: Node | None, name: str) -> None:
             writer.reject_if(
                 f"{found} is not {wanted} and (type({found}) is not {cls} or {found} != {wanted})"
             )
-    by_key = dict(zip(node.keys, writer.unpack(children, size)))
+    if kind.inline == "dict":
+        by_key = {key: writer.variable() for key in node.keys}
+        writer.lines += [f"{by_key[key]} = {name}[{writer.constant(key)}]" for key in node.keys]
+    else:
+        by_key = dict(zip(node.keys, writer.unpack(children, size)))
     for key, child in zip(node.order, node.children):
         _write_match(writer, child, by_key[key])
 

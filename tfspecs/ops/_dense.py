@@ -6,17 +6,18 @@ on the work.
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
+from tfspecs._tf import ARRAY_TYPES, is_tensor, tf
 from tfspecs.specs._leaves import NUMPY, describe
 from tfspecs.specs._rows import Size, reshape, sizes_of, vector
 
-ARRAY_TYPES = frozenset({np.ndarray, *np.sctypeDict.values()})
+_HAS_OBJECTS = operator.attrgetter("dtype.hasobject")
 _DTYPE = operator.attrgetter("dtype")
 
 
@@ -24,31 +25,27 @@ def is_numpy(*operands: Any) -> bool:
     return not any(map(is_tensor, operands))
 
 
-def stack_arrays(arrays: Sequence[Any]) -> Any:
-    """`np.stack`, several times faster for many small arrays."""
-    if type(arrays[0]) in ARRAY_TYPES:
-        try:
-            stacked = np.array(arrays)
-            if not stacked.dtype.hasobject:
-                return stacked
-        except ValueError:
-            pass  # `np.stack` says why.
-    return np.stack(arrays)
-
-
-def stack_like_arrays(arrays: Sequence[Any]) -> Any:
-    """The arrays stacked, or None unless they are plainly of one dtype and shape."""
+def stack_columns(rows: Sequence[Sequence[Any]]) -> list[Any] | None:
+    """`np.stack` of each column, several times faster; None unless they are plain arrays."""
+    if not ARRAY_TYPES.issuperset(map(type, rows[0])):
+        return None
     try:
-        if len(set(map(_DTYPE, arrays))) == 1:
-            return stack_arrays(arrays) if ARRAY_TYPES.issuperset(map(type, arrays)) else None
-    except (AttributeError, ValueError):
-        pass
-    return None
+        stacked = list(map(np.array, zip(*rows)))
+    except ValueError:
+        return None
+    return None if any(map(_HAS_OBJECTS, stacked)) else stacked
+
+
+def are_like_arrays(rows: Sequence[Sequence[Any]]) -> bool:
+    """Whether all are plain arrays, with one dtype in each column."""
+    if not ARRAY_TYPES.issuperset(map(type, itertools.chain.from_iterable(rows))):
+        return False
+    return len({tuple(map(_DTYPE, row)) for row in rows}) == 1
 
 
 def stack(leaves: Sequence[Any], axis: int) -> Any:
-    if isinstance(leaves[0], NUMPY) and is_numpy(*leaves):
-        return np.stack(leaves, axis) if axis else stack_arrays(leaves)
+    if is_numpy(*leaves):
+        return np.stack(leaves, axis)
     return tf.raw_ops.Pack(values=list(leaves), axis=axis)
 
 

@@ -70,6 +70,8 @@ def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
     found, rows = scan_all(nests)
     if axis:
         rows = [agree(found, leaves, axis)[0] for leaves in rows]
+    elif specs is None and _dense.are_like_arrays(rows) and (stacked := _dense.stack_columns(rows)):
+        return found.pack(stacked)
     ragged = [False] * found.num_leaves
     if specs is not None:
         gate = gate_for(specs)
@@ -77,11 +79,7 @@ def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
         ragged = [leaf.form == RAGGED for leaf in gate.described]
 
     def one(index: int, column: Sequence[Any]) -> Any:
-        if not axis and not ragged[index] and type(column[0]) in _dense.ARRAY_TYPES:
-            stacked = _dense.stack_like_arrays(column)
-            if stacked is not None:
-                return stacked
-        elif not ragged[index] and are_plainly_alike(column):
+        if not ragged[index] and are_plainly_alike(column):
             return _dense.stack(column, axis)
         column = list(map(as_operand, column))
         is_ragged = not axis and (ragged[index] or isinstance(column[0], tf.RaggedTensor))

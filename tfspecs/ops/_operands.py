@@ -67,23 +67,21 @@ def each(found: Structure, function: Callable[..., Any], *columns: Iterable[Any]
 
 def scan_all(nests: Iterable[Any], names: Sequence[str] = ()) -> tuple[Structure, list[list[Any]]]:
     """The structure that some nests must share, and the leaves of each."""
-    first: Structure | None = None
-    rows: list[list[Any]] = []
-    for nest in nests:
-        leaves = first._match(nest) if first is not None and first._match else None
-        if leaves is not None:
-            rows.append(leaves)
-            continue
-        found, leaves = scan(nest)
-        if found is not first:
-            first = first or found
-            if not first._is_like(found):
-                labels = names or [f"nest {index}" for index in range(len(rows) + 1)]
-                require_same(first._root, found._root, names=(labels[0], labels[len(rows)]))
-        rows.append(leaves)
-    if first is None:
+    nests = list(nests)
+    if not nests:
         raise ValueError("expected at least one nest")
+    first, leaves = scan(nests[0])
+    rows: list[Any] = [leaves, *map(first._match or _no_match, nests[1:])]
+    for index in [i for i, row in enumerate(rows) if row is None] if None in rows else ():
+        found, rows[index] = scan(nests[index])
+        if not first._is_like(found):
+            labels = (names[0], names[index]) if names else ("nest 0", f"nest {index}")
+            require_same(first._root, found._root, names=labels)
     return first, rows
+
+
+def _no_match(nest: Any) -> None:
+    return None
 
 
 def agree(

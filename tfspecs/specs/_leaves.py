@@ -41,15 +41,16 @@ class Leaf(NamedTuple):
 
 
 ANYTHING = Leaf(None, None, None)
+_leaf = functools.partial(tuple.__new__, Leaf)  # Twice as fast as calling the class.
 
 
 def describe(value: Any) -> Leaf:
     """Describes a value or a spec. Runs no op in a graph."""
     if type(value) is _tf.EagerTensor:
-        return Leaf(DENSE, value.dtype, _tf.eager_shape(value))
+        return _leaf((DENSE, value.dtype, _tf.eager_shape(value), None, 0))
     if type(value) in _DENSE_SPECS:
         shape = value.shape
-        return Leaf(DENSE, value.dtype, None if shape.rank is None else tuple(shape.as_list()))
+        return _leaf((DENSE, value.dtype, None if shape.rank is None else dims(shape), None, 0))
     if isinstance(value, NUMPY):
         return Leaf(DENSE, dtype_of(value.dtype), value.shape)
     if isinstance(value, SCALARS):
@@ -125,8 +126,8 @@ def is_real(dtype: Any) -> bool:
 
 def is_spec(candidate: Any) -> bool:
     """Whether this is a dense, sparse or ragged spec, or any library's array spec."""
-    if type(candidate) in _DENSE_SPECS:
-        return True
+    if type(candidate) in _DENSE_SPECS or type(candidate) is _tf.EagerTensor:
+        return type(candidate) in _DENSE_SPECS
     if isinstance(candidate, tf.TypeSpec):
         return isinstance(candidate, (tf.TensorSpec, tf.SparseTensorSpec, tf.RaggedTensorSpec))
     return (

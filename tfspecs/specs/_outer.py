@@ -10,6 +10,10 @@ from tfspecs._tf import tf
 from tfspecs.specs._leaves import Leaf, is_symbolic, show_shape
 
 
+def _number(size: Any) -> Any:
+    return size.value if isinstance(size, tf.compat.v1.Dimension) else np.asarray(size)
+
+
 class OuterDims:
     """An int, a sequence of ints and scalar tensors, or a vector.
 
@@ -26,7 +30,7 @@ class OuterDims:
         if items is not None and all(type(item) is int and item >= 0 for item in items):
             self.sizes = items
         elif self.is_static:
-            sizes = np.asarray(dims if items is None else [np.asarray(item) for item in items])
+            sizes = np.asarray(dims if items is None else list(map(_number, items)))
             if sizes.size and (sizes.dtype.kind not in "iu" or sizes.ndim > 1 or sizes.min() < 0):
                 raise ValueError(f"outer dims must be sizes of 0 or more, not {dims!r:.80}")
             self.sizes = sizes.reshape(-1).tolist()

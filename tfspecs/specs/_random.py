@@ -56,9 +56,10 @@ class Stream:
             return tf.as_string(self.draw(shape, tf.int32, (0, 10)))
         if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
             raise TypeError(f"cannot sample {dtype.name}")
-        if bounds is None:
-            bounds = (-np.inf, np.inf) if dtype.is_floating else limits(dtype)
-        low, high = (np.asarray(bound, dtype.as_numpy_dtype) for bound in bounds)
+        return self._draw_real(shape, dtype, bounds)
+
+    def _draw_real(self, shape: Any, dtype: Any, bounds: Any) -> Any:
+        low, high = inclusive_bounds(dtype, bounds)
         if not (low <= high).all():
             raise ValueError("cannot sample: a minimum is above its maximum, or is NaN")
         if isinstance(shape, list):
@@ -99,6 +100,12 @@ class Stream:
         if not count.all():
             offsets = tf.where(count == 0, bits, offsets)
         return _apply(tf.raw_ops.AddV2, offsets, low) if low.any() else offsets
+
+
+def inclusive_bounds(dtype: Any, bounds: Any) -> list[Any]:
+    if bounds is None:
+        bounds = (-np.inf, np.inf) if dtype.is_floating else limits(dtype)
+    return [np.asarray(bound, dtype.as_numpy_dtype) for bound in bounds]
 
 
 def _apply(op: Any, tensor: Any, constant: Any) -> Any:

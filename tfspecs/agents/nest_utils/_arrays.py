@@ -55,4 +55,5 @@ def unstack_nested_arrays_into_flat_items(nested_array: Any) -> list[tuple[Any, 
 def stack_nested_arrays(nested_arrays: Any) -> Any:
     """`np.stack` for each leaf of some like nests."""
     found, rows = scan_all(nested_arrays)
-    return found.pack(each(found, _dense.stack_arrays, zip(*rows)))
+    stacked = _dense.stack_columns(rows)
+    return found.pack(stacked or each(found, np.stack, zip(*rows)))

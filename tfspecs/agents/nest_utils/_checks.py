@@ -11,7 +11,7 @@ import numpy as np
 from tfspecs import _tf, checks
 from tfspecs._tf import tf, unconverted
 from tfspecs.checks._batched import LENIENT, STRUCTURES, examine_leaves, measure, scan_like
-from tfspecs.checks._fit import DTYPE, FORM, RANK, SIZE
+from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE
 from tfspecs.checks._gate import Gate, gate_for
 from tfspecs.checks._report import failure
 from tfspecs.nest import Structure, flatten, map_structure
@@ -69,8 +69,11 @@ def assert_matching_dtypes_and_inner_shapes(
         if problem == DTYPE and isinstance(leaves[index], NUMPY + SCALARS):
             hint = gate.described[index].dtype
             leaves[index] = tf.convert_to_tensor(leaves[index], dtype_hint=hint)
-    if problems:
+    wrong = [index for index, problem in problems if problem in (DTYPE, SHAPE)]
+    if wrong:
         lead = f"{caller}: Inconsistent dtypes or shapes between {tensors_name} and {specs_name}"
+        if (wrong[0], SHAPE) in problems:  # TF-Agents' tests look for the shape as a tuple.
+            lead += f", saw {describe(leaves[wrong[0]]).shape}"
         _require(gate, leaves, None, (FORM, RANK, SIZE), lead)
 
 
@@ -171,7 +174,12 @@ def remove_singleton_batch_spec_dim(spec: Any, outer_ndim: int) -> Any:
             message = "Could not remove singleton batch dim %d from shape %s"
             logging.getLogger("tfspecs").error(message, axis, shape)
             break
-        spec = _tf.unbatch_type_spec(spec)
+        is_plain = type(spec) is tf.TensorSpec
+        spec = (
+            tf.TensorSpec(sizes[axis + 1 :], spec.dtype)
+            if is_plain
+            else _tf.unbatch_type_spec(spec)
+        )
     return spec
 
 

@@ -1,0 +1,79 @@
+"""Sampling that repeats TF-Agents' random numbers wherever those are right.
+
+Seeded programs, and some of TF-Agents' tests, depend on the very values. So a leaf with
+one pair of bounds gets the one stateful draw that it always got, with the same op seed.
+The core samples the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfspecs import _imports
+from tfspecs._tf import is_tensor, tf
+from tfspecs.specs._algebra import clipped, limits
+from tfspecs.specs._leaves import bounds_of, dtype_of
+from tfspecs.specs._random import Stream, inclusive_bounds
+from tfspecs.specs._rows import vector
+
+#: The dtypes that TF-Agents samples, and the dtype that it draws each in.
+_DRAWN_AS = {dtype: dtype for dtype in (tf.float32, tf.float64, tf.int32, tf.int64)}
+_DRAWN_AS.update({tf.uint8: tf.int32, tf.bool: tf.int32})
+
+
+class _OpSeedStream(Stream):
+    def __init__(self, next_seed: Callable[[], int | None]) -> None:
+        self._next_seed = next_seed
+
+    def _draw_real(self, shape: Any, dtype: Any, bounds: Any) -> Any:
+        seed, drawn_as = self._next_seed(), _DRAWN_AS.get(dtype)
+        pair = [_single(bound) for bound in inclusive_bounds(dtype, bounds)]
+        if (
+            drawn_as is None
+            or None in pair
+            or not -np.inf < pair[0] <= pair[1] < limits(drawn_as)[1]
+        ):
+            return Stream.from_state(seed).draw(shape, dtype, bounds)
+        low, high = pair[0] + 0, pair[1] + drawn_as.is_integer
+        shape = vector(shape) if isinstance(shape, list) else shape
+        values = tf.random.uniform(shape, low, high, drawn_as, seed)
+        return values if drawn_as is dtype else tf.cast(values, dtype)
+
+
+def _single(bound: Any) -> Any:
+    """The one number in `bound`, or None if it has several."""
+    is_single = bound.size == 1 or (bound.size and (bound == bound.flat[0]).all())
+    return bound.item(0) if is_single else None
+
+
+def stream_for(seed: Any, salt: str | None = None) -> Stream:
+    """With a `salt`, each draw gets an op seed of its own. A tensor is a stateless seed."""
+    if is_tensor(seed):
+        return Stream.from_seed(seed)
+    if seed is None or salt is None:
+        return _OpSeedStream(lambda: seed)
+    tfp = _imports.require("tensorflow_probability", "It comes with tf-agents.")
+    return _OpSeedStream(tfp.util.SeedStream(seed, salt))
+
+
+def narrowed(spec: Any, minimum: Any = None, maximum: Any = None) -> Any:
+    """The bounds to sample in. As in TF-Agents, floats keep within an eighth of their range."""
+    dtype, bounds = dtype_of(spec.dtype), bounds_of(spec)
+    if not (dtype.is_floating or dtype.is_integer):
+        return bounds
+    least, most = (np.asarray(limit, dtype.as_numpy_dtype) for limit in limits(dtype))
+    low, high = bounds or (least, most)
+    if minimum is not None:
+        low = np.maximum(low, clipped(minimum, dtype))
+    if maximum is not None:
+        high = np.minimum(high, clipped(maximum, dtype))
+    if dtype.is_floating:
+        edge = np.asarray(limits(dtype)[1] / 8, most.dtype)
+        low, high = (
+            np.where(high > -edge, np.maximum(low, -edge), low),
+            np.where(low < edge, np.minimum(high, edge), high),
+        )
+    return low, high
