@@ -11,15 +11,14 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import gymnasium
 import numpy as np
 import tensorflow as tf
+from tf_agents.agents.dqn.dqn_agent import DdqnAgent
+from tf_agents.networks.q_network import QNetwork
+from tf_agents.trajectories import time_step, trajectory
 
 import tfspecs
 from tfspecs import agents
 
 agents.install()
-
-from tf_agents.agents.dqn.dqn_agent import DdqnAgent
-from tf_agents.networks.q_network import QNetwork
-from tf_agents.trajectories import time_step, trajectory
 
 TRAIN_EVERY, WARM_UP, STEPS_PER_SAMPLE = 4, 1000, 4
 

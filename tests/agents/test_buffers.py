@@ -15,9 +15,11 @@ from tfspecs import Composite, SpecError, agents
 
 SPEC = {"env": S([], tf.int32), "obs": {"step": S([], tf.int64), "x": S([3])}, "none": ()}
 ORIGINALS = {
-    "tf": lambda spec, rows, length: tf_uniform_replay_buffer.TFUniformReplayBuffer(spec, rows, length),
-    "py": lambda spec, rows, length: py_uniform_replay_buffer.PyUniformReplayBuffer(tfspecs.to_array_spec(spec), rows * length),
-}  # fmt: skip
+    "tf": tf_uniform_replay_buffer.TFUniformReplayBuffer,
+    "py": lambda spec, rows, length: py_uniform_replay_buffer.PyUniformReplayBuffer(
+        tfspecs.to_array_spec(spec), rows * length
+    ),
+}
 OURS = {
     "tf": agents.TFUniformReplayBuffer,
     "py": lambda spec, rows, length, **more: agents.PyUniformReplayBuffer(

@@ -81,7 +81,8 @@ def z(*shape):
         ({"a": z()}, (), 0, "container", ["pass ()"]),
         (tf.sparse.eye(2), S([2, 2]), 0, "container", ["tf.sparse.to_dense"]),
         ([z(4), z(4), z(5)], [S([])] * 3, 1, "outer", ["batch size is 5, where 0 has 4"]),
-        (np.float32([[0, 0], [0, 7]]), B([2], tf.float32, 0, [1, 2]), 1, "bounds", ["7.0 at index [1, 1]", "[0.0, 2.0]"]),
+        (np.float32([[0, 0], [0, 7]]), B([2], tf.float32, 0, [1, 2]), 1, "bounds",
+         ["7.0 at index [1, 1]", "[0.0, 2.0]"]),
         (np.float32([np.nan]), B([1], tf.float32, -np.inf, np.inf), 0, "bounds", ["NaN"]),
     ],
 )  # fmt: skip

@@ -185,7 +185,7 @@ def test_real_files(tmp_path, name):
 def test_load_without_tf_agents(tmp_path):
     step = collections.namedtuple("PolicyStep", "action state info")(S([]), (), ())
     save([step], tmp_path / "a.pbtxt")
-    code = "import sys; sys.modules['tf_agents'] = None; import tfspecs; print(tfspecs.load('a.pbtxt'))"
+    code = "import sys, tfspecs; sys.modules['tf_agents'] = None; print(tfspecs.load('a.pbtxt'))"
     assert python_output("-c", code, cwd=tmp_path).startswith("[PolicyStep(action=TensorSpec(")
 
 

@@ -1,0 +1,82 @@
+"""The package as it is installed and imported."""
+
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+import tfspecs
+from tests.support import ROOT, needs_agents, python_output, run_python
+
+
+def test_importing_loads_no_other_library_and_starts_no_runtime():
+    python_output("-c", """
+import sys, tfspecs, tfspecs.agents
+from tfspecs import *
+import tensorflow as tf
+assert not {"tf_agents", "reverb", "gym", "gymnasium", "dm_env", "torchrl"} & set(sys.modules)
+tf.config.threading.set_inter_op_parallelism_threads(1)
+""")  # fmt: skip
+
+
+def test_every_name_is_there_and_documented():
+    assert set(tfspecs.__all__) <= set(dir(tfspecs))
+    assert all(getattr(tfspecs, name).__doc__ for name in tfspecs.__all__)
+    assert not hasattr(tfspecs, "scan")
+
+
+@pytest.mark.parametrize(
+    ("missing", "code", "advice"),
+    [
+        ("tensorflow", "import tfspecs; tfspecs.check", "pip install tensorflow"),
+        ("tf_agents", "import tfspecs.agents; tfspecs.agents.install()", "tf-agents==0.19"),
+    ],
+)
+def test_a_missing_library_says_what_to_install(missing, code, advice):
+    result = run_python("-c", f"import sys; sys.modules[{missing!r}] = None; {code}")
+    assert advice in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_it_installs_from_a_git_url_and_a_wheel(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "tfspecs", source / "tfspecs", ignore=shutil.ignore_patterns("*.pyc"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        subprocess.run([*git, *command], cwd=source, check=True, capture_output=True)
+    outside = {"cwd": tmp_path, "env": {"PYTHONPATH": str(tmp_path / "site")}}
+    python_output("-m", "pip", "wheel", "--no-deps", f"git+{source.as_uri()}", **outside)
+    (wheel,) = tmp_path.glob("tfspecs-*.whl")
+    assert "tfspecs/py.typed" in zipfile.ZipFile(wheel).namelist()
+    python_output("-m", "pip", "install", "--no-deps", "--target", "site", wheel, **outside)
+    code = "import tfspecs.agents; print(tfspecs.__file__, tfspecs.structure([0]))"
+    expected = f"{tmp_path / 'site' / 'tfspecs' / '__init__.py'} L(*)\n"
+    assert python_output("-c", code, **outside) == expected
+    assert "show" in python_output(tmp_path / "site" / "bin" / "tfspecs", "--help", **outside)
+
+
+def test_a_python_that_is_too_new_gets_an_explanation():
+    code = "import sys; sys.version_info = (3, 13); from tools import run; run.find_python()"
+    assert "no build\nfor Python 3.13" in run_python("-c", code, env={"PATH": ""}).stderr
+
+
+@needs_agents
+def test_a_short_run_of_the_dqn():
+    lines = python_output("tools/dqn.py", "--steps", 300).splitlines()
+    assert "debug" in lines[0] and "debug" not in lines[1] and "D()" not in lines[1]
+    assert "nan" not in lines[-2] and lines[-1].startswith("return before training")
+
+
+@needs_agents
+def test_a_short_run_of_the_reverb_example():
+    output = python_output("tools/reverb_dqn.py", "--steps", 200, timeout=400)
+    assert output.splitlines()[-1] == "2 collectors finished" and " items, loss " in output
+
+
+@needs_agents
+def test_the_benchmark_runs():
+    output = python_output("-m", "tools.benchmark", "nests", "--rounds", 1, "--only", "flatten")
+    assert "| `nest.flatten` |" in output
