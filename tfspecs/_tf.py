@@ -39,6 +39,7 @@ def _python(module: str, name: str) -> Any:
 # These have no public equivalent.
 BoundedTensorSpec: Any = _python("framework.tensor", "BoundedTensorSpec")
 Trackable: Any = tf.__internal__.tracking.Trackable
+as_trackable = tf.__internal__.tracking.wrap
 CompositeTensor: Any = tf.__internal__.CompositeTensor
 encode_structure = tf.__internal__.saved_model.encode_structure
 decode_structure = tf.__internal__.saved_model.decode_proto

@@ -66,6 +66,7 @@ CALLS = [
         ("where", (np.array([True, False, True, False]), BATCH, tfspecs.zeros(SPEC, [1]))),
         ("where", (True, tf.ones(2), tf.zeros([]))),
         ("where", (tf.constant([True, False]), tf.ones([2, 3]), tf.range(3.0))),
+        ("where", (tf.constant([True, False]), tf.ones(3), tf.ones(3))),
         ("remove_singleton_batch_spec_dim", (S([1, 2, 3]), 2)),
         ("tile_batch", (ARRAYS, 2)),
         ("tile_batch", (ITEM, 2)),
@@ -189,7 +190,16 @@ def test_seeded_samples_are_the_originals(seed):
     assert_same(*results)
 
 
+def test_where_refuses_columns_when_a_rank_is_unknown():
+    where = tf.function(utils.where, [S([2], tf.bool), S(None), S([2, 2])])
+    assert dense(where([True, False], tf.zeros([2, 2]), tf.ones([2, 2]))) == [[0, 0], [1, 1]]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="differ in rank"):
+        where([True, False], tf.zeros(2), tf.ones([2, 2]))
+
+
 def test_sampling_details():
+    ids = specs.sample_spec_nest(tf.SparseTensorSpec([5], tf.int64), outer_dims=[99]).values
+    assert set(dense(ids)) <= set(range(5))
     top = B([200], tf.int32, tf.int32.max - 1, tf.int32.max)
     assert len(np.unique(specs.sample_bounded_spec(top))) == 2
     seeded = tf.function(

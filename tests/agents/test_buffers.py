@@ -1,4 +1,5 @@
 import collections
+import copy
 import random
 import threading
 import tracemalloc
@@ -149,6 +150,14 @@ def test_checkpoints_pass_both_ways(kind, tmp_path):
         buffer.add_batch(batch(step, 1))
         path = tf.train.Checkpoint(buffer=buffer).write(str(tmp_path / str(step)))
     assert np.asarray(buffer.gather_all()["obs"]["step"]).tolist() == [[1, 2, 3]]
+
+
+def test_a_copy_writes_to_itself():
+    buffer = agents.TFUniformReplayBuffer(SPEC, 1, 4)
+    buffer.add_batch(batch(0, 1))
+    twin = copy.deepcopy(buffer)
+    twin.add_batch(batch(1, 1))
+    assert (buffer.num_frames(), twin.num_frames()) == (1, 2)
 
 
 def test_a_checkpoint_keeps_the_environments_apart(tmp_path):

@@ -72,13 +72,23 @@ def test_casts_that_lose_something_are_refused(value, dtype, convert):
         ((0.0, 0.0), Point(S([]), S([])), 0, "container"),
         ([0.0, 0.0], [S([])], 0, "extra"),
         ([[1.0], [1.0, 2.0]], S([2, None]), 0, "container"),
-        (["a", 1], S([2], tf.string), 0, "container"),
+        (["a", 1], S([2], tf.string), 0, "dtype"),
+        ([1, None], S([2]), 0, "dtype"),
+        ([tf.constant(1), np.float64(0.9)], S([2], tf.int32), 0, "dtype"),
+        ([tf.constant(1), np.int64(2**40)], S([2], tf.int32), 0, "dtype"),
+        ([tf.constant(1.0), 1e300], S([2]), 0, "dtype"),
+        ({"x": 0.0, "yy": 0.0}, Point(S([]), S([])), 0, "missing"),
+        ({"a": np.zeros(1)}, tfspecs.LazyStack([{"a": S([])}]), 0, "container"),
     ],
 )
 def test_what_takes_a_guess_is_refused(values, specs, outer_rank, kind):
     with pytest.raises(SpecError) as caught:
         conform(values, specs, outer_rank)
     assert [fault.kind for fault in caught.value.report.faults] == [kind]
+
+
+def test_each_item_of_a_list_is_cast_alone():
+    assert conform([tf.constant(1, tf.uint8), -1], S([2], tf.int32)).numpy().tolist() == [1, -1]
 
 
 def test_what_is_not_finite_stays_so():

@@ -91,6 +91,10 @@ def test_unknown_ranks_must_agree():
     assert function(values((3, 5, 2), (3, 5))) == function(values((2,), ())) == 1
     with pytest.raises(Failed, match="obs/b"):
         function(values((3, 5, 2), (3,)))
+    open_ended = tf.function(lambda *x: check(x, (S(None), S([2]))), [S(None)] * 2)
+    open_ended(tf.ones([3, 7, 7]), tf.ones([3, 2]))
+    with pytest.raises(Failed, match="0 does not fit"):
+        open_ended(tf.ones([4, 2]), tf.ones([3, 2]))
 
 
 @pytest.mark.parametrize("fill", [2.0, float("nan")])

@@ -50,6 +50,6 @@ def test_other_categoricals():
 def test_refusals():
     with pytest.raises(TypeError, match="a: a TorchRL OneHot"):
         tfspecs.to_tensor_spec(data.Composite(a=data.OneHot(3)))
-    for spec in (S([], tf.string), [S([])], tf.SparseTensorSpec([1])):
+    for spec in (S([], tf.string), [S([])], {"shape": S([])}, tf.SparseTensorSpec([1])):
         with pytest.raises((TypeError, ValueError), match="a/b: "):
             tfspecs.to_torchrl_spec({"a": {"b": spec}})

@@ -63,6 +63,12 @@ def test_round_trip(tmp_path, name, specs):
     assert os.listdir(tmp_path) == [name]
 
 
+def test_a_limit_typed_as_it_prints(tmp_path):
+    leaf = '{"dtype": "float32", "shape": [], "minimum": 0, "maximum": 3.4028235e38}'
+    (tmp_path / "a").write_text(in_json(f'{{"tensor": {leaf}}}'))
+    assert load(tmp_path / "a")["a"].maximum == tf.float32.max
+
+
 def test_a_version_1_file_keeps_opening():
     assert exact(load(pathlib.Path(__file__).with_name("version1.json"))) == exact(
         [SPECS, JSON_ONLY]
@@ -150,7 +156,10 @@ HUGE_BOUND = "dtype: DT_FLOAT tensor_shape { dim { size: 99999999999 } } float_v
             in_json('{"tensor": {"dtype": "int8", "shape": [], "minimum": 0, "maximum": 300}}'),
             "300",
         ),
-        (in_json('{"dict": {"b": {"list": []}, "b": {"list": []}}}'), "'b' is repeated"),
+        (
+            in_json('{"dict": {"b": {"list": []}, "b": {"list": []}}}'),
+            "at a: the key 'b' is repeated",
+        ),
         (in_json('{"namedtuple": "A", "fields": {"x=print(1)": {"list": []}}}'), "cannot name"),
         ("[" * 200_000, "depth limit"),
         ("list_value { values { " * 200_000, "depth limit"),

@@ -86,13 +86,28 @@ def test_it_is_a_nest_to_tensorflow(tmp_path):
     assert tf.saved_model.load(str(tmp_path)).f(values.to_dict())["y"].shape == (2,)
 
 
-def test_its_variables_are_in_a_modules_checkpoint(tmp_path):
-    def module(start):
-        result = tf.Module()
-        result.state = Composite({"a": {"b": tf.Variable(start)}, "l": [tf.Variable(start)]})
-        return result
+def module_with(state):
+    module = tf.Module()
+    module.state = state
+    return module
 
-    path = tf.train.Checkpoint(m=module(1.0)).save(str(tmp_path / "c"))
-    restored = module(0.0)
-    tf.train.Checkpoint(m=restored).restore(path).assert_consumed()
-    assert [float(variable) for variable in restored.variables] == [1.0, 1.0]
+
+def variables(start):
+    return {"a": {"b": tf.Variable(start)}, "l": [tf.Variable(start)]}
+
+
+@pytest.mark.parametrize("saved", [dict, Composite])
+def test_its_variables_are_in_a_checkpoint_as_a_dicts_are(saved, tmp_path):
+    path = tf.train.Checkpoint(m=module_with(saved(variables(1.0)))).save(str(tmp_path / "c"))
+    ready, late = module_with(Composite(variables(0.0))), module_with(Composite())
+    tf.train.Checkpoint(m=ready).restore(path).assert_consumed()
+    status = tf.train.Checkpoint(m=late).restore(path)
+    late.state.update(variables(0.0))
+    status.assert_consumed()
+    assert [float(variable) for variable in ready.variables + late.variables] == [1.0] * 4
+
+
+def test_a_saved_model_gives_it_back_as_a_dict(tmp_path):
+    tf.saved_model.save(module_with(Composite(variables(1.0))), str(tmp_path))
+    state = tf.saved_model.load(str(tmp_path)).state
+    assert state["a"]["b"] == state["l"][0] == 1

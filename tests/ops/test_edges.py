@@ -59,6 +59,7 @@ def test_nothing_is_paired_cut_or_broadcast_silently():
         (lambda: t.merge_outer({"r": tf.ragged.constant([[1], []])}), "r: its rows differ"),
         (lambda: t.ravel({"s": "a"}, {"s": S([], tf.string)}), "s: only a dense numeric"),
         (lambda: t.ravel([np.int32(2**24 + 1), 0.0], [S([], tf.int32), S([])]), "cannot hold"),
+        (lambda: t.unravel(np.float32([300]), [S([], tf.uint8)]), "0 does not fit in uint8"),
         (lambda: t.unravel(ones(3), SPECS), "last dim must be 2"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -104,6 +105,21 @@ def test_an_empty_batch(convert):
 def test_ragged_rows_stack_by_their_spec():
     ragged = {"r": tf.ragged.constant([[1], [2, 3], []])}
     assert_same(t.stack(t.unstack(ragged), specs=t.spec_of(ragged, 1)), ragged)
+
+
+def test_scalars_and_bytes_lose_nothing():
+    texts = tf.constant([b"a\0", b"b"]).numpy()
+    assert t.stack(t.unstack(texts)).tolist() == texts.tolist() and t.batch(b"a\0")[0] == b"a\0"
+    assert t.stack([1, 0.1]).tolist() == [1, 0.1]
+    assert t.stack([1.0, tf.constant(2.0)]).dtype == tf.float32
+    assert t.where(False, tf.constant(1.0), 0.0) == 0
+
+
+def test_ragged_splits_and_empty_sparse_results():
+    ragged = tf.ragged.constant([[1, 2], [3]], row_splits_dtype=tf.int32)
+    assert t.stack([ragged, ragged]).row_splits.dtype == tf.int32
+    empty = tf.function(lambda x: t.tile(x, 0), [tf.SparseTensorSpec([None, 2])])
+    assert empty(tf.sparse.eye(2)).shape == (0, 2)
 
 
 def test_variables_and_tensor_arguments():

@@ -116,6 +116,12 @@ def test_sparse_ragged_and_text():
         assert nothing is None
 
 
+def test_a_function_stays_one_when_a_class_names_it():
+    double = tfspecs.function(S([]))(lambda x: 2 * x)
+    type("Holder", (), {"function": double})
+    assert double(1.0) == 2
+
+
 def test_misuse():
     with pytest.raises(TypeError, match="needs specs"):
         tfspecs.function(lambda x: x)

@@ -76,6 +76,15 @@ def test_seeds():
         sample(specs, seed=0.5)
 
 
+def test_a_seed_may_hold_a_tensor():
+    traced = tf.function(lambda step: sample(S([]), seed=[step, 1]))
+    assert traced(tf.constant(5)) == sample(S([]), seed=[5, 1])
+
+
+def test_a_subnormal_bound():
+    assert draws(B([], tf.float32, 1e-45, 1e-37)).min() > 0
+
+
 def test_the_graph_does_not_grow_with_the_bounds():
     def count_ops(size):
         spec = B([size], tf.int32, np.arange(size), 2 * np.arange(size))

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfspecs
-from tests.support import B, S
+from tests.support import B, Point, S
 from tfspecs import Composite, LazyStack
 
 
@@ -40,6 +40,20 @@ def test_shared_keys(team):
 def test_values_stack():
     stack = LazyStack([{"a": np.zeros(2), "t": tf.ones(1)}, {"a": np.ones(2), "t": tf.ones(1)}])
     assert stack["a"].tolist() == [[0, 0], [1, 1]] and stack["t"].shape == (2, 1)
+
+
+def test_keys_stack_nothing_and_it_is_an_argument_of_a_tf_function():
+    @tf.function
+    def count(stack):
+        graph = tf.compat.v1.get_default_graph()
+        ops = len(graph.get_operations())
+        assert list(stack.keys(True, True)) == [("p", "x"), ("p", "y")] and ("p", "x") in stack
+        assert len(stack.values(True)) == 3 and len(graph.get_operations()) == ops
+        return stack["p", "y"]
+
+    member = {"p": Point(tf.zeros(1), tf.ones(2))}
+    assert count(LazyStack([member] * 3)).shape == (3, 2)
+    assert LazyStack([LazyStack([member] * 3)] * 4)["p", "y"].shape == (4, 3, 2)
 
 
 def test_listing_every_member(team):

@@ -38,6 +38,10 @@ class PyTFEagerPolicy(_Base):
         self._step_gate = gate_for(self._policy.time_step_spec)
         self._state_gate = gate_for(self._policy.policy_state_spec)
         self._is_checked = getattr(self._policy, "validate_args", True)
+        specs = self._step_gate.specs + self._state_gate.specs
+        # For a spec with an unknown dim, TF-Agents' own function traces with the real one.
+        has_shapes = all(spec.shape.is_fully_defined() for spec in specs)
+        self._is_flat = jit_compile or (self._use_tf_function and has_shapes)
         self._doors: dict[Any, Door] = {}
         self._first_outer: Shape | None = None
 
@@ -67,7 +71,6 @@ class PyTFEagerPolicy(_Base):
         )
 
     def _run(self, leaves: list[Any], outer: Shape, state_outer: Shape | None, seed: Any) -> Any:
-        is_traced = self._use_tf_function or self._jit_compile
         is_fixed_seed = seed is None or isinstance(seed, (int, np.integer))
         # The first batch size gets a trace of its own, and all later ones share another.
         self._first_outer = self._first_outer or outer
@@ -80,7 +83,7 @@ class PyTFEagerPolicy(_Base):
             if len(self._doors) >= _MAX_DOORS:
                 del self._doors[next(iter(self._doors))]
             door = self._doors[key] = self._make_door(*key)
-        if is_traced and is_fixed_seed:
+        if self._is_flat and is_fixed_seed:
             results = door(leaves)
             return door.outputs.pack(results)
         arguments = door.inputs.pack(list(map(as_input, leaves, door.specs)))

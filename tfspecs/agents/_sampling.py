@@ -64,6 +64,8 @@ def narrowed(spec: Any, minimum: Any = None, maximum: Any = None) -> Any:
     dtype, bounds = dtype_of(spec.dtype), bounds_of(spec)
     if not (dtype.is_floating or dtype.is_integer):
         return bounds
+    if isinstance(spec, tf.SparseTensorSpec) and spec.shape.rank and spec.shape[-1]:
+        return 0, clipped(spec.shape[-1] - 1, dtype)  # As in TF-Agents: they can serve as ids.
     least, most = (np.asarray(limit, dtype.as_numpy_dtype) for limit in limits(dtype))
     low, high = bounds or (least, most)
     if minimum is not None:

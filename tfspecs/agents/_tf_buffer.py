@@ -33,14 +33,22 @@ class TFUniformReplayBuffer(_Base):
         size = tf.get_static_value(self._batch_size)
         self._outer = (None if size is None else int(size),)
         self._intake = intake
-        buffer = weakref.ref(self)  # So that dropping a buffer frees its memory at once.
+        self._writer: Door | None = None
 
-        def write(items: Any) -> tuple[()]:
-            _Base._add_batch(buffer(), items)
-            return ()
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_writer": None}  # A copy must write to its own variables.
 
-        specs = [signature_spec(spec, self._outer) for spec in intake.gate.specs]
-        self._writer = Door(write, intake.structure, specs, jit_compile=False)
+    def _door(self) -> Door:
+        if self._writer is None:
+            buffer = weakref.ref(self)  # So that dropping a buffer frees its memory at once.
+
+            def write(items: Any) -> tuple[()]:
+                _Base._add_batch(buffer(), items)
+                return ()
+
+            specs = [signature_spec(spec, self._outer) for spec in self._intake.gate.specs]
+            self._writer = Door(write, self._intake.structure, specs, jit_compile=False)
+        return self._writer
 
     def add(self, item: Any) -> Any:
         """Adds one unbatched item, to a buffer of batch size 1."""
@@ -49,10 +57,10 @@ class TFUniformReplayBuffer(_Base):
     def _add_batch(self, items: Any) -> Any:
         leaves, _, assertions = self._intake.admit(items, self._outer)
         if tf.executing_eagerly():
-            self._writer(leaves)
+            self._door()(leaves)
             return None
         with tf.control_dependencies(assertions):
-            tensors = list(map(as_input, leaves, self._writer.specs))
+            tensors = list(map(as_input, leaves, self._door().specs))
             written = super()._add_batch(self._intake.structure.pack(tensors))
         if not tf.inside_function():
             return written

@@ -119,7 +119,7 @@ def sample_spec_nest(
         if not isinstance(spec, _TypeSpec) or not _leaves.is_spec(spec):
             raise TypeError(f"Spec type not supported: {type(spec).__name__}")
         bounds = _sampling.narrowed(spec, minimum, maximum)
-        if spec.dtype in (_tf.tf.int32, _tf.tf.int64):
+        if spec.dtype in (_tf.tf.int32, _tf.tf.int64) and isinstance(spec, TensorSpec):
             # TF-Agents' tests require that these dtypes' greatest value is never drawn.
             low, high = bounds
             bounds = low, high - ((high == spec.dtype.max) & (low < high)).astype(high.dtype)

@@ -76,7 +76,11 @@ def check(
     (8, 3)
     """
     outer = None if outer_rank is None else as_rank(outer_rank)
-    assertions = gate_for(specs).admit(values, outer, allow_extra_fields, bounds=bounds).assertions
+    assertions = (
+        gate_for(specs)
+        .admit(values, outer, allow_extra_fields, bounds=bounds, only_checks=True)
+        .assertions
+    )
     if not assertions:
         return values
     found, leaves = scan(values)
@@ -122,8 +126,9 @@ def project(values: Any, specs: Any) -> Any:
     array([0. , 0.5], dtype=float32)
     """
     gate = gate_for(specs)
-    leaves = gate.admit(values, None).leaves
-    return scan(values)[0].pack(list(map(_project_leaf, leaves, gate.specs)))
+    leaves = list(map(_project_leaf, gate.admit(values, None).leaves, gate.specs))
+    found = scan(values)[0]
+    return (found if found._is_like(gate.structure) else gate.structure).pack(leaves)
 
 
 def _project_leaf(value: Any, spec: Any) -> Any:

@@ -10,11 +10,14 @@ from tfspecs._tf import is_tensor, tf
 from tfspecs.checks._cast import Caster
 from tfspecs.checks._fit import RANK, judge
 from tfspecs.checks._gate import gate_for
-from tfspecs.checks._pairing import Pair, is_unit, pair_up
+from tfspecs.checks._hints import dtype_name
+from tfspecs.checks._pairing import Pair, is_unit, noun, pair_up
+from tfspecs.checks._report import Fault
 from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import NUMPY, SCALARS, describe
+from tfspecs.specs._leaves import DENSE, NUMPY, describe
 from tfspecs.specs._replicas import per_replica
 from tfspecs.specs._rows import add_axis
 
@@ -36,73 +39,97 @@ def conform(values: Any, specs: Any, outer_rank: int | None = None) -> Any:
     """
     gate, outer = gate_for(specs), None if outer_rank is None else as_rank(outer_rank)
     # Python data becomes arrays, unless it stands among tensors or in a graph.
-    has_tensors = any(map(is_tensor, scan(values)[1]))
-    as_tensors = has_tensors or not tf.executing_eagerly()
-    items = list(pair_up(_rebuilt(values, gate.nest), gate.nest, allow_extra=True))
-    caster = Caster(may_round=True)
-    pairs = [_typed(item, caster, as_tensors) for item in items if isinstance(item, Pair)]
-    repaired = iter(_with_batch_axes(pairs, outer))
-    items = [next(repaired) if isinstance(item, Pair) else item for item in items]
-    return gate.structure._plain.pack(gate.admit_slowly(items, outer, True, caster).leaves)
+    repair = _Repair(as_tensors=any(map(is_tensor, scan(values)[1])) or not tf.executing_eagerly())
+    items = [
+        item
+        for found in pair_up(repair.rebuilt(values, gate.nest, ()), gate.nest, allow_extra=True)
+        for item in repair.refusals.get(found.path, [found])
+    ]
+    pairs = iter(_with_batch_axes([item for item in items if isinstance(item, Pair)], outer))
+    items = [next(pairs) if isinstance(item, Pair) else item for item in items]
+    return gate.structure._plain.pack(gate.admit_slowly(items, outer, True, repair.cast).leaves)
 
 
-class _FromPython:
-    """Marks an array that was made of Python lists."""
+class _Repair:
+    """Brings values to the spec's containers and dtypes. What it cannot, it leaves as it is.
 
-    def __init__(self, array: Any) -> None:
-        self.array = array
+    Attributes:
+        refusals: by path, faults that say why, in place of "the containers differ".
+    """
 
+    def __init__(self, as_tensors: bool) -> None:
+        self._as_tensors = as_tensors
+        self.cast = Caster(may_round=True)
+        self.refusals: dict[Path, list[Any]] = {}
 
-def _rebuilt(value: Any, spec: Any) -> Any:
-    """`value` in the spec's containers, as far as its keys and positions are the spec's."""
-    kind, spec_kind = kind_of(value), kind_of(spec)
-    if spec_kind is None:
-        return _as_array(value, spec) if kind and kind.tag in "LT" else value
-    if is_unit(spec) or (value is None and not scan(spec)[1]):
-        return spec
-    if kind is None:
+    def rebuilt(self, value: Any, spec: Any, path: Path) -> Any:
+        kind, spec_kind = kind_of(value), kind_of(spec)
+        if spec_kind is None:
+            if kind is not None:
+                return self._array(value, spec, path) if kind.tag in "LT" else value
+            return self._leaf(value, spec, path, is_python=describe(value).scalar is not None)
+        if is_unit(spec) or (value is None and not scan(spec)[1]):
+            return spec
+        if kind is None:
+            return value
+        keys, children, meta = spec_kind.split(spec)
+        own_keys, own_children, own_meta = kind.split(value)
+        if not own_keys and not scan(spec)[1]:
+            return spec
+        is_by_position = isinstance(keys, range)
+        if isinstance(own_keys, range) != is_by_position or (is_by_position and own_keys != keys):
+            return value
+        entries, wanted = dict(zip(own_keys, own_children)), dict(zip(keys, children))
+        for key, child in wanted.items():
+            if key in entries:
+                entries[key] = self.rebuilt(entries[key], child, (*path, key))
+            elif not scan(child)[1]:
+                entries[key] = child
+        if wanted.keys() <= entries.keys():
+            meta = own_meta if kind.cls is spec_kind.cls else meta
+            return spec_kind.build(keys, [entries[key] for key in keys], meta)
+        if not spec_kind.is_mapping:
+            items = pair_up(entries, wanted, True, path)
+            self.refusals[path] = [item for item in items if isinstance(item, Fault)]
+        return entries
+
+    def _leaf(self, value: Any, spec: Any, path: Path, is_python: bool) -> Any:
+        value = self.cast(Pair(path, value, spec)).value
+        is_ready = isinstance(value, NUMPY) and describe(value).dtype == describe(spec).dtype
+        return tf.convert_to_tensor(value) if is_python and is_ready and self._as_tensors else value
+
+    def _array(self, items: Any, spec: Any, path: Path) -> Any:
+        """Nested lists as one array."""
+        (found, leaves), dtype = scan(items), describe(spec).dtype
+        has_tensors = any(map(is_tensor, leaves))
+        if has_tensors:  # Each is cast alone: TensorFlow would force all to the first's dtype.
+            leaves = [self._leaf(leaf, spec, path, is_python=True) for leaf in leaves]
+        for place, leaf in zip(found.paths, leaves):
+            own = describe(leaf)
+            is_text = own.dtype == tf.string
+            if (
+                own.form != DENSE
+                or is_text != (dtype == tf.string)
+                or (has_tensors and (own.dtype != dtype or own.scalar is not None))
+            ):
+                hint = f"its item {show(place)} cannot become {dtype.name}: fix that item"
+                return self._refuse(
+                    items, Fault(path, "dtype", dtype.name, dtype_name(leaf, own), hint)
+                )
+        try:
+            if has_tensors:
+                return tf.convert_to_tensor(found.pack(leaves))
+            array = np.asarray(items)
+            if not leaves or dtype == tf.string:
+                array = np.asarray(items, dtype.as_numpy_dtype)
+        except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+            hint = "its rows differ in length or depth: make them alike, or pad them"
+            return self._refuse(items, Fault(path, "container", noun(spec), "uneven lists", hint))
+        return self._leaf(array, spec, path, is_python=True)
+
+    def _refuse(self, value: Any, fault: Fault) -> Any:
+        self.refusals[fault.path] = [fault]
         return value
-    keys, children, meta = spec_kind.split(spec)
-    own_keys, own_children, _ = kind.split(value)
-    if not own_keys and not scan(spec)[1]:
-        return spec
-    is_by_position = isinstance(keys, range)
-    if isinstance(own_keys, range) != is_by_position or (is_by_position and own_keys != keys):
-        return value
-    entries = dict(zip(own_keys, own_children))
-    for key, child in zip(keys, children):
-        if key in entries:
-            entries[key] = _rebuilt(entries[key], child)
-        elif not scan(child)[1]:
-            entries[key] = child
-    if all(key in entries for key in keys):
-        return spec_kind.build(keys, [entries[key] for key in keys], meta)
-    return entries if spec_kind.is_mapping else value  # Left for the check to report.
-
-
-def _as_array(items: Any, spec: Any) -> Any:
-    """Nested lists as one array, or as they are if they are uneven or of mixed kinds."""
-    leaves, dtype = scan(items)[1], describe(spec).dtype
-    is_text = {describe(leaf).dtype == tf.string for leaf in leaves}
-    if len(is_text) > 1 or any(describe(leaf).form != "dense" for leaf in leaves):
-        return items
-    try:
-        if any(map(is_tensor, leaves)):
-            return tf.convert_to_tensor(items)
-        array = np.asarray(items, None if leaves else dtype.as_numpy_dtype)
-    except (TypeError, ValueError, tf.errors.InvalidArgumentError):
-        return items
-    return _FromPython(np.asarray(items, object) if True in is_text else array)
-
-
-def _typed(pair: Pair, caster: Caster, as_tensors: bool) -> Pair:
-    value = pair.value
-    is_python = isinstance(value, (_FromPython, *SCALARS)) and not isinstance(value, NUMPY)
-    pair = caster(pair._replace(value=value.array) if isinstance(value, _FromPython) else pair)
-    fits = describe(pair.value).dtype == describe(pair.spec).dtype
-    if as_tensors and is_python and fits and isinstance(pair.value, NUMPY):
-        return pair._replace(value=tf.convert_to_tensor(pair.value))
-    return pair
 
 
 def _with_batch_axes(pairs: list[Pair], outer_rank: int | None) -> list[Pair]:

@@ -85,6 +85,9 @@ def dims_fit(found: Shape, wanted: Shape) -> bool:
 
 
 def _form_fits(value: Leaf, spec: Leaf) -> bool:
+    if value.form == spec.form == RAGGED and value.shape and spec.shape:
+        dense_ranks = {len(leaf.shape or ()) - leaf.ragged_rank for leaf in (value, spec)}
+        return value.splits == spec.splits and len(dense_ranks) == 1
     # One row of a ragged tensor of rank 2 is dense.
     is_row = spec.form == RAGGED and spec.ragged_rank == 0 and value.form == DENSE
     return spec.form in (None, value.form) or is_row

@@ -19,10 +19,10 @@ from tfspecs.checks._cast import Caster
 from tfspecs.checks._examine import Examination
 from tfspecs.checks._fit import Outer, Verdict, judge
 from tfspecs.checks._pairing import Pair, pair_up
-from tfspecs.checks._report import failure
+from tfspecs.checks._report import Fault, failure
 from tfspecs.nest import Structure, prune_extra_keys
 from tfspecs.nest._structure import scan
-from tfspecs.specs._leaves import SCALARS, Shape, describe, is_spec, not_a_spec
+from tfspecs.specs._leaves import SCALARS, Shape, at_path, describe, is_spec, not_a_spec
 
 _MAX_GATES = 256
 _MAX_VERDICTS = 64
@@ -55,6 +55,9 @@ class Gate:
         for index, leaf in enumerate(self.described):
             if leaf.form is None or leaf.scalar is not None:
                 raise not_a_spec(structure.paths[index], specs[index])
+            if leaf.dtype is None:
+                message = f"TensorFlow has no dtype for {specs[index].dtype}"
+                raise at_path(structure.paths[index], TypeError(message))
 
     @functools.cached_property
     def nest(self) -> Any:
@@ -81,6 +84,14 @@ class Gate:
             for leaf, spec in zip(leaves, self.described)
         ]
 
+    def _aligned(self, pairs: list[Pair]) -> list[Any]:
+        """The pairs, unless a mapping stood for a LazyStack, which gives other leaves."""
+        for path, pair in zip(self.structure.paths, pairs):
+            if path != pair.path:
+                hint = "it can be compared with a stack, but not become one: give a nest a member"
+                return [Fault(pair.path, "container", "a LazyStack", "a mapping", hint)]
+        return pairs
+
     def examine(self, values: Any, outer: Outer, allow_extra: bool, bounds: bool) -> Examination:
         return Examination(pair_up(values, self.nest, allow_extra), outer, bounds)
 
@@ -92,8 +103,12 @@ class Gate:
         *,
         bounds: bool = False,
         cast: bool = False,
+        only_checks: bool = False,
     ) -> Admitted:
-        """The leaves in the specs' order, or a SpecError. `cast` allows lossless casts."""
+        """The leaves in the specs' order, or a SpecError.
+
+        `cast` allows lossless casts. `only_checks` says that the leaves will not be used.
+        """
         found, leaves = scan(values)
         is_like = found is self.structure or self.structure._is_like(found)
         if allow_extra and not is_like:
@@ -107,10 +122,15 @@ class Gate:
         caster = Caster(may_round=False)
         if cast:
             items = (caster(item) if isinstance(item, Pair) else item for item in items)
-        return self.admit_slowly(items, outer, bounds, caster)
+        return self.admit_slowly(items, outer, bounds, caster, only_checks)
 
-    def admit_slowly(self, items: Any, outer: Outer, bounds: bool, caster: Caster) -> Admitted:
+    def admit_slowly(
+        self, items: Any, outer: Outer, bounds: bool, caster: Caster, only_checks: bool = False
+    ) -> Admitted:
         """`admit` for what `pair_up` gave, and `caster` may have cast."""
+        items = list(items)
+        if not only_checks and all(isinstance(item, Pair) for item in items):
+            items = self._aligned(items)
         examination = Examination(items, outer, bounds)
         report = examination.report(len(self.specs))
         if not report.ok:

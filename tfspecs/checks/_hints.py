@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from tfspecs._tf import tf
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, dims_fit
-from tfspecs.checks._pairing import Pair
+from tfspecs.checks._pairing import Pair, numpy_name
 from tfspecs.checks._report import Fault
 from tfspecs.nest._paths import Path, shorten, show
 from tfspecs.specs._leaves import DENSE, NUMPY, SPARSE, Leaf, Shape, show_shape
@@ -25,7 +27,7 @@ def leaf_fault(
     rank, it is a faulty leaf whose spec this value would fit.
     """
     if problem == FORM:
-        expected, found = f"a {spec.form} tensor", f"a {value.form} one"
+        expected, found = form_name(spec), form_name(value)
         return Fault(pair.path, "container", expected, found, _form_hint(value, spec))
     if problem == DTYPE:
         expected = "an array" if spec.dtype is None else spec.dtype.name
@@ -33,7 +35,8 @@ def leaf_fault(
         return Fault(pair.path, "dtype", expected, dtype_name(pair.value, value), hint)
     shape, inner = value.shape or (), spec.shape or ()
     if outer is None:  # No leaf tells, so this one's spare dims are the best guess.
-        outer = shape[: max(len(shape) - len(inner), 0)]
+        ranks = (k for k in range(len(shape) + 1) if _squeezed(shape[k:]) == _squeezed(inner))
+        outer = shape[: next(ranks, max(len(shape) - len(inner), 0))]
     if problem == SHAPE:
         kind, hint = "shape", _shape_hint(value, shape, inner, outer)
     elif problem == RANK and spec.shape is None:
@@ -63,7 +66,15 @@ def dtype_name(raw: Any, value: Leaf) -> str:
     return str(raw.dtype) if value.dtype is None or is_object else value.dtype.name
 
 
+def form_name(leaf: Leaf) -> str:
+    if leaf.splits is None:
+        return str(leaf.form)
+    return f"ragged (rank {leaf.ragged_rank}, {leaf.splits.name} splits)"
+
+
 def _form_hint(value: Leaf, spec: Leaf) -> str:
+    if value.form == spec.form:
+        return "give it the spec's row_splits_dtype, and the spec's ragged rank plus its outer dims"
     if value.form == DENSE:
         return f"convert it with {_FROM_DENSE[str(spec.form)]}, or declare a TensorSpec"
     return f"convert it ({_TO_DENSE[str(value.form)]}), or declare a {value.form} spec"
@@ -82,16 +93,19 @@ def _dtype_hint(raw: Any, value: Leaf, wanted: Any) -> str:
         return f"TensorFlow has no such dtype: convert it to {name}"
     if tf.string in (found, wanted):
         return f"text and numbers do not cast: encode it as {name}, or change the spec's dtype"
-    cast = f"x.astype(np.{name})" if is_numpy else f"tf.cast(x, tf.{name})"
+    cast = f"x.astype({numpy_name(wanted)})" if is_numpy else f"tf.cast(x, tf.{name})"
     if found.is_floating and not wanted.is_floating:
         cause = "NumPy defaults to float64" if found == tf.float64 else "a cast drops fractions"
         return f"{cause}: if these are whole numbers use {cast}, else declare a float spec"
+    can_wrap = wanted.is_integer and not np.can_cast(found.as_numpy_dtype, wanted.as_numpy_dtype)
+    proviso = "if its values fit, " if can_wrap else ""
     if found in (tf.float64, tf.int64):
         also = "" if is_numpy else f", or use {cast}"
-        return f"NumPy defaults to {found.name}: create it with dtype=np.{name}{also}"
+        fix = f"{proviso}create it with dtype={numpy_name(wanted)}{also}"
+        return f"NumPy defaults to {found.name}: {fix}"
     if not is_numpy and (found, wanted) in ((tf.float32, tf.float64), (tf.int32, tf.int64)):
         return f"TensorFlow defaults to {found.name}: use {cast}, or declare {found.name}"
-    return f"convert it with {cast}, or declare the spec as {found.name}"
+    return f"{proviso}convert it with {cast}, or declare the spec as {found.name}"
 
 
 def _squeezed(shape: Shape) -> Shape:
@@ -120,9 +134,11 @@ def _shape_hint(value: Leaf, shape: Shape, inner: Shape, outer: Shape) -> str:
         )
     item = shape[len(outer) :]
     declare = f"or declare the spec with shape {show_shape(item)}"
-    for found, wanted in ((shape, outer + inner), (shape, inner)):
-        if order := _permutation(found, wanted):
-            return f"its dims are transposed: use tf.transpose(x, {order}), {declare}"
+    if order := _permutation(shape, outer + inner):
+        return f"its dims are transposed: use tf.transpose(x, {order}), {declare}"
+    is_one_item = _permutation(shape, inner) or _squeezed(shape) == _squeezed(inner)
+    if outer and _squeezed(item) != _squeezed(inner) and is_one_item:
+        return f"it lacks the batch axis, and {_shape_hint(value, shape, inner, ())}"
     if _squeezed(item) == _squeezed(inner):
         change = "lacks an" if len(item) < len(inner) else "has a spare"
         return f"it {change} axis of size 1: reshape each item to {show_shape(inner)}, {declare}"

@@ -65,7 +65,7 @@ def _are_comparable(kind: Kind, spec_kind: Kind) -> bool:
 
 def _entries(node: Any, kind: Kind, by_key: bool) -> dict[Any, Any]:
     if by_key and kind.has_members:
-        return dict(kind.entries(node, False))
+        return {key: kind.resolve(child) for key, child in kind.entries(node, False)}
     return dict(zip(*in_flatten_order(kind, *kind.split(node)[:2])))
 
 
@@ -98,6 +98,12 @@ def noun(node: Any) -> str:
     if isinstance(keys, range):
         return f"a {kind.name} of {len(keys)}"
     return shorten(f"{kind.name}({listing((show((key,)) for key in keys), 3)})", 80)
+
+
+def numpy_name(dtype: Any) -> str:
+    """How to spell a dtype in a call to NumPy."""
+    special = {"string": "object", "bool": "bool", "bfloat16": "tf.bfloat16.as_numpy_dtype"}
+    return special.get(dtype.name, f"np.{dtype.name}")
 
 
 def _key(key: Any) -> str:
@@ -146,7 +152,7 @@ def _container_hint(value: Any, spec: Any) -> str:
     if spec_kind is None:
         if kind and kind.tag in "LT":
             dtype = describe(spec).dtype
-            name = "object" if dtype is None or dtype.name == "string" else f"np.{dtype.name}"
+            name = "None" if dtype is None else numpy_name(dtype)
             return (
                 f"a Python {kind.name} is a container, not an array: convert it with"
                 f" np.asarray(x, dtype={name}), or with tfspecs.conform"
@@ -156,7 +162,12 @@ def _container_hint(value: Any, spec: Any) -> str:
         return f"the spec has nothing here: pass {noun(spec)}, or give the spec this value's specs"
     if kind is None:
         return f"the spec has a {spec_kind.name} here: put one array in each of its entries"
-    if kind.tag in "LT" and all(_family(child) == spec_kind.family for child in children):
+    is_same_size = spec_kind.tag in "LT" and len(spec) == len(children)
+    if (
+        kind.tag in "LT"
+        and not is_same_size
+        and all(_family(c) == spec_kind.family for c in children)
+    ):
         return (
             f"a {kind.name} around it adds no batch axis: pass the {spec_kind.name} itself;"
             " tfspecs.batch and tfspecs.stack put that axis on each leaf"

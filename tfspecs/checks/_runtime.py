@@ -99,8 +99,10 @@ def shape_tests(
     tests = []
     first: tuple[Path, Any, Leaf] | None = None
     lead = None  # The outer dims that the leaves must have, as a vector.
-    for path, tensor, value, spec in zip(paths, tensors, values, specs):
-        if not is_symbolic(tensor) or (spec.shape is None and not outer):
+    leaves = sorted(zip(paths, tensors, values, specs), key=lambda leaf: leaf[3].shape is None)
+    for path, tensor, value, spec in leaves:
+        has_no_outer = outer == () or (outer is None and first is None)
+        if not is_symbolic(tensor) or (spec.shape is None and has_no_outer):
             continue
         # An outer size that no leaf states is whatever the first leaf turns out to have.
         is_loose = outer is None or None in outer

@@ -46,3 +46,5 @@ def fold(
         return sequence(parts) if isinstance(keys, range) else mapping(dict(zip(keys, parts)))
     except (TypeError, ValueError) as error:
         raise at_path(path, error) from None
+    except (AssertionError, AttributeError, RuntimeError) as error:  # The library's own refusal.
+        raise at_path(path, ValueError(error)) from None

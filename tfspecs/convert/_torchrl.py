@@ -60,7 +60,7 @@ def write(specs: Any) -> Any:
         if spec.dtype.is_integer and is_choice:
             return data.Categorical(int(high) + 1, size, dtype=dtype)
         low, high = (
-            torch.tensor(np.broadcast_to(bound, shape).tolist(), dtype=dtype) for bound in bounds
+            torch.tensor(bound.tolist(), dtype=dtype).expand(size).clone() for bound in bounds
         )
         return data.Bounded(low, high, size, dtype=dtype)
 

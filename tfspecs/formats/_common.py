@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfspecs import _imports
+from tfspecs._tf import tf
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._records import record_class
 
@@ -48,9 +49,12 @@ def at(path: Path) -> Iterator[None]:
         raise PlacedError(f"at {show(path)}: {error}") from None
 
 
-def require_ragged_rank(shape: Any, ragged_rank: Any) -> int:
+def ragged_spec(shape: Any, dtype: Any, ragged_rank: Any, splits: Any) -> Any:
+    """TensorFlow's constructor checks none of this."""
+    if splits not in (tf.int32, tf.int64):
+        raise ValueError(f"row splits are int32 or int64, not {splits.name}")
     if type(ragged_rank) is not int or not 0 <= ragged_rank <= MAX_FILE_DEPTH:
         raise ValueError(f"{ragged_rank!r:.40} is not a ragged rank")
     if shape is not None and ragged_rank >= len(shape):
         raise ValueError(f"a shape of {len(shape)} dims cannot have ragged rank {ragged_rank}")
-    return ragged_rank
+    return tf.RaggedTensorSpec(shape, dtype, ragged_rank, splits)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfspecs.checks._elements import first_false, show_bounds
+from tfspecs.checks._hints import form_name
 from tfspecs.checks._pairing import Pair, noun, pair_up
 from tfspecs.checks._report import plain_path
 from tfspecs.formats._json import encode_leaf
@@ -15,7 +16,7 @@ from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.specs._algebra import fixed_bytes
-from tfspecs.specs._leaves import DENSE, RAGGED, bounds_of, describe, show_shape
+from tfspecs.specs._leaves import DENSE, bounds_of, describe, show_shape
 
 
 def _bytes(node: Any) -> tuple[int, int]:
@@ -31,18 +32,11 @@ def _size(node: Any) -> str:
     return f"{fixed:,} bytes" + (f" + {varying} of varying size" if varying else "")
 
 
-def _form(spec: Any) -> str:
-    leaf = describe(spec)
-    if leaf.form == RAGGED:
-        return f"ragged (rank {spec.ragged_rank}, {spec.row_splits_dtype.name} splits)"
-    return str(leaf.form)
-
-
 def _summary(node: Any) -> str:
     kind = kind_of(node)
     if kind is not None:
         return f"{kind.name}  ({_size(node)})" if kind.split(node)[0] else noun(node)
-    form = "" if _form(node) == DENSE else f"{_form(node)} "
+    form = "" if describe(node).form == DENSE else f"{form_name(describe(node))} "
     bounds = f" in {show_bounds(node)}" if bounds_of(node) else ""
     return f"{form}{noun(node)}{bounds}  ({_size(node)})"
 
@@ -94,7 +88,7 @@ def changes(before: Any, after: Any) -> Iterator[Change]:
 
 def _leaf_changes(*specs: Any) -> Iterator[tuple[str, ...]]:
     leaves = list(map(describe, specs))
-    yield "form", *map(_form, specs)
+    yield "form", *map(form_name, leaves)
     yield "dtype", *(leaf.dtype.name for leaf in leaves)
     yield "shape", *(show_shape(leaf.shape) for leaf in leaves)
     yield "bounds", *_bounds_change(specs)

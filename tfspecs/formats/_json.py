@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tf import tf
-from tfspecs.formats._common import PlacedError, Records, at, require_ragged_rank
+from tfspecs.formats._common import PlacedError, Records, at, ragged_spec
 from tfspecs.nest import Composite
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, listing
@@ -127,23 +127,31 @@ def read(text: str, records: Records) -> Any:
         raise PlacedError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f'this is not a spec file: it does not start with "format": "{FORMAT}"')
-    version = data.get("version")
-    if type(version) is not int or version != VERSION:
+    version = _typed(data.get("version"), int, "a whole number for the version")
+    if version != VERSION:
         raise ValueError(
             f"the format version is {version!r:.20}, and this tfspecs reads {VERSION}: upgrade it"
         )
     return _decode(_fields(data, ("format", "version", "specs"))["specs"], records, ())
 
 
+class _Repeating(dict[Any, Any]):
+    """An object with a repeated key, which is reported once its path is known."""
+
+    key: Any
+
+
 def _object(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     entries = dict(pairs)
     if len(entries) != len(pairs):
-        repeated = collections.Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {repeated!r:.60} is repeated")
+        entries = _Repeating(entries)
+        entries.key = collections.Counter(key for key, _ in pairs).most_common(1)[0][0]
     return entries
 
 
 def _typed(data: Any, cls: type, what: str) -> Any:
+    if isinstance(data, _Repeating):
+        raise ValueError(f"the key {data.key!r:.60} is repeated")
     if type(data) is not cls:
         raise ValueError(f"expected {what}, found {json.dumps(data):.60}")
     return data
@@ -200,9 +208,8 @@ def _decode_leaf(form: str, fields: dict[str, Any]) -> Any:
     if form == SPARSE:
         return tf.SparseTensorSpec(shape, dtype)
     if form == RAGGED:
-        ragged_rank = require_ragged_rank(shape, fields.get("ragged_rank"))
         splits = _dtype(fields.get("row_splits_dtype", "int64"))
-        return tf.RaggedTensorSpec(shape, dtype, ragged_rank, splits)
+        return ragged_spec(shape, dtype, fields.get("ragged_rank"), splits)
     name = None if fields.get("name") is None else _typed(fields["name"], str, "a name")
     if "text" in fields:
         text = _fields(fields["text"], TextLimits._fields)
@@ -221,6 +228,8 @@ def _decode_bound(data: Any, dtype: Any) -> Any:
     if isinstance(data, dict):
         return np.zeros(0, dtype.as_numpy_dtype).reshape(_fields(data, ("empty",))["empty"])
     array, (low, high) = np.array(data, object), limits(dtype)
+    if dtype.is_floating:  # A limit as it prints lies a little outside itself.
+        low, high = low * (1 + 2**-25), high * (1 + 2**-25)
     allowed = (int, float) if dtype.is_floating else (bool if dtype.is_bool else int,)
     for value in array.ravel():
         is_special = dtype.is_floating and str(value) in _NOT_FINITE

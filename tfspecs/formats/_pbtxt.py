@@ -11,7 +11,7 @@ from google.protobuf import text_format
 
 from tfspecs import _tf
 from tfspecs._tf import tf
-from tfspecs.formats._common import MAX_BYTES, PlacedError, Records, at, require_ragged_rank
+from tfspecs.formats._common import MAX_BYTES, PlacedError, Records, at, ragged_spec
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, shorten
 from tfspecs.specs._leaves import dense_spec
@@ -150,5 +150,4 @@ def _composite(value: Any) -> Any:
     shape, dtype = _shape(state[0].tensor_shape_value), _dtype(state[1].tensor_dtype_value)
     if len(state) == 2:
         return tf.SparseTensorSpec(shape, dtype)
-    ragged_rank = require_ragged_rank(shape, state[2].int64_value)
-    return tf.RaggedTensorSpec(shape, dtype, ragged_rank, _dtype(state[3].tensor_dtype_value))
+    return ragged_spec(shape, dtype, state[2].int64_value, _dtype(state[3].tensor_dtype_value))

@@ -12,7 +12,7 @@ from tfspecs.nest import _kinds, _views
 from tfspecs.nest._edits import lookup, set_in, unknown_path
 from tfspecs.nest._equality import is_equal
 from tfspecs.nest._kinds import Split, kind_of
-from tfspecs.nest._paths import Path, join, shorten, show
+from tfspecs.nest._paths import Path, shorten, show
 from tfspecs.nest._structure import scan
 from tfspecs.nest._walk import check_depth
 
@@ -89,6 +89,10 @@ class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
             for step in reversed(rest[1:]):
                 value = _KIND.build((step,), [value], None)
         dict.__setitem__(owner, rest[0], value)
+        if vars(owner) and (child := owner._tracked(rest[0])) is not None:
+            # A restore has been here, and may have left a value for this key.
+            owner._maybe_initialize_trackable()
+            owner._handle_deferred_dependencies(str(rest[0]), child)
 
     def __delitem__(self, key: Any) -> None:
         path = _as_path(key)
@@ -163,16 +167,26 @@ class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
         return draw(self, "")
 
     def _trackable_children(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        """Lets checkpoints find the variables in a Composite, as they do in a dict."""
-        children = {}
-        for key, value in dict.items(self):
-            found, leaves = scan(value)
-            for path, leaf in zip(found.paths, leaves):
-                if isinstance(leaf, _tf.Trackable) and isinstance(value, Composite):
-                    children[str(key)] = value
-                elif isinstance(leaf, _tf.Trackable):
-                    children[join((key, *path))] = leaf
-        return children
+        """Lays a Composite's variables out in a checkpoint as a dict's are."""
+        children = {str(key): self._tracked(key) for key in self}
+        return {name: child for name, child in children.items() if child is not None}
+
+    def _tracked(self, key: Any) -> Any:
+        value = dict.__getitem__(self, key)
+        if isinstance(value, _tf.Trackable):
+            return value
+        found, leaves = scan(value)
+        if not any(isinstance(leaf, _tf.Trackable) for leaf in leaves):
+            return None
+        # A list or a tuple needs a wrapper, and the same one each time that a save asks.
+        wrappers, contents = vars(self).setdefault("_wrappers", {}), (found, *map(id, leaves))
+        if wrappers.get(key, (None,))[0] != contents:
+            wrappers[key] = contents, _tf.as_trackable(found.pack(leaves))
+        return wrappers[key][1] if isinstance(wrappers[key][1], _tf.Trackable) else None
+
+    @property
+    def _object_identifier(self) -> str:
+        return "trackable_dict_wrapper"  # So a SavedModel gives it back as a dict.
 
     def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
         self._maybe_initialize_trackable()

@@ -50,6 +50,8 @@ def _walk(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def unknown_path(nest: Any, path: Path) -> Exception:
+    if lookup(nest, path):
+        return _PathError(f"{show(path)} is shared by a stack's members: name one by its index")
     check_depth(nest)
     real = {join(other): other for other, _ in _walk(nest) if other}
     advice = "the nest has no entries"
@@ -67,7 +69,7 @@ def lookup(node: Any, path: Path) -> list[Any]:
             kind = kind_of(node)
             if kind is None:
                 return []
-            node = kind.child(node, key)
+            node = kind.resolve(kind.child(node, key))
     except KeyError:
         return []
     return [node]
@@ -225,6 +227,11 @@ def _merge(first: Any, second: Any, overwrite: bool, path: Path) -> Any:
                 child = _merge(entries[key], child, overwrite, (*path, key))
             entries[key] = child
         return _rebuild(first, entries)
+    if one and other and not overwrite:
+        raise ValueError(
+            f"cannot merge a {one.name} of {len(entries)} with a {other.name} of {len(added)}"
+            f" at {show(path)}: give both the same container"
+        )
     if not overwrite:
         raise ValueError(
             f"cannot merge: both nests have {show(path)}; pass overwrite=True to keep the later"

@@ -24,6 +24,7 @@ class Kind:
         family: equal for two kinds that `tf.nest` takes as the same type.
         is_mapping: the keys are the user's, and leaves come in their sorted order.
         is_fixed: entries cannot be added or removed.
+        fields: the names of its children, if its class fixes them.
         has_members: it is a stack, whose views list what its children share.
         inline: "dict" or "sequence" if generated code may unpack a node by itself.
         plain: this kind without `tf.Module`'s wrapper.
@@ -32,6 +33,7 @@ class Kind:
     is_mapping = False
     is_fixed = False
     has_members = False
+    fields: tuple[str, ...] = ()
 
     def __init__(self, cls: Any, tag: str = "X", inline: str = "") -> None:
         self.cls = cls
@@ -51,16 +53,20 @@ class Kind:
 
     def keys_for(self, size: int) -> Keys:
         """The keys of a node with `size` children. Not for mappings."""
-        return range(size)
+        return self.fields or range(size)
 
     def is_view_leaf(self, node: Any, members: bool) -> bool:
         """Whether the key views list `node` as a leaf, though it is a container."""
         return False
 
     def entries(self, node: Any, members: bool) -> Iterable[tuple[Any, Any]]:
-        """The pairs that the key views list."""
+        """The pairs that the key views list. A value may need `resolve`."""
         keys, children, _ = self.split(node)
         return zip(keys, children)
+
+    def resolve(self, child: Any) -> Any:
+        """The value for what `entries` or `child` gave, which may have put off some work."""
+        return child
 
     def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
         """The entry under `key`, or a KeyError. Only the views pass `members`."""
@@ -172,9 +178,6 @@ class _Attrs(Kind):
         pairs = list(zip(self.cls.__attrs_attrs__, children))
         named = {getattr(f, "alias", f.name): child for f, child in pairs if f.kw_only}
         return self.cls(*(child for f, child in pairs if not f.kw_only), **named)
-
-    def keys_for(self, size: int) -> Keys:
-        return self.fields
 
 
 class _Protocol(Kind):

@@ -69,9 +69,6 @@ class _Dataclass(Kind):
             object.__setattr__(node, name, child)
         return node
 
-    def keys_for(self, size: int) -> Keys:
-        return self.fields
-
 
 def register_node(
     cls: _Class,

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfspecs._tf import unconverted
 from tfspecs.nest import _codegen, _compare, _text
 from tfspecs.nest._kinds import LEAF_TYPES
@@ -102,7 +104,9 @@ class Structure:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Structure):
             return NotImplemented
-        return self is other or (self._labels == other._labels and self._metas == other._metas)
+        return self is other or (
+            self._labels == other._labels and all(map(_is_same_meta, self._metas, other._metas))
+        )
 
     def __hash__(self) -> int:
         return self._hash
@@ -167,6 +171,12 @@ class Structure:
         assert self._root is not None
         miscount = functools.partial(_miscount, self._num_leaves)
         self._pack = _codegen.generate_pack(self._root, miscount)
+
+
+def _is_same_meta(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    return first is second or bool(first == second)
 
 
 def _miscount(expected: int, leaves: Sequence[Any]) -> ValueError:

@@ -24,6 +24,7 @@ class _View:
     ) -> None:
         if is_leaf is not None and not callable(is_leaf) and not isinstance(is_leaf, tuple):
             raise TypeError(f"is_leaf must be a function of a type, not {is_leaf!r:.40}")
+        self._arguments = (nest, include_nested, leaves_only, is_leaf, members)
         self._nest = nest
         self._include_nested = include_nested
         self._leaves_only = leaves_only
@@ -53,7 +54,10 @@ class _View:
             if inner is not None and (self._include_nested or self._opens(kind)):
                 yield from self._below(child, inner, (*path, key))
             if inner is None or not (self._leaves_only or self._opens(kind)):
-                yield (*path, key), child
+                yield (*path, key), self._value(kind, child)
+
+    def _value(self, kind: Kind, child: Any) -> Any:
+        return kind.resolve(child)
 
     def _opens(self, kind: Kind) -> bool:
         """Whether `kind`'s children are listed by their entries, and not themselves."""
@@ -69,7 +73,7 @@ class _View:
                     if kind is None or not may_descend:
                         raise KeyError(step)
                     opened = self._opens(kind)
-                    node = kind.child(node, step, self._members)
+                    node = self._value(kind, kind.child(node, step, self._members))
                     kind = self._container_kind(node)
                     may_descend = self._include_nested or opened
             except (KeyError, TypeError):  # TypeError: the key is not hashable.
@@ -85,7 +89,7 @@ class _View:
         return reversed(list(self))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self._items())
+        return sum(1 for _ in _Keys(*self._arguments)._items())
 
     def __repr__(self) -> str:
         shown = [shorten(repr(item), 200) for item in itertools.islice(self, _MOST_SHOWN + 1)]
@@ -96,6 +100,9 @@ class _View:
 
 @unconverted
 class _Keys(_View, KeysView[Any]):
+    def _value(self, kind: Kind, child: Any) -> Any:
+        return child
+
     def __iter__(self) -> Iterator[Any]:
         return (key for key, _ in self._items())
 

@@ -117,7 +117,7 @@ def pad(leaf: Any, count: Size, axis: int, fill: int = 0) -> Any:
     """`count` more items along `axis`, of `fill` or of empty strings."""
     if is_numpy(leaf, count):
         sizes = [*leaf.shape[:axis], count, *leaf.shape[axis + 1 :]]
-        texts = {"O": b"", "S": b"", "U": ""}
+        texts = {"O": b"", "S": b"", "U": "", "T": ""}
         if leaf.dtype == object and leaf.size and isinstance(leaf.flat[0], str):
             texts["O"] = ""
         return concat([leaf, np.full(sizes, texts.get(leaf.dtype.kind, fill), leaf.dtype)], axis)

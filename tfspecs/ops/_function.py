@@ -149,7 +149,8 @@ class _Decorated(_Callable):
         return _Traced(self._function, inspect.signature(self._function), self)
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._attribute = name
+        if getattr(self._function, "__qualname__", "").startswith(f"{owner.__qualname__}."):
+            self._attribute = name
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._attribute is not None and args:  # Class.method(instance, ...)

@@ -16,12 +16,13 @@ from tfspecs.ops._operands import (
     agree,
     are_plainly_alike,
     as_operand,
+    as_operands,
     each,
     require_alike,
     scan_all,
 )
 from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import RAGGED, is_symbolic
+from tfspecs.specs._leaves import describe, is_symbolic
 from tfspecs.specs._replicas import per_replica
 from tfspecs.specs._rows import add_axis, rearrange, sizes_of, vector
 
@@ -72,20 +73,21 @@ def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
         rows = [agree(found, leaves, axis)[0] for leaves in rows]
     elif specs is None and _dense.are_like_arrays(rows) and (stacked := _dense.stack_columns(rows)):
         return found.pack(stacked)
-    ragged = [False] * found.num_leaves
+    splits = [None] * found.num_leaves  # For a leaf with a ragged spec, the dtype of its rows.
     if specs is not None:
         gate = gate_for(specs)
         found.flatten(gate.nest)
-        ragged = [leaf.form == RAGGED for leaf in gate.described]
+        splits = [leaf.splits for leaf in gate.described]
 
     def one(index: int, column: Sequence[Any]) -> Any:
-        if not ragged[index] and are_plainly_alike(column):
+        if not splits[index] and are_plainly_alike(column):
             return _dense.stack(column, axis)
-        column = list(map(as_operand, column))
-        is_ragged = not axis and (ragged[index] or isinstance(column[0], tf.RaggedTensor))
+        column = as_operands(column)
+        is_ragged = not axis and (splits[index] or isinstance(column[0], tf.RaggedTensor))
         require_alike(found.paths[index], column, free=0 if is_ragged else None)
         if is_ragged:
             lengths = vector([sizes_of(leaf, 0, 1)[0] for leaf in column])
+            lengths = tf.cast(lengths, describe(column[0]).splits or splits[index] or tf.int64)
             return tf.RaggedTensor.from_row_lengths(tf.concat(column, 0), lengths, validate=False)
         return rearrange(lambda *parts: _dense.stack(parts, axis), column, [axis] * len(column))
 

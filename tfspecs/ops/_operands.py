@@ -12,7 +12,7 @@ from tfspecs import _tf
 from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _runtime
 from tfspecs.checks._examine import Examination
-from tfspecs.checks._fit import dims_fit
+from tfspecs.checks._fit import dims_fit, dtype_fits
 from tfspecs.checks._pairing import Pair, noun
 from tfspecs.checks._report import Fault, failure, single_fault
 from tfspecs.nest import Structure
@@ -25,6 +25,7 @@ from tfspecs.specs._leaves import (
     UNEVEN,
     Leaf,
     Shape,
+    as_array,
     at_path,
     describe,
     is_symbolic,
@@ -43,10 +44,25 @@ def as_operand(leaf: Any) -> Any:
         return leaf
     described = describe(leaf)
     if described.scalar is not None:
-        return np.asarray(leaf)
+        return as_array(leaf)
     if not is_tensor(leaf):
         raise TypeError(f"expected a tensor, an array or a scalar, found {type(leaf).__name__}")
     return leaf
+
+
+def as_operands(column: Sequence[Any]) -> list[Any]:
+    """One leaf of each nest. A Python number takes the others' dtype if that holds it."""
+    leaves = list(map(describe, column))
+    numbers = [leaf for leaf in leaves if isinstance(leaf.scalar, (int, float))]
+    if len(numbers) == len(leaves):
+        return list(np.array(column))
+    dtype = next((leaf.dtype for leaf in leaves if leaf.scalar is None), None)
+    if numbers and dtype is not None and all(dtype_fits(leaf, dtype) for leaf in numbers):
+        column = [
+            dtype.as_numpy_dtype(value) if isinstance(leaf.scalar, (int, float)) else value
+            for value, leaf in zip(column, leaves)
+        ]
+    return list(map(as_operand, column))
 
 
 def each(found: Structure, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:

@@ -16,11 +16,11 @@ from tfspecs.checks._fit import DTYPE
 from tfspecs.checks._gate import Gate, gate_for
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import single_fault
-from tfspecs.nest._paths import show
+from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import agree, as_operand, each
-from tfspecs.specs._algebra import as_rank, fixed_bytes
+from tfspecs.specs._algebra import as_rank, fixed_bytes, limits
 from tfspecs.specs._leaves import describe, show_shape
 from tfspecs.specs._outer import OuterDims
 from tfspecs.specs._replicas import per_replica
@@ -157,6 +157,8 @@ def _common_dtype(dtypes: list[Any]) -> Any:
 def unravel(vectors: Any, specs: Any) -> Any:
     """`ravel` undone. For an integer or bool leaf, floats are rounded to the nearest.
 
+    An element that an integer leaf cannot hold is an error.
+
     >>> unravel(np.float32([1, 2, 3]), {"a": tf.TensorSpec([2]), "b": tf.TensorSpec([], tf.int32)})
     {'a': array([1., 2.], dtype=float32), 'b': array(3, dtype=int32)}
     """
@@ -171,10 +173,28 @@ def unravel(vectors: Any, specs: Any) -> Any:
     axis = len(found.shape) - 1
     outer, leaves = sizes_of(vectors, 0, axis), []
     parts = _dense.split(vectors, widths, axis) if shapes else []
-    for part, shape, leaf in zip(parts, shapes, gate.described):
+    for path, part, shape, leaf in zip(gate.structure.paths, parts, shapes, gate.described):
         if found.dtype.is_complex and not leaf.dtype.is_complex:
             part = tf.math.real(part) if is_tensor(part) else part.real
         if found.dtype.is_floating and (leaf.dtype.is_integer or leaf.dtype.is_bool):
             part = tf.round(part) if is_tensor(part) else np.round(part)
+        if leaf.dtype.is_integer and found.dtype != leaf.dtype:
+            part = _within_dtype(path, part, leaf.dtype)
         leaves.append(_elements.cast(reshape(part, outer + shape), leaf.dtype))
     return gate.structure._plain.pack(leaves)
+
+
+def _within_dtype(path: Path, part: Any, dtype: Any) -> Any:
+    array, (low, high) = _elements.elements(part), limits(dtype)
+    wide = _elements.cast(array, tf.float64)
+    mask, message = (
+        (wide >= float(low)) & (wide < float(high + 1)),
+        f"{show(path)} does not fit in {dtype.name}",
+    )
+    if is_tensor(mask):
+        return _runtime.after([_runtime.element_assertion(mask, array, message)], [part])[0]
+    if not mask.all():
+        raise ValueError(
+            f"{message}: found {_elements.show_element(array, _elements.first_false(mask))}"
+        )
+    return part

@@ -11,7 +11,14 @@ from tfspecs.checks import _runtime
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.ops import _dense
-from tfspecs.ops._operands import agree, are_plainly_alike, each, require_alike, scan_all
+from tfspecs.ops._operands import (
+    agree,
+    are_plainly_alike,
+    as_operands,
+    each,
+    require_alike,
+    scan_all,
+)
 from tfspecs.specs import spec_of, zeros
 from tfspecs.specs._algebra import as_rank
 from tfspecs.specs._leaves import COMPOSITES, describe, is_symbolic
@@ -142,6 +149,8 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     condition = _argument(condition, "condition", "b")
     found, rows = scan_all([if_true, if_false], ("if_true", "if_false"))
     outer = describe(condition).shape or ()
+    if not outer and found.num_leaves:
+        rows = list(map(list, zip(*each(found, as_operands, zip(*rows)))))
     rows = [agree(found, leaves, outer, ("condition", condition))[0] for leaves in rows]
     pick, rank = _dense.RowPicker(condition), len(outer)
 

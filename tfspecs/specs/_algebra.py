@@ -27,10 +27,13 @@ from tfspecs.specs._leaves import (
     show_shape,
 )
 from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._text_spec import TextSpec
 
 
 def _like(source: Any, leaf: Leaf, shape: Shape | None, dtype: Any, bounds: Any, name: Any) -> Any:
     """A spec of `leaf`'s form. A ragged one gains or loses partitions with outer dims."""
+    if type(source) is TextSpec and dtype == tf.string:
+        return TextSpec(shape, dtype, name, source.limits)
     if leaf.form == DENSE:
         return dense_spec(shape, dtype, bounds, name)
     if leaf.form == SPARSE:
@@ -40,8 +43,7 @@ def _like(source: Any, leaf: Leaf, shape: Shape | None, dtype: Any, bounds: Any,
         raise TypeError(f"expected a spec, found {type(source).__name__}")
     if ragged_rank < 0 or shape == ():
         return dense_spec(shape, dtype, bounds, name)
-    splits = getattr(source, "row_splits_dtype", None) or source.row_splits.dtype
-    return tf.RaggedTensorSpec(shape, dtype, ragged_rank, splits)
+    return tf.RaggedTensorSpec(shape, dtype, ragged_rank, leaf.splits)
 
 
 def _inner(shape: Shape | None, outer_rank: int) -> Shape | None:

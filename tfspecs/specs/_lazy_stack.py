@@ -34,6 +34,8 @@ class LazyStack(HasViews, Sequence[Any]):
     keys([('0', 'x'), ('0', 'own'), ('1', 'x')])
     """
 
+    _is_pending = False  # Made by a look-up, and still to be stacked if its members are alike.
+
     def __init__(self, members: Iterable[Any] = ()) -> None:
         if isinstance(members, (Mapping, str)):
             raise TypeError("a LazyStack takes a list of members, not one member")
@@ -54,15 +56,22 @@ class LazyStack(HasViews, Sequence[Any]):
         for value in lookup(self, path):
             return value
         owners = [str(i) for i, member in enumerate(self) if lookup(member, path)]
-        if owners:
+        if 0 < len(owners) < len(self):
             raise KeyError(f"{key!r} is not shared: only member {', '.join(owners)} has it")
-        raise unknown_path(dict(self.items()), path)
+        raise unknown_path(dict.fromkeys(self.keys()), path)
 
     def __contains__(self, key: object) -> bool:
         return key in self.keys(include_nested=True)
 
     def __eq__(self, other: object) -> bool:
         return is_equal(self, other) if isinstance(other, LazyStack) else NotImplemented
+
+    def __tf_flatten__(self) -> tuple[None, tuple[Any, ...]]:
+        return None, self._members
+
+    @classmethod
+    def __tf_unflatten__(cls, meta: None, members: tuple[Any, ...]) -> LazyStack:
+        return cls(members)
 
     def __repr__(self) -> str:
         check_depth(self)
@@ -76,36 +85,49 @@ class _StackKind(_kinds.Kind):
     def is_view_leaf(self, node: Any, members: bool) -> bool:
         return not members and len(node) > 0 and not all(map(_is_keyed, node))
 
-    def shared(self, node: Any) -> list[Any]:
-        if not node or not all(map(_is_keyed, node)):
-            return []
-        first, *others = (member.keys() for member in node)
-        return sorted((key for key in first if all(key in keys for keys in others)), key=str)
-
     def entries(self, node: Any, members: bool) -> Iterable[tuple[Any, Any]]:
         if members:
             return [(str(index), member) for index, member in enumerate(node)]
-        return ((key, _stacked(node, key)) for key in self.shared(node))
+        kind = kind_of(node[0]) if node and all(map(_is_keyed, node)) else None
+        keys = sorted((key for key, _ in kind.entries(node[0], False)), key=str) if kind else []
+        return [(key, parts) for key in keys if (parts := _parts(node, key)) is not None]
 
     def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
-        if not members and key in self.shared(node):
-            return _stacked(node, key)
+        if not members and (parts := _parts(node, key)) is not None:
+            return parts
         for index, member in enumerate(node):
             # A path may name a member by its index, or by `str` of it as the views do.
             if (members is not False and key == str(index)) or (members is None and key == index):
                 return member
         raise KeyError(key)
 
+    def resolve(self, child: Any) -> Any:
+        return _stacked(list(child)) if getattr(child, "_is_pending", False) else child
+
 
 _kinds.declare(_StackKind(LazyStack, "S"))
 
 
 def _is_keyed(member: Any) -> bool:
-    return isinstance(member, (Mapping, LazyStack))
+    kind = kind_of(member)
+    return kind is not None and (kind.is_mapping or kind.has_members or bool(kind.plain.fields))
 
 
-def _stacked(stack: LazyStack, key: Any) -> Any:
-    parts = [lookup(member, (key,))[0] for member in stack]
+def _parts(stack: LazyStack, key: Any) -> LazyStack | None:
+    """Each member's entry, not stacked yet; or None unless all have one."""
+    try:
+        kinds = [kind_of(member) if _is_keyed(member) else None for member in stack]
+        parts = LazyStack(kind.child(m, key, False) for kind, m in zip(kinds, stack) if kind)
+    except KeyError:
+        return None
+    parts._is_pending = True
+    return parts if stack and len(parts) == len(stack) else None
+
+
+def _stacked(parts: list[Any]) -> Any:
+    parts = [
+        _stacked(list(part)) if getattr(part, "_is_pending", False) else part for part in parts
+    ]
     if any(map(kind_of, parts)):
         return LazyStack(parts)
     leaves = [describe(part)._replace(scalar=None) for part in parts]

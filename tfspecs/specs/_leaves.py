@@ -38,6 +38,7 @@ class Leaf(NamedTuple):
     shape: Shape | None
     scalar: Any = None  # A Python scalar, which takes any dtype that holds it.
     ragged_rank: int = 0
+    splits: Any = None  # The dtype of a ragged leaf's row splits.
 
 
 ANYTHING = Leaf(None, None, None)
@@ -47,10 +48,12 @@ _leaf = functools.partial(tuple.__new__, Leaf)  # Twice as fast as calling the c
 def describe(value: Any) -> Leaf:
     """Describes a value or a spec. Runs no op in a graph."""
     if type(value) is _tf.EagerTensor:
-        return _leaf((DENSE, value.dtype, _tf.eager_shape(value), None, 0))
+        return _leaf((DENSE, value.dtype, _tf.eager_shape(value), None, 0, None))
     if type(value) in _DENSE_SPECS:
         shape = value.shape
-        return _leaf((DENSE, value.dtype, None if shape.rank is None else dims(shape), None, 0))
+        return _leaf(
+            (DENSE, value.dtype, None if shape.rank is None else dims(shape), None, 0, None)
+        )
     if isinstance(value, NUMPY):
         return Leaf(DENSE, dtype_of(value.dtype), value.shape)
     if isinstance(value, SCALARS):
@@ -68,7 +71,10 @@ def describe(value: Any) -> Leaf:
         return Leaf(form, dtype_of(value.dtype), shape)
     if isinstance(value, tf.RaggedTensor) and shape is not None and not is_symbolic(value):
         shape = _measured(value, shape)
-    return Leaf(form, value.dtype, shape, None, value.ragged_rank)
+    splits = (
+        value.row_splits.dtype if isinstance(value, tf.RaggedTensor) else value.row_splits_dtype
+    )
+    return Leaf(form, value.dtype, shape, None, value.ragged_rank, splits)
 
 
 def dims(shape: Any) -> Shape:
@@ -93,7 +99,7 @@ def dtype_of(dtype: Any) -> Any:
 @functools.lru_cache(maxsize=128)
 def _from_numpy(dtype: Any) -> Any:
     try:
-        return tf.string if np.dtype(dtype).kind in "OSU" else tf.as_dtype(dtype)
+        return tf.string if np.dtype(dtype).kind in "OSUT" else tf.as_dtype(dtype)
     except TypeError:
         return None
 
@@ -107,6 +113,11 @@ def _scalar_dtype(scalar: Any) -> Any:
     if isinstance(scalar, float):
         return tf.float32
     return tf.complex128 if isinstance(scalar, complex) else tf.string
+
+
+def as_array(leaf: Any) -> Any:
+    """A Python scalar or an array as an array. NumPy's own strings drop trailing NULs."""
+    return np.array(leaf, object) if type(leaf) in (bytes, str) else np.asanyarray(leaf)
 
 
 def is_symbolic(value: Any) -> bool:

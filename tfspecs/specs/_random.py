@@ -28,6 +28,8 @@ class Stream:
     def from_seed(cls, seed: Any) -> Stream:
         if seed is None:
             return cls.from_state(None)
+        if isinstance(seed, (list, tuple)) and any(map(is_symbolic, seed)):
+            seed = tf.stack([tf.cast(part, tf.int64) for part in seed])
         if is_symbolic(seed):
             words = tf.cast(tf.reshape(seed, [-1]), tf.uint64)
             if not seed.dtype.is_integer or words.shape[0] not in (1, 2):
@@ -65,7 +67,8 @@ class Stream:
         if isinstance(shape, list):
             shape = vector(shape)
         if dtype.is_floating:
-            values = self._floats(shape, *_finite(low, high, limits(dtype)[1]))
+            low, high = _finite(low, high, limits(dtype)[1])
+            values = self._floats(shape, *_normal(low, high, dtype))
         else:
             values = self._integers(shape, low, high)
         return values if values.dtype == dtype else tf.raw_ops.Cast(x=values, DstT=dtype)
@@ -110,6 +113,15 @@ def inclusive_bounds(dtype: Any, bounds: Any) -> list[Any]:
 
 def _apply(op: Any, tensor: Any, constant: Any) -> Any:
     return op(x=tensor, y=to_tensor(np.asarray(constant)))
+
+
+def _normal(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
+    """The bounds less any subnormal end, which TensorFlow would flush to 0."""
+    tiny = np.finfo(np.float64 if dtype.size == 8 else np.float32).tiny
+    return (
+        np.where((low > 0) & (high >= tiny), np.maximum(low, tiny), low),
+        np.where((high < 0) & (low <= -tiny), np.minimum(high, -tiny), high),
+    )
 
 
 def _finite(low: Any, high: Any, largest: float) -> tuple[Any, Any]:

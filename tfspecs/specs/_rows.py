@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tf import EagerTensor, eager_shape, is_tensor, tf, to_tensor
-from tfspecs.specs._leaves import COMPOSITES, NUMPY, SCALARS
+from tfspecs.specs._leaves import COMPOSITES, NUMPY, SCALARS, as_array
 
 Size = Any  # An int, or an int64 scalar tensor if the trace does not know it.
 
@@ -21,7 +21,7 @@ Size = Any  # An int, or an int64 scalar tensor if the trace does not know it.
 def add_axis(leaf: Any) -> Any:
     """`leaf` as a batch of one."""
     if isinstance(leaf, NUMPY + SCALARS):
-        return np.asanyarray(leaf)[None]
+        return as_array(leaf)[None]
     if isinstance(leaf, tf.SparseTensor):
         return expand_sparse(leaf, 0)
     if isinstance(leaf, tf.RaggedTensor):
@@ -172,7 +172,12 @@ def _take_ragged(rows: Any, numbers: Any) -> Any:
 def _take_sparse(rows: Any, numbers: Any) -> Any:
     order = tf.argsort(rows.indices[:, 0], stable=True)
     owners, wanted = tf.gather(rows.indices[:, 0], order), tf.reshape(numbers, [-1])
-    spans = tf.ragged.range(*(tf.searchsorted(owners, wanted, side) for side in ("left", "right")))
+    spans = tf.ragged.range(
+        *(
+            search(sorted_inputs=owners[None], values=wanted[None])[0]
+            for search in (tf.raw_ops.LowerBound, tf.raw_ops.UpperBound)
+        )
+    )
     entries = tf.gather(order, spans.values)
     outer = vector(sizes_of(numbers))
     return sparse(

@@ -1,4 +1,4 @@
-"""A scalar string spec that remembers which texts a Gym `Text` space allows."""
+"""A string spec that remembers which texts a Gym `Text` space allows."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def assert_tensors_matching_dtypes_and_shapes(
 
 
 def _typed(leaf: Any) -> Any:
-    return spec_of(leaf) if isinstance(leaf, SCALARS) else leaf
+    return spec_of(leaf) if isinstance(leaf, (*SCALARS, tf.RaggedTensor)) else leaf
 
 
 @unconverted
@@ -168,7 +168,7 @@ def remove_singleton_batch_spec_dim(spec: Any, outer_ndim: int) -> Any:
         raise ValueError(
             f"Could not remove singleton batch dim: {type(spec).__name__} has no shape"
         )
-    sizes = shape.as_list()
+    sizes = shape.as_list() if outer_ndim else []
     for axis in range(outer_ndim):
         if sizes[axis : axis + 1] != [1]:
             message = "Could not remove singleton batch dim %d from shape %s"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from typing import Any
 
 from tfspecs import _tf
@@ -10,6 +11,7 @@ from tfspecs._tf import is_tensor, tf, unconverted
 from tfspecs.agents import composite
 from tfspecs.agents.nest_utils._checks import with_ranks
 from tfspecs.agents.nest_utils._structure import assert_same_structure
+from tfspecs.checks import _runtime
 from tfspecs.checks._batched import measure, scan_like
 from tfspecs.checks._fit import DTYPE, FORM
 from tfspecs.checks._gate import gate_for
@@ -66,10 +68,12 @@ def split_nested_tensors(tensors: Any, specs: Any, num_or_size_splits: Any) -> l
     found, leaves = _batched(tensors, specs, "split")
     if not leaves:
         return []
-    if isinstance(num_or_size_splits, int) and all(isinstance(x, tf.SparseTensor) for x in leaves):
+    if isinstance(num_or_size_splits, numbers.Integral) and all(
+        isinstance(x, tf.SparseTensor) for x in leaves
+    ):
         # Alone among leaves, sparse ones may be cut into parts of unequal size.
         leaves = agree(found, leaves, 1)[0]
-        parts = [tf.sparse.split(leaf, num_or_size_splits, 0) for leaf in leaves]
+        parts = [tf.sparse.split(leaf, int(num_or_size_splits), 0) for leaf in leaves]
         return list(map(found.pack, zip(*parts)))
     return _join.split(found.pack(leaves), num_or_size_splits)
 
@@ -86,7 +90,9 @@ def stack_nested_tensors(tensors: Any, axis: int = 0) -> Any:
     """`tf.stack` for each leaf of some like nests."""
 
     def one(column: tuple[Any, ...]) -> Any:
-        if isinstance(column[0], COMPOSITES):
+        if isinstance(column[0], tf.RaggedTensor):
+            return tf.stack(column, axis)
+        if isinstance(column[0], tf.SparseTensor):
             return _join.stack(column, axis)
         return tf.raw_ops.Pack(values=list(column), axis=axis)
 
@@ -106,7 +112,8 @@ def flatten_multi_batched_nested_tensors(tensors: Any, specs: Any) -> tuple[Any,
         merged = _reshape.with_outer_sizes(leaf, rank, [math.prod(sizes)])
         return _select.with_shape(merged, (None, *spec.shape))
 
-    dims = tf.cast(vector(sizes), tf.int32) if any(map(is_tensor, sizes)) else vector(sizes)
+    is_known = not leaves or leaves[0].shape[:rank].is_fully_defined()
+    dims = vector(sizes) if is_known else tf.cast(vector(sizes), tf.int32)
     return found.pack(each(found, one, leaves, gate.described)), dims
 
 
@@ -128,16 +135,23 @@ def where(condition: Any, true_outputs: Any, false_outputs: Any) -> Any:
             first = tf.convert_to_tensor(first, dtype_hint=getattr(second, "dtype", None))
         if not isinstance(second, tf.Tensor):
             second = tf.convert_to_tensor(second, dtype_hint=first.dtype)
-        _require_rows(condition.shape, first.shape, second.shape)
-        return pick(first, second)
+        ranks = (condition.shape.rank, first.shape.rank, second.shape.rank)
+        if None not in ranks:
+            _require_rows(condition.shape, first.shape, second.shape)
+        elif ranks[0] != 0 and ranks[2] != 0:
+            is_alike = tf.equal(tf.rank(first), tf.rank(second)) | tf.equal(tf.rank(second), 0)
+            message = "where cannot pick rows from branches that differ in rank"
+            (first,) = _runtime.after([_runtime.assertion(is_alike, message)], [first])
+        try:
+            return pick(first, second)
+        except tf.errors.InvalidArgumentError as error:  # The original traces, even eagerly.
+            raise ValueError(error.message) from None
 
     return found.pack(each(found, one, firsts, seconds))
 
 
 def _require_rows(condition: Any, first: Any, second: Any) -> None:
     """Refuses the shapes for which broadcasting would pick columns in place of rows."""
-    if None in (condition.rank, first.rank, second.rank):
-        return
     is_mixed_up = first.rank < second.rank or (
         first.rank > second.rank and second.as_list()[: condition.rank] == condition.as_list()
     )
