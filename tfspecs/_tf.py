@@ -141,6 +141,33 @@ def unbatch_type_spec(spec: Any) -> Any:
     return spec._unbatch()
 
 
+class Saveable(Trackable):
+    """An object that shows checkpoints and SavedModels what `_children` gives."""
+
+    #: The child that a SavedModel takes for its signature if it is given none.
+    _SIGNATURE = "_default_save_signature"
+    _loads_as_dict = False
+
+    def _children(self, for_saved_model: bool) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore_late(self, name: str, child: Any) -> None:
+        """Gives a new child the value that an earlier restore has kept for it, if any."""
+        self._maybe_initialize_trackable()
+        self._handle_deferred_dependencies(name, child)
+
+    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        return self._children(save_type == "savedmodel")
+
+    def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
+        self._maybe_initialize_trackable()
+        return (cached_dependencies or self._children(False)).get(name)
+
+    @property
+    def _object_identifier(self) -> str:
+        return "trackable_dict_wrapper" if self._loads_as_dict else super()._object_identifier
+
+
 def track_while_saving(owner: Any, name: str, child: Any) -> None:
     """Makes `child` part of `owner` in the SavedModel being written, if there is one."""
     if _in_save is not None and _in_save() and isinstance(owner, Trackable):

@@ -19,6 +19,7 @@ import tfspecs
 from tfspecs import agents
 
 agents.install()
+tf.get_logger().setLevel("ERROR")
 
 TRAIN_EVERY, WARM_UP, STEPS_PER_SAMPLE = 4, 1000, 4
 

@@ -45,6 +45,14 @@ def test_one_trace_serves_every_call(jit_compile):
     assert len(traces) == 1 and traces[0]["obs"]["pos"].shape.as_list() == [None, 2]
 
 
+def test_running_eagerly_for_debugging(request):
+    request.addfinalizer(lambda: tf.config.run_functions_eagerly(False))
+    tf.config.run_functions_eagerly(True)
+    act, _, traces = make()
+    assert [act(item(*outer))["out"].x.shape for outer in ((), (3,))] == [(), (3,)]
+    assert traces[1]["obs"]["pos"].numpy().shape == (3, 2)
+
+
 def test_the_public_fallback_gives_the_same(monkeypatch):
     for probed in ("_can_call_directly", "_context", "_convert_code"):
         monkeypatch.setattr(_tf, probed, None)

@@ -42,7 +42,7 @@ class HasViews:
 
 
 @unconverted
-class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
+class Composite(HasViews, dict[Any, Any], _tf.Saveable):  # type: ignore[misc]
     """A dict of specs or values whose nested dicts are Composites too.
 
     A tuple is a path wherever a key is due. Setting a path makes the Composites on the
@@ -58,6 +58,8 @@ class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
     >>> c.keys(include_nested=True, leaves_only=True)
     keys([('arm', 'angle'), ('arm', 'speed')])
     """
+
+    _loads_as_dict = True
 
     def __init__(self, entries: Any = (), /, **named: Any) -> None:
         super().__init__()
@@ -90,9 +92,7 @@ class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
                 value = _KIND.build((step,), [value], None)
         dict.__setitem__(owner, rest[0], value)
         if vars(owner) and (child := owner._tracked(rest[0])) is not None:
-            # A restore has been here, and may have left a value for this key.
-            owner._maybe_initialize_trackable()
-            owner._handle_deferred_dependencies(str(rest[0]), child)
+            owner._restore_late(str(rest[0]), child)  # Only a save or a restore sets attributes.
 
     def __delitem__(self, key: Any) -> None:
         path = _as_path(key)
@@ -166,7 +166,7 @@ class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
         check_depth(self)
         return draw(self, "")
 
-    def _trackable_children(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def _children(self, for_saved_model: bool) -> dict[str, Any]:
         """Lays a Composite's variables out in a checkpoint as a dict's are."""
         children = {str(key): self._tracked(key) for key in self}
         return {name: child for name, child in children.items() if child is not None}
@@ -179,18 +179,10 @@ class Composite(HasViews, dict[Any, Any], _tf.Trackable):  # type: ignore[misc]
         if not any(isinstance(leaf, _tf.Trackable) for leaf in leaves):
             return None
         # A list or a tuple needs a wrapper, and the same one each time that a save asks.
-        wrappers, contents = vars(self).setdefault("_wrappers", {}), (found, *map(id, leaves))
+        wrappers, contents = self.__dict__.setdefault("_wrappers", {}), (found, *map(id, leaves))
         if wrappers.get(key, (None,))[0] != contents:
             wrappers[key] = contents, _tf.as_trackable(found.pack(leaves))
         return wrappers[key][1] if isinstance(wrappers[key][1], _tf.Trackable) else None
-
-    @property
-    def _object_identifier(self) -> str:
-        return "trackable_dict_wrapper"  # So a SavedModel gives it back as a dict.
-
-    def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
-        self._maybe_initialize_trackable()
-        return (cached_dependencies or self._trackable_children()).get(name)
 
 
 class _CompositeKind(_kinds.MappingKind):

@@ -50,7 +50,7 @@ class Door:
 
     Attributes:
         outputs: the structure of the result, known after the first call.
-        batched_outputs: for each leaf of the result, whether its first dim is unknown.
+        batched_outputs: for each leaf of the result, whether its first dim is the batch.
     """
 
     def __init__(
@@ -65,8 +65,10 @@ class Door:
     def _trace(self, tensors: list[Any]) -> list[Any]:
         found, leaves = scan(self._function(self.inputs.pack(tensors)))
         self.outputs = found._plain
+        # The size is None, unless `tf.config.run_functions_eagerly` is on.
+        size = tensors[0].shape[:1].num_elements() if tensors else None
         self.batched_outputs = [
-            is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() is None
+            is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() == size
             for leaf in leaves
         ]
         return leaves

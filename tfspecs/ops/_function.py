@@ -82,7 +82,7 @@ class _Traced:
             input_signature=self._apart(door.inputs.pack(door.specs)),
             autograph=False,
         )
-        return {**variables, "__call__": call, "_default_save_signature": door.named_signature()}
+        return {**variables, "__call__": call, _tf.Saveable._SIGNATURE: door.named_signature()}
 
 
 def _parameter_names(name: str, signature: inspect.Signature, count: int) -> list[str]:
@@ -111,7 +111,7 @@ def _unbatched(leaf: Any, is_batched: bool) -> Any:
 
 
 @unconverted
-class _Callable(_tf.Trackable):
+class _Callable(_tf.Saveable):
     """What callers and `tf.saved_model.save` see."""
 
     autograph_info__ = None
@@ -124,8 +124,8 @@ class _Callable(_tf.Trackable):
         """A signature for `tf.saved_model.save`: batched inputs and outputs, named by path."""
         return self._traced.door.named_signature()
 
-    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        return self._traced.saved_children() if save_type == "savedmodel" else {}
+    def _children(self, for_saved_model: bool) -> dict[str, Any]:
+        return self._traced.saved_children() if for_saved_model else {}
 
 
 class _Bound(_Callable):
