@@ -148,7 +148,8 @@ def assert_same_structure(
     Traceback (most recent call last):
     ValueError: The structures differ at a: the first has a list of 2, the second has a list of 1
     """
-    _require_same(scan_sorted(nest1), scan_sorted(nest2), check_types, expand_composites)
+    if expand_composites or not _compare.are_plainly_same(nest1, nest2):
+        _require_same(scan_sorted(nest1), scan_sorted(nest2), check_types, expand_composites)
 
 
 def _require_same(

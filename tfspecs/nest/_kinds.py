@@ -232,6 +232,7 @@ _named: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary(
     {"builtins:mappingproxy": types.MappingProxyType}
 )
 
+DICT_TYPES = frozenset({dict, collections.OrderedDict})
 # What has been learnt about classes so far. Generated code holds on to LEAF_TYPES,
 # so these are emptied in place and never rebound.
 LEAF_TYPES: set[type] = set()

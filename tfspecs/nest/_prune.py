@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfspecs._tf import unconverted
-from tfspecs.nest._kinds import LEAF_TYPES, kind_of
+from tfspecs._tf import Proxy, unconverted
+from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, kind_of, unwrap
 from tfspecs.nest._walk import OutOfDepth, check_depth, within_depth
 
 
@@ -23,10 +23,12 @@ def prune_extra_keys(narrow: Any, wide: Any) -> Any:
 
 
 def _prune(narrow: Any, wide: Any, levels: int) -> Any:
-    if type(narrow) is dict and type(wide) is dict and levels:
-        if not narrow.keys() <= wide.keys():
+    if issubclass(type(narrow), Proxy):  # As the specs of a policy or an agent are.
+        narrow = unwrap(narrow)
+    if type(narrow) in DICT_TYPES and type(wide) in DICT_TYPES and levels:
+        if not dict.keys(narrow) <= dict.keys(wide):
             return wide
-        pruned = {}
+        pruned = type(wide)()
         for key, child in narrow.items():
             if type(child) in LEAF_TYPES:
                 pruned[key] = wide[key]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tfspecs import _tf
-from tfspecs.nest._kinds import LEAF_TYPES, SEQUENCE_TYPES, Keys, Kind, kind_of
+from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, SEQUENCE_TYPES, Keys, Kind, kind_of
 from tfspecs.nest._paths import Path, listing, show
 
 _T = TypeVar("_T")
@@ -116,7 +116,7 @@ def within_depth(walk: Callable[[int], _T], *nests: Any) -> _T:
 def collect(nest: Any, leaves: list[Any], levels: int) -> None:
     """Appends the leaves to `leaves`. Unsortable keys are a TypeError, as in `tf.nest`."""
     cls = type(nest)
-    if cls is dict and levels:
+    if cls in DICT_TYPES and levels:
         for key in sorted(nest):
             child = nest[key]
             if type(child) in LEAF_TYPES:

@@ -88,6 +88,7 @@ def unfavourable() -> Iterator[Row]:
             ("flatten", (), ()),
             ("map_structure", (same,), ()),
             ("pack_sequence_as", (), (flat,)),
+            ("assert_same_structure", (), None),
         ):
             ours, theirs = (
                 in_turn(getattr(module, name), before, nests, after) for module in (nest, tf.nest)
@@ -95,8 +96,11 @@ def unfavourable() -> Iterator[Row]:
             yield Row(f"`{name}`, {label}", ours, [Peer("tf.nest", theirs, AT_MOST_HALF_AGAIN)])
 
 
-def in_turn(function, before: tuple, nests: list, after: tuple):
-    arguments = itertools.cycle([(*before, one, *after) for one in nests])
+def in_turn(function, before: tuple, nests: list, after):
+    """Calls `function` on each nest in turn. With `after=None`, the nest comes twice."""
+    arguments = itertools.cycle(
+        [(*before, one, *((one,) if after is None else after)) for one in nests]
+    )
     return lambda: function(*next(arguments))
 
 

@@ -11,7 +11,6 @@ from tfspecs import nest
 from tfspecs._tf import is_tensor, unconverted
 from tfspecs.nest._api import components, is_composite
 from tfspecs.nest._paths import join
-from tfspecs.nest._structure import scan
 
 
 @unconverted
@@ -27,8 +26,6 @@ def assert_same_structure(
     if type(check_types) is not bool or type(expand_composites) is not bool:
         name = "expand_composites" if type(check_types) is bool else "check_types"
         raise TypeError(f"{name} must be a bool")
-    if not expand_composites and scan(nest1)[0]._is_like(scan(nest2)[0]):
-        return
     check = nest.assert_shallow_structure if allow_shallow_nest1 else nest.assert_same_structure
     try:
         check(nest1, nest2, check_types, expand_composites)
