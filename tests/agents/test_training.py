@@ -1,5 +1,7 @@
 """Real agents, after `install`."""
 
+import collections
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -85,6 +87,17 @@ inputs = {name: tf.zeros([1, *spec.shape[1:]], spec.dtype) for name, spec in act
 print(action(**inputs)["action"].shape[0])
 """, cwd=tmp_path)  # fmt: skip  # noqa: E501
     assert output == "1\n"
+
+
+def test_a_training_graph_has_the_same_ops():
+    def ops():
+        agent, experience = collect(dqn, "CartPole-v1")
+        graph = common.function(agent.train).get_concrete_function(experience).graph
+        return collections.Counter(op.type for op in graph.get_operations())
+
+    ours = ops()
+    agents.uninstall()
+    assert ours == ops()
 
 
 def test_a_mismatch_inside_an_agent_names_the_leaf():

@@ -59,7 +59,10 @@ def generate_match(root: Node) -> Match:
     writer = _Writer()
     _write_match(writer, root, "x")
     if writer.leaves:
-        writer.reject_if(" or ".join(f"type({v}) not in LEAF_TYPES" for v in writer.leaves))
+        first, *others = writer.leaves
+        writer.reject_if(f"(usual := type({first})) not in LEAF_TYPES")
+        for leaf in others:  # Most are of the first's class, which is quicker to see.
+            writer.reject_if(f"type({leaf}) is not usual and type({leaf}) not in LEAF_TYPES")
     # A container of another size fails to unpack.
     body = [f"    {line}" for line in writer.lines]
     writer.lines = ["try:", *body, "except ValueError: return None"]

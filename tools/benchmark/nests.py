@@ -1,5 +1,6 @@
 """The core, beside tf.nest, dm-tree, optree and TF-Agents."""
 
+import collections
 import functools
 import itertools
 import tracemalloc
@@ -64,8 +65,12 @@ def usual() -> Iterator[Row]:
 
 
 def records(leaves: int) -> list:
-    """Many small containers: the worst case for a walk in Python."""
     return [{"a": 0, "b": (1, 2), "c": 3} for _ in range(leaves // 4)]
+
+
+def branches(levels: int):
+    """More containers than leaves: the worst case for a walk in Python."""
+    return {"left": branches(levels - 1), "right": [branches(levels - 1)]} if levels else 0
 
 
 def unfavourable() -> Iterator[Row]:
@@ -82,6 +87,8 @@ def unfavourable() -> Iterator[Row]:
         "1 leaf": [{"a": 0}],
         **{f"{size:,} leaves": [records(size)] for size in (1_000, 10_000, 100_000)},
     }
+    cases["4,096 leaves in 8,190 containers"] = [branches(12)]
+    cases["500 OrderedDicts"] = [[collections.OrderedDict(a=0, b=1) for _ in range(500)]]
     for label, nests in cases.items():
         flat = tf.nest.flatten(nests[0])
         for name, before, after in (
