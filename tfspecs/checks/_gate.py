@@ -67,15 +67,16 @@ class Gate:
         try:
             key = (outer, *[_SIGNATURES[type(leaf)](leaf) for leaf in leaves])
         except KeyError:
-            return judge(list(map(describe, leaves)), self.described, outer)
+            return self._judge(leaves, outer)
         verdict = self._verdicts.get(key)
         if verdict is None:
             if len(self._verdicts) >= _MAX_VERDICTS:
                 self._verdicts.clear()
-            verdict = self._verdicts[key] = judge(
-                list(map(describe, leaves)), self.described, outer
-            )
+            verdict = self._verdicts[key] = self._judge(leaves, outer)
         return verdict
+
+    def _judge(self, leaves: list[Any], outer: Outer) -> Verdict:
+        return judge(list(map(describe, leaves)), self.described, outer)
 
     def _typed(self, leaves: list[Any]) -> list[Any]:
         """The leaves, with each Python scalar as an array of its spec's dtype."""
@@ -110,7 +111,7 @@ class Gate:
         `cast` allows lossless casts. `only_checks` says that the leaves will not be used.
         """
         found, leaves = scan(values)
-        is_like = found is self.structure or self.structure._is_like(found)
+        is_like = self.structure._is_like(found)
         if allow_extra and not is_like:
             found, leaves = scan(prune_extra_keys(self.nest, values))
             is_like = self.structure._is_like(found)

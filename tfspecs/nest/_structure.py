@@ -28,7 +28,7 @@ _WARM_UP = 24
 _MAX_NODES = 600
 _MAX_TUNED = 256
 _MAX_SIGHTINGS = 4096
-_MAX__guesses = 4
+_MAX_GUESSES = 4
 
 
 @unconverted
@@ -237,7 +237,7 @@ def scan(nest: Any) -> tuple[Structure, list[Any]]:
         return Structure(root, len(leaves), is_simple), leaves
     found = _tuned.get(root) or _count_sighting(Structure(root, len(leaves), True))
     if found._match is not None:
-        _guesses[cls] = (found, *guesses[: _MAX__guesses - 1])
+        _guesses[cls] = (found, *guesses[: _MAX_GUESSES - 1])
     return found, leaves
 
 

@@ -87,17 +87,20 @@ def scan_all(nests: Iterable[Any], names: Sequence[str] = ()) -> tuple[Structure
     if not nests:
         raise ValueError("expected at least one nest")
     first, leaves = scan(nests[0])
-    rows: list[Any] = [leaves, *map(first._match or _no_match, nests[1:])]
-    for index in [i for i, row in enumerate(rows) if row is None] if None in rows else ():
-        found, rows[index] = scan(nests[index])
-        if not first._is_like(found):
-            labels = (names[0], names[index]) if names else ("nest 0", f"nest {index}")
-            require_same(first._root, found._root, names=labels)
+    others = nests[1:]
+    rows: list[Any] = [
+        leaves,
+        *(map(first._match, others) if first._match else [None] * len(others)),
+    ]
+    if None not in rows:
+        return first, rows
+    for index, nest in enumerate(nests):
+        if rows[index] is None:
+            found, rows[index] = scan(nest)
+            if not first._is_like(found):
+                labels = (names[0], names[index]) if names else ("nest 0", f"nest {index}")
+                require_same(first._root, found._root, names=labels)
     return first, rows
-
-
-def _no_match(nest: Any) -> None:
-    return None
 
 
 def agree(

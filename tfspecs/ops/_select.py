@@ -183,11 +183,11 @@ def tile(values: Any, times: Any) -> Any:
     times = _count(times, "times")
     found, leaves = scan(values)
     leaves, (rows,) = agree(found, leaves, 1)
+    return found.pack(each(found, lambda leaf: tile_leaf(leaf, times, rows), leaves))
 
-    def one(leaf: Any) -> Any:
-        return rearrange(lambda dense: _dense.repeat(dense, times, rows), [leaf], [1])
 
-    return found.pack(each(found, one, leaves))
+def tile_leaf(leaf: Any, times: Size, rows: Size) -> Any:
+    return rearrange(lambda dense: _dense.repeat(dense, times, rows), [leaf], [1])
 
 
 @per_replica

@@ -102,7 +102,7 @@ class _StackKind(_kinds.Kind):
         raise KeyError(key)
 
     def resolve(self, child: Any) -> Any:
-        return _stacked(list(child)) if getattr(child, "_is_pending", False) else child
+        return _resolved(child)
 
 
 _kinds.declare(_StackKind(LazyStack, "S"))
@@ -124,10 +124,12 @@ def _parts(stack: LazyStack, key: Any) -> LazyStack | None:
     return parts if stack and len(parts) == len(stack) else None
 
 
+def _resolved(entry: Any) -> Any:
+    is_pending = isinstance(entry, LazyStack) and entry._is_pending
+    return _stacked(list(map(_resolved, entry))) if is_pending else entry
+
+
 def _stacked(parts: list[Any]) -> Any:
-    parts = [
-        _stacked(list(part)) if getattr(part, "_is_pending", False) else part for part in parts
-    ]
     if any(map(kind_of, parts)):
         return LazyStack(parts)
     leaves = [describe(part)._replace(scalar=None) for part in parts]

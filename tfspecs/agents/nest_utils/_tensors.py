@@ -21,7 +21,7 @@ from tfspecs.nest._structure import scan
 from tfspecs.ops import _dense, _join, _reshape, _select
 from tfspecs.ops._operands import agree, each, scan_all
 from tfspecs.specs._leaves import COMPOSITES, show_shape
-from tfspecs.specs._rows import add_axis, rearrange, sizes_of, vector
+from tfspecs.specs._rows import add_axis, sizes_of, vector
 
 
 def _as_tensor(leaf: Any) -> Any:
@@ -172,8 +172,7 @@ def tile_batch(tensors: Any, multiplier: Any) -> Any:
         leaf = _as_tensor(leaf)
         if not leaf.shape.rank:
             raise ValueError("a leaf must have a statically known rank of at least 1")
-        rows = sizes_of(leaf, 0, 1)[0]
-        return rearrange(lambda dense: _dense.repeat(dense, times, rows), [leaf], [1])
+        return _select.tile_leaf(leaf, times, sizes_of(leaf, 0, 1)[0])
 
     found, leaves = scan(tensors)
     return found.pack(each(found, one, leaves))
