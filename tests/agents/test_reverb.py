@@ -57,8 +57,6 @@ def test_the_spec_must_be_the_tables(client):
     other = SPEC.replace(observation={"b": S([1]), "c": S([1])})
     with pytest.raises(SpecError, match="signature of table 'pairs'"):
         agents.ReverbAddTrajectoryObserver(client, "pairs", 2, spec=other)
-    with pytest.raises(ValueError, match="no signature"):
-        agents.ReverbAddTrajectoryObserver(client, "plain", 2)
     with pytest.raises(ValueError, match="no table 'other'"):
         agents.ReverbAddTrajectoryObserver(client, "other", 2)
     observe = agents.ReverbAddTrajectoryObserver(

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfspecs._tf import tf
-from tfspecs.agents._intake import Intake
+from tfspecs.agents._reverb_steps import StepChecker
 from tfspecs.agents._upstream import upstream
-from tfspecs.checks import explain
-from tfspecs.checks._report import failure
 from tfspecs.convert import to_tensor_spec
 from tfspecs.formats._common import agents_class
 from tfspecs.formats._pbtxt import Decoder, encode
+from tfspecs.nest import flatten
 from tfspecs.nest._paths import join
 from tfspecs.nest._structure import scan
-from tfspecs.specs import remove_outer_dims
 from tfspecs.specs._leaves import map_leaves
 
 _observers = upstream("replay_buffers.reverb_utils")
 
-_SERVER_TIMEOUT_SECONDS = 30
+#: The shortest wait that Reverb allows. The originals never wait for the server.
+_SERVER_TIMEOUT_SECONDS = 1
 
 
 def reverb_signature(specs: Any, sequence_length: int | None = None) -> Any:
@@ -46,38 +46,56 @@ class _Checked:
     """Checks each step before the observer sees it, so that a wrong one sends nothing."""
 
     _py_client: Any
-    _table_names: Any
+    _table_names: Sequence[str]
 
     def __init__(
-        self, *args: Any, spec: Any = None, drop_extra_keys: bool = False, **kwargs: Any
+        self, *args: Any, spec: object = None, drop_extra_keys: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
-        tables = self._py_client.server_info(timeout=_SERVER_TIMEOUT_SECONDS)
-        for name in self._table_names:
-            if name not in tables:
-                raise ValueError(f"the server has no table {name!r}; it has {sorted(tables)}")
-            if tables[name].signature is not None:
-                # Through the protobuf and back, a Trajectory regains its class.
-                signature = Decoder(agents_class).decode(encode(tables[name].signature))
-                stored = remove_outer_dims(signature)
-                spec = stored if spec is None else to_tensor_spec(spec)
-                report = explain(spec, stored, 0, bounds=False)
-                if not report.ok:
-                    raise failure(report, f"The spec differs from the signature of table {name!r}")
-        if spec is None:
-            raise ValueError("the table has no signature: pass spec=, or use reverb_signature")
-        self._intake = Intake(to_tensor_spec(spec), drop_extra_keys)
+        self._step_checker = StepChecker(spec, drop_extra_keys)
+        self._steps_seen = 0
+        #: While the server has not answered, the number of the step at which to ask again.
+        self._next_request: int | None = 1
+        self._read_signatures()
 
-    def __call__(self, trajectory: Any) -> None:
-        step = self._intake.structure.pack(self._intake.admit(trajectory, 0).leaves)
-        super().__call__(step)  # type: ignore[misc]
+    def _read_signatures(self) -> None:
+        try:
+            tables = self._py_client.server_info(timeout=_SERVER_TIMEOUT_SECONDS)
+        except Exception as error:
+            # Either the server has not started, or the client has only a `trajectory_writer`.
+            is_late = type(error).__name__ == "DeadlineExceededError"
+            self._next_request = max(1, 10 * self._steps_seen) if is_late else None
+            return
+        if isinstance(tables, Mapping) and tables:
+            for name in self._table_names:
+                if name not in tables:
+                    raise ValueError(f"the server has no table {name!r}; it has {sorted(tables)}")
+                signature = getattr(tables[name], "signature", None)
+                leaves = flatten(signature)
+                if leaves and all(isinstance(leaf, tf.TensorSpec) for leaf in leaves):
+                    # Through the protobuf and back, a Trajectory regains its class.
+                    signature = Decoder(agents_class).decode(encode(signature))
+                    self._step_checker.add_signature(name, signature)
+        self._next_request = None
+
+    def __call__(self, trajectory: object) -> None:
+        self._steps_seen += 1
+        if self._next_request is not None and self._steps_seen >= self._next_request:
+            self._read_signatures()
+        super().__call__(self._step_checker.checked_copy(trajectory))  # type: ignore[misc]
+
+    def close(self) -> None:
+        """Closes the writer. The one that `open` makes may take steps of other shapes."""
+        super().close()  # type: ignore[misc]
+        self._step_checker.forget_first_step()
 
 
 class ReverbAddTrajectoryObserver(_Checked, _observers.ReverbAddTrajectoryObserver):  # type: ignore[name-defined]
     """TF-Agents' observer, which raises SpecError for a step that does not fit.
 
-    It takes two more keywords: `spec`, the specs of one step, which defaults to the table's
-    signature and must agree with it; and `drop_extra_keys`.
+    It takes two more keywords: `spec`, the specs of one step, which must agree with the
+    table's signature; and `drop_extra_keys`. With neither a spec nor a signature, the first
+    step gives the spec.
     """
 
 

@@ -1,0 +1,117 @@
+"""Checking the steps that one Reverb writer is given, by key."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import EagerTensor, tf, unconverted
+from tfspecs.checks import SpecError, explain
+from tfspecs.checks._gate import Gate, gate_for
+from tfspecs.checks._report import failure
+from tfspecs.convert import to_tensor_spec
+from tfspecs.nest import Structure, flatten, prune_extra_keys
+from tfspecs.nest._structure import scan
+from tfspecs.specs import remove_outer_dims, spec_of
+from tfspecs.specs._leaves import COMPOSITES, SCALARS, as_array
+
+
+@unconverted
+class StepChecker:
+    """Checks the first step against the spec and the signatures, and the rest against it.
+
+    A Reverb writer fixes the shape and dtype of each column at its first step, also where a
+    signature leaves a size open. If it refuses a later step, it has stored a part of it.
+    """
+
+    def __init__(self, spec: object, drop_extra_keys: bool) -> None:
+        self._spec = None if spec is None else to_tensor_spec(spec)
+        self._drop_extra_keys = drop_extra_keys
+        #: For the spec and for each table, the gates of which the first step must pass one.
+        self._requirements: list[list[Gate]] = [] if spec is None else [[gate_for(self._spec)]]
+        self._first_step: Gate | None = None
+
+    def add_signature(self, table: str, signature: object) -> None:
+        """Requires steps to fit a table's signature, with or without a time dim."""
+        readings = [remove_outer_dims(signature)] if _may_have_time_dim(signature) else []
+        # A `step_type` is one number, so a dim in front of it can only be time.
+        if not (readings and hasattr(signature, "step_type")) or self._spec is not None:
+            readings.append(signature)
+        gates = list(map(gate_for, readings))
+        if self._spec is not None:
+            reports = [explain(_like(self._spec, g), g.nest, 0, bounds=False) for g in gates]
+            if not any(report.ok for report in reports):
+                raise failure(reports[0], f"The spec differs from the signature of table {table!r}")
+        self._requirements.append(gates)
+        self._first_step = None
+
+    def forget_first_step(self) -> None:
+        self._first_step = None
+
+    def checked_copy(self, step: object) -> object:
+        """The step as Reverb must get it, with no array that the caller can still change."""
+        if self._first_step is not None:
+            return self._admit(step, self._first_step)
+        for gates in self._requirements:
+            step = self._admit_to_any(step, gates)
+        found, leaves = scan(step)
+        step = found._plain.pack([_own(as_array(x) if _is_scalar(x) else x) for x in leaves])
+        self._first_step = gate_for(spec_of(step))
+        return step
+
+    def _admit_to_any(self, step: object, gates: list[Gate]) -> object:
+        errors = []
+        for gate in gates:
+            try:
+                return self._admit(step, gate)
+            except SpecError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _admit(self, step: object, gate: Gate) -> object:
+        found, leaves = scan(step)
+        if self._drop_extra_keys and not gate.structure._is_like(found):
+            found, leaves = scan(prune_extra_keys(gate.nest, step))
+        if not _pairs_in_order(found, gate.structure):
+            leaves = gate.admit(step, 0, self._drop_extra_keys, cast=True).leaves
+            return gate.structure._plain.pack(list(map(_own, leaves)))
+        # The step keeps its own classes, whose methods the observer calls.
+        copy = gate.structure._plain.pack(list(map(_own, leaves)))
+        return found._plain.pack(gate.admit(copy, 0, cast=True).leaves)
+
+
+def _may_have_time_dim(signature: object) -> bool:
+    shapes = [spec.shape for spec in flatten(signature) if spec.shape.rank is not None]
+    return all(shape.rank for shape in shapes) and len({s[0] for s in shapes} - {None}) <= 1
+
+
+def _pairs_in_order(first: Structure, second: Structure) -> bool:
+    """Whether leaves pair by position: the paths are equal, or one nest is a flat sequence."""
+    if first._is_like(second) or first.paths == second.paths:
+        return True
+    flat = tuple((index,) for index in range(first.num_leaves))
+    return first.num_leaves == second.num_leaves and flat in (first.paths, second.paths)
+
+
+def _like(specs: object, gate: Gate) -> object:
+    """`specs` in the gate's containers, if their leaves pair by position."""
+    found, leaves = scan(specs)
+    return gate.structure._plain.pack(leaves) if _pairs_in_order(found, gate.structure) else specs
+
+
+def _is_scalar(leaf: object) -> bool:
+    return isinstance(leaf, SCALARS) and not isinstance(leaf, np.generic)
+
+
+def _own(leaf: Any) -> object:
+    """A leaf that cannot change. Reverb reads an array's bytes in this machine's order."""
+    if type(leaf) is not np.ndarray:
+        if isinstance(leaf, (np.generic, EagerTensor, *SCALARS, *COMPOSITES)):
+            return leaf
+        if isinstance(leaf, tf.Variable):
+            leaf = leaf.numpy()
+        elif not hasattr(leaf, "__array__") and not isinstance(leaf, (bytearray, memoryview)):
+            return leaf
+        leaf = np.asarray(leaf)
+    return leaf.astype(leaf.dtype if leaf.dtype.isnative else leaf.dtype.newbyteorder("="), "C")
