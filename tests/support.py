@@ -165,3 +165,13 @@ def python_output(*args, **options):
     result = run_python(*args, **options)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return result.stdout
+
+
+def aligned(values, dtype=np.float32):
+    """An array on which TensorFlow would build a tensor without copying it."""
+    values = np.asarray(values, dtype)
+    block = np.zeros(values.nbytes + 64, np.uint8)
+    start = -block.ctypes.data % 64
+    array = block[start : start + values.nbytes].view(dtype).reshape(values.shape)
+    array[...] = values
+    return array

@@ -53,7 +53,10 @@ Proxy: Any = _probe("wrapt", "BaseObjectProxy") or _probe("wrapt", "ObjectProxy"
 EagerTensor: Any = _python("framework.ops", "EagerTensor")
 _context = _python("eager.context", "context")
 _could_record = _python("eager.record", "could_possibly_record")
-_can_call_directly = _could_record and _python("eager.context", "Context.call_function")
+_add_source_lines = _python("eager.polymorphic_function.atomic_function", "InterpolateRuntimeError")
+_can_call_directly = (
+    _could_record and _add_source_lines and _python("eager.context", "Context.call_function")
+)
 _convert_code = _python("autograph.impl.api", "convert")
 _autograph = _python("autograph.core", "ag_ctx")
 _in_xla = _python("ops.control_flow_util", "GraphOrParentsInXlaContext")
@@ -115,7 +118,13 @@ def is_tensor(value: Any) -> bool:
 
 
 def to_tensor(array: Any) -> Any:
-    """`tf.convert_to_tensor` for a NumPy array."""
+    """`tf.convert_to_tensor` for a NumPy array or scalar, in any byte order.
+
+    It copies first, because TensorFlow builds a tensor on the array's own memory whenever
+    that is aligned. So does every raw op that is given an array: convert it here first.
+    """
+    dtype = array.dtype
+    array = np.array(array, dtype if dtype.isnative else dtype.newbyteorder("="), order="C")
     if _context is not None and EagerTensor is not None:
         context = _context()
         if context.executing_eagerly():
@@ -123,6 +132,11 @@ def to_tensor(array: Any) -> Any:
             # With "" for a device it runs an op to place the tensor, at six times the cost.
             return EagerTensor(array, context.device_name or None, None)
     return tf.convert_to_tensor(array)
+
+
+def tensor_if_array(operand: Any) -> Any:
+    """An operand that a raw op can take without sharing the caller's memory."""
+    return to_tensor(operand) if isinstance(operand, (np.ndarray, np.generic)) else operand
 
 
 def compiling() -> bool:
@@ -180,16 +194,23 @@ class FlatFunction:
 
     A public call binds, traces the types of, and casts its arguments. Our callers have
     checked theirs, so a plain eager call hands them straight to the runtime. Tapes,
-    graphs, strategies and composite tensors go the public way.
+    graphs, strategies and composite tensors go the public way. So does the first call,
+    which may make variables from its inputs.
     """
 
     def __init__(
-        self, body: Callable[[list[Any]], list[Any]], specs: list[Any], jit_compile: bool
+        self,
+        body: Callable[[list[Any]], list[Any]],
+        specs: list[Any],
+        jit_compile: bool,
+        name: str,
     ) -> None:
         @unconverted
         def flat(*tensors: Any) -> list[Any]:
             return body(list(tensors))
 
+        flat.__name__ = name
+        self._has_run = False
         self.traced = tf.function(
             flat, input_signature=specs, autograph=False, jit_compile=jit_compile or None
         )
@@ -202,11 +223,13 @@ class FlatFunction:
             isinstance(output, tf.Tensor) and output.dtype not in (tf.resource, tf.variant)
             for output in concrete.structured_outputs
         )
-        return concrete if plain and self._dense_inputs else None
+        is_known = hasattr(concrete, "_inference_function")
+        return concrete if plain and is_known and self._dense_inputs else None
 
     def __call__(self, tensors: list[Any]) -> list[Any]:
         if (
-            _can_call_directly
+            self._has_run
+            and _can_call_directly
             and _context().executing_eagerly()
             and not _could_record()
             and not tf.distribute.has_strategy()
@@ -214,5 +237,13 @@ class FlatFunction:
             and (concrete := self._direct) is not None
         ):
             inputs = tensors + concrete.captured_inputs
-            return _context().call_function(concrete.name, inputs, len(concrete.outputs)) or []
-        return self.traced(*tensors)
+            count = len(concrete.structured_outputs)
+            try:
+                return _context().call_function(concrete.name, inputs, count) or []
+            except tf.errors.OpError:
+                with _add_source_lines(concrete._inference_function):
+                    raise
+        results = self.traced(*tensors)
+        if tf.executing_eagerly() and not tf.config.functions_run_eagerly():
+            self._has_run = True
+        return results

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import ARRAY_TYPES, is_tensor, tf
+from tfspecs._tf import ARRAY_TYPES, is_tensor, tensor_if_array, tf
 from tfspecs.specs._leaves import NUMPY, describe
 from tfspecs.specs._rows import Size, reshape, sizes_of, vector
 
@@ -46,7 +46,7 @@ def are_like_arrays(rows: Sequence[Sequence[Any]]) -> bool:
 def stack(leaves: Sequence[Any], axis: int) -> Any:
     if is_numpy(*leaves):
         return np.stack(leaves, axis)
-    return tf.raw_ops.Pack(values=list(leaves), axis=axis)
+    return tf.raw_ops.Pack(values=list(map(tensor_if_array, leaves)), axis=axis)
 
 
 def unstack(leaf: Any, count: int, axis: int) -> list[Any]:
@@ -60,7 +60,9 @@ def squeeze(leaf: Any) -> Any:
 
 
 def concat(leaves: Sequence[Any], axis: int) -> Any:
-    return np.concatenate(leaves, axis) if is_numpy(*leaves) else tf.concat(list(leaves), axis)
+    if is_numpy(*leaves):
+        return np.concatenate(leaves, axis)
+    return tf.concat(list(map(tensor_if_array, leaves)), axis)
 
 
 def split(leaf: Any, parts: Any, axis: int) -> list[Any]:
@@ -69,14 +71,14 @@ def split(leaf: Any, parts: Any, axis: int) -> list[Any]:
         return np.split(leaf, parts if isinstance(parts, int) else np.cumsum(parts)[:-1], axis)
     if isinstance(parts, int):
         return list(tf.raw_ops.Split(axis=axis, value=leaf, num_split=parts))
-    count = parts.shape[0]
+    leaf, count = tensor_if_array(leaf), parts.shape[0]
     return list(tf.raw_ops.SplitV(value=leaf, size_splits=parts, axis=axis, num_split=count))
 
 
 def take(leaf: Any, indices: Any, axis: int) -> Any:
     if is_numpy(leaf, indices):
         return np.asarray(np.take(leaf, indices, axis), leaf.dtype)
-    return tf.gather(leaf, indices, axis=axis)
+    return tf.gather(tensor_if_array(leaf), indices, axis=axis)
 
 
 class RowPicker:
@@ -100,6 +102,7 @@ class RowPicker:
                 sizes = sizes_of(condition) + [1] * (len(full) - len(own))
                 self._by_rank[len(full)] = reshape(condition, sizes)
             condition = self._by_rank[len(full)]
+        first, second = tensor_if_array(first), tensor_if_array(second)
         return tf.raw_ops.SelectV2(condition=condition, t=first, e=second)
 
 
@@ -108,7 +111,7 @@ def repeat(leaf: Any, times: Size, rows: Size) -> Any:
     if is_numpy(leaf, times):
         return np.repeat(leaf, times, 0)
     inner = sizes_of(leaf, 1)
-    spread = tf.raw_ops.ExpandDims(input=leaf, axis=1)
+    spread = tf.raw_ops.ExpandDims(input=tensor_if_array(leaf), axis=1)
     tiled = tf.raw_ops.Tile(input=spread, multiples=vector([1, times, *[1] * len(inner)]))
     return reshape(tiled, [rows * times, *inner])
 
@@ -121,7 +124,7 @@ def pad(leaf: Any, count: Size, axis: int, fill: int = 0) -> Any:
         if leaf.dtype == object and leaf.size and isinstance(leaf.flat[0], str):
             texts["O"] = ""
         return concat([leaf, np.full(sizes, texts.get(leaf.dtype.kind, fill), leaf.dtype)], axis)
-    leaf = tf.convert_to_tensor(leaf)
+    leaf = tf.convert_to_tensor(tensor_if_array(leaf))
     rank = len(sizes_of(leaf)) if leaf.shape.rank is None else leaf.shape.rank
     widths = [[0, count if other == axis else 0] for other in range(rank)]
     paddings = tf.stack(list(map(vector, widths))) if is_tensor(count) else vector(widths)

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from tfspecs import _tf
 from tfspecs._tf import is_tensor, tf
 from tfspecs.nest import Structure, flatten_with_tuple_paths
@@ -30,7 +28,7 @@ def as_input(leaf: Any, spec: Any) -> Any:
         if type(leaf) is _tf.EagerTensor:
             return leaf
         if isinstance(leaf, NUMPY):
-            return _tf.to_tensor(np.asarray(leaf))
+            return _tf.to_tensor(leaf)
         tensor = tf.convert_to_tensor(leaf, spec.dtype)
         is_known = isinstance(leaf, SCALARS) or tensor.shape.is_subtype_of(spec.shape)
         return tensor if is_known else tf.ensure_shape(tensor, spec.shape)
@@ -54,13 +52,18 @@ class Door:
     """
 
     def __init__(
-        self, function: Callable[[Any], Any], inputs: Structure, specs: list[Any], jit_compile: bool
+        self,
+        function: Callable[[Any], Any],
+        inputs: Structure,
+        specs: list[Any],
+        jit_compile: bool,
+        name: str = "flat",
     ) -> None:
         self.inputs, self.specs = inputs._plain, specs
         self.outputs = self.inputs
         self.batched_outputs: list[bool] = []
         self._function = function
-        self._flat = _tf.FlatFunction(self._trace, specs, jit_compile)
+        self._flat = _tf.FlatFunction(self._trace, specs, jit_compile, name)
 
     def _trace(self, tensors: list[Any]) -> list[Any]:
         found, leaves = scan(self._function(self.inputs.pack(tensors)))

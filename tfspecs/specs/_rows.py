@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import EagerTensor, eager_shape, is_tensor, tf, to_tensor
+from tfspecs._tf import EagerTensor, eager_shape, is_tensor, tensor_if_array, tf, to_tensor
 from tfspecs.specs._leaves import COMPOSITES, NUMPY, SCALARS, as_array
 
 Size = Any  # An int, or an int64 scalar tensor if the trace does not know it.
@@ -62,7 +62,7 @@ def reshape(leaf: Any, sizes: Sequence[Size]) -> Any:
     """Reshapes a dense leaf. A trace keeps each size that is an int."""
     if isinstance(leaf, NUMPY) and not any(map(is_tensor, sizes)):
         return leaf.reshape(sizes)
-    return tf.raw_ops.Reshape(tensor=leaf, shape=vector(sizes))
+    return tf.raw_ops.Reshape(tensor=tensor_if_array(leaf), shape=vector(sizes))
 
 
 def vector(sizes: Sequence[Size]) -> Any:
