@@ -12,7 +12,8 @@ from tfspecs.nest._structure import scan
 from tfspecs.nest._walk import in_flatten_order
 from tfspecs.specs._leaves import describe, show_shape
 
-#: Looking for renamed keys compares each missing one with each extra one.
+#: Looking for renamed keys compares each missing one with each extra one. A report stops
+#: looking after this many comparisons.
 _MOST_COMPARISONS = 2500
 
 
@@ -24,6 +25,12 @@ class Pair(NamedTuple):
 
 def pair_up(value: Any, spec: Any, allow_extra: bool, path: Path = ()) -> Iterator[Pair | Fault]:
     """The pairs of leaves and the faults of containers, in the spec's flatten order."""
+    return _pair_up(value, spec, allow_extra, path, _RenameSearch())
+
+
+def _pair_up(
+    value: object, spec: object, allow_extra: bool, path: Path, search: _RenameSearch
+) -> Iterator[Pair | Fault]:
     spec_kind, kind = kind_of(spec), kind_of(value)
     if spec_kind is None and kind is None:
         yield Pair(path, value, spec)
@@ -37,10 +44,10 @@ def pair_up(value: Any, spec: Any, allow_extra: bool, path: Path = ()) -> Iterat
     wanted, found = _entries(spec, spec_kind, by_key), _entries(value, kind, by_key)
     missing = [key for key in wanted if key not in found]
     extra = [key for key in found if key not in wanted]
-    renamed = _renamed(missing, extra) if by_key else {}
+    renamed = search.renamed(missing, extra) if by_key and missing and extra else {}
     for key, inner in wanted.items():
         if key in found:
-            yield from pair_up(found[key], inner, allow_extra, (*path, key))
+            yield from _pair_up(found[key], inner, allow_extra, (*path, key), search)
         else:
             hint = _missing_hint(key, inner, renamed) if by_key else _length_hint(found, wanted)
             yield Fault((*path, key), "missing", noun(inner), "nothing", hint)
@@ -110,12 +117,28 @@ def _key(key: Any) -> str:
     return shorten(repr(key), 40)
 
 
-def _renamed(missing: list[Any], extra: list[Any]) -> dict[Any, Any]:
-    """For each missing key, the extra key that most likely took its place."""
-    if len(missing) == len(extra) == 1:
-        return {missing[0]: extra[0]}
-    tried = missing[: max(1, _MOST_COMPARISONS // max(1, len(extra)))]
-    return {key: other for key in tried for other in nearest(key, extra, 0.5)}
+class _RenameSearch:
+    """Guesses at renamed keys, within one allowance of comparisons for all the mappings."""
+
+    def __init__(self) -> None:
+        self._comparisons_left = _MOST_COMPARISONS
+        self._answers: dict[tuple[Path, Path], dict[object, object]] = {}
+
+    def renamed(self, missing: list[object], extra: list[object]) -> dict[object, object]:
+        """For each missing key, the extra key that most likely took its place."""
+        if len(missing) == len(extra) == 1:
+            return {missing[0]: extra[0]}
+        question = tuple(missing), tuple(extra)
+        if question not in self._answers and self._comparisons_left > 0:
+            tried = missing[: max(1, self._comparisons_left // len(extra))]
+            self._comparisons_left -= len(tried) * len(extra)
+            claims: dict[object, list[object]] = {}
+            for key in tried:
+                for other in nearest(key, extra, 0.5):
+                    claims.setdefault(other, []).append(key)
+            # An extra key can have taken the place of only one.
+            self._answers[question] = {nearest(new, old)[0]: new for new, old in claims.items()}
+        return self._answers.get(question, {})
 
 
 def _missing_hint(key: Any, spec: Any, renamed: dict[Any, Any]) -> str:

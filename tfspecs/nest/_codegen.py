@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfspecs.nest._kinds import LEAF_TYPES, NamedTupleKind, ProxyKind
+from tfspecs.nest._paths import Path
+from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._walk import Node
 
 Match = Callable[[Any], "list[Any] | None"]
@@ -102,7 +104,7 @@ def _write_match(writer: _Writer, node: Node | None, name: str) -> None:
 def generate_pack(root: Node, miscount: Callable[[Sequence[Any]], Exception]) -> Pack:
     """A function from leaves to a nest like `root`; it raises `miscount(leaves)` if need be."""
     writer = _Writer()
-    result = _write_pack(writer, root)
+    result = _write_pack(writer, root, ())
     writer.lines[:0] = [
         f"try: [{', '.join(writer.leaves)}] = x",
         f"except ValueError: raise {writer.constant(miscount)}(x) from None",
@@ -110,11 +112,12 @@ def generate_pack(root: Node, miscount: Callable[[Sequence[Any]], Exception]) ->
     return writer.finish(result)
 
 
-def _write_pack(writer: _Writer, node: Node | None) -> str:
+def _write_pack(writer: _Writer, node: Node | None, path: Path) -> str:
     if node is None:
         writer.leaves.append(writer.variable())
         return writer.leaves[-1]
-    children = node.inserted([_write_pack(writer, child) for child in node.children])
+    below = zip(node.order, node.children)
+    children = node.inserted([_write_pack(writer, child, (*path, key)) for key, child in below])
     kind, items = node.kind, "".join(f"{child}, " for child in children)
     if kind.is_fixed:
         kind = kind.plain
@@ -127,5 +130,5 @@ def _write_pack(writer: _Writer, node: Node | None) -> str:
         return f"({items})"
     if isinstance(kind, NamedTupleKind) and kind.is_stock:
         return f"new({writer.constant(kind.cls)}, ({items}))"
-    build, keys, meta = map(writer.constant, (kind.build, node.keys, node.meta))
-    return f"{build}({keys}, [{items}], {meta})"
+    build, how, keys, meta, at = map(writer.constant, (rebuild, kind, node.keys, node.meta, path))
+    return f"{build}({how}, {keys}, [{items}], {meta}, {at})"

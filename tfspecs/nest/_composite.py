@@ -9,10 +9,13 @@ from typing import Any
 from tfspecs import _tf
 from tfspecs._tf import unconverted
 from tfspecs.nest import _kinds, _views
-from tfspecs.nest._edits import lookup, set_in, unknown_path
+from tfspecs.nest._edits import set_in
 from tfspecs.nest._equality import is_equal
+from tfspecs.nest._keras_tree import register_with_keras
 from tfspecs.nest._kinds import Split, kind_of
+from tfspecs.nest._lookup import lookup, unknown_path
 from tfspecs.nest._paths import Path, shorten, show
+from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._structure import scan
 from tfspecs.nest._walk import check_depth
 
@@ -151,7 +154,7 @@ class Composite(HasViews, dict[Any, Any], _tf.Saveable):  # type: ignore[misc]
     def to_dict(self) -> dict[Any, Any]:
         """The same entries with a plain dict for every Composite."""
         check_depth(self)
-        return _to_dicts(self)
+        return _to_dicts(self, ())
 
     def __eq__(self, other: object) -> bool:
         return is_equal(self, other) if isinstance(other, Mapping) else NotImplemented
@@ -197,9 +200,16 @@ class _CompositeKind(_kinds.MappingKind):
     def entries(self, node: Any, members: bool) -> Iterator[tuple[Any, Any]]:
         return iter(dict.items(node))
 
+    def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
+        return super().stored(node, key)  # Unlike `stored`, this takes a tuple for a path.
+
+    def stored(self, node: Any, key: object) -> Any:
+        return dict.__getitem__(node, key)
+
 
 _KIND = _CompositeKind(Composite, "C")
 _kinds.declare(_KIND)
+register_with_keras(_KIND)
 
 
 def _as_path(key: Any) -> Path:
@@ -228,15 +238,15 @@ def _from_dict(entries: Mapping[Any, Any]) -> Composite:
     return node
 
 
-def _to_dicts(node: Any) -> Any:
+def _to_dicts(node: Any, path: Path) -> Any:
     kind = kind_of(node)
     if kind is None:
         return node
     keys, children, meta = kind.split(node)
-    children = list(map(_to_dicts, children))
+    children = [_to_dicts(child, (*path, key)) for key, child in zip(keys, children)]
     if isinstance(node, Composite):
         return dict(zip(keys, children))
-    return node if kind.has_members else kind.build(keys, children, meta)
+    return node if kind.has_members else rebuild(kind, keys, children, meta, path)
 
 
 def draw(node: Any, indent: str) -> str:

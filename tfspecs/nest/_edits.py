@@ -6,98 +6,31 @@ of the root means that key.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfspecs import _tf
 from tfspecs._tf import unconverted
 from tfspecs.nest._kinds import Kind, kind_of
-from tfspecs.nest._paths import Path, join, nearest, show
+from tfspecs.nest._lookup import PathParser, children_first, entries_of, lookup, unknown_path
+from tfspecs.nest._paths import Path, join, show
+from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._structure import scan
 from tfspecs.nest._walk import MAX_DEPTH, check_depth
 
 
-@_tf.pass_through
-class _PathError(KeyError, ValueError):
-    __str__ = ValueError.__str__  # KeyError's would put the message in quotes.
-
-
-def _entries(node: Any) -> dict[Any, Any]:
-    kind = kind_of(node)
-    return dict(zip(*kind.split(node)[:2])) if kind else {}
-
-
-def _rebuild(node: Any, entries: dict[Any, Any]) -> Any:
+def _with_entries(node: Any, entries: dict[Any, Any], path: Path) -> Any:
     """`node` with other entries. A fixed field that is left out becomes `()`."""
     kind = kind_of(node)
     assert kind is not None
     keys, _, meta = kind.split(node)
     if kind.is_fixed:
         entries = {key: entries.get(key, ()) for key in keys}
-    return kind.build(tuple(entries), list(entries.values()), meta)
+    return rebuild(kind, tuple(entries), list(entries.values()), meta, path)
 
 
 def _copy(nest: Any) -> Any:
     found, leaves = scan(nest)
     return found.pack(leaves)
-
-
-def _walk(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Everything in `node` and `node` itself, children first, in insertion order."""
-    for key, child in _entries(node).items():
-        yield from _walk(child, (*path, key))
-    yield path, node
-
-
-def unknown_path(nest: Any, path: Path) -> Exception:
-    if lookup(nest, path):
-        return _PathError(f"{show(path)} is shared by a stack's members: name one by its index")
-    check_depth(nest)
-    real = {join(other): other for other, _ in _walk(nest) if other}
-    advice = "the nest has no entries"
-    for name in nearest(join(path), real):
-        advice = f"the nearest is {show(real[name])}"
-        if name == join(path):
-            advice += f", whose keys are {real[name]!r:.80}"
-    return _PathError(f"there is no path {show(path)}: {advice}")
-
-
-def lookup(node: Any, path: Path) -> list[Any]:
-    """What is at `path` in a list, or no item."""
-    try:
-        for key in path:
-            kind = kind_of(node)
-            if kind is None:
-                return []
-            node = kind.resolve(kind.child(node, key))
-    except KeyError:
-        return []
-    return [node]
-
-
-def _parse(nest: Any, path: Any) -> Path:
-    """Any spelling of a path as a tuple. The path need not exist."""
-    if isinstance(path, (tuple, list)):
-        return tuple(path)
-    if not isinstance(path, str) or lookup(nest, (path,)):
-        return (path,)
-    keys = []
-    for key in path.split("/"):
-        entries = _entries(nest)
-        keys.append(key if key in entries else next((k for k in entries if str(k) == key), key))
-        nest = entries.get(keys[-1])
-    return tuple(keys)
-
-
-def _existing(nest: Any, path: Any) -> Path:
-    """`path` as a tuple, if it leads to something stored in `nest`."""
-    path, node = _parse(nest, path), nest
-    for key in path:
-        entries = _entries(node)
-        if key not in entries:
-            raise unknown_path(nest, path)
-        node = entries[key]
-    return path
 
 
 @unconverted
@@ -107,7 +40,10 @@ def get_in(nest: Any, path: Any) -> Any:
     >>> get_in({"a": [1, 2]}, "a/1")
     2
     """
-    path = _parse(nest, path)
+    if isinstance(path, str):
+        for value in lookup(nest, (path,)):
+            return value
+    path = PathParser(nest).parse(path)
     for value in lookup(nest, path):
         return value
     raise unknown_path(nest, path)
@@ -120,7 +56,7 @@ def set_in(nest: Any, path: Any, value: Any) -> Any:
     >>> set_in({"a": (1, 2)}, ("a", 0), 9), set_in({}, "a/b", 9)
     ({'a': (9, 2)}, {'a': {'b': 9}})
     """
-    return _set(_copy(nest), _parse(nest, path), value)
+    return _set(_copy(nest), PathParser(nest).parse(path), value)
 
 
 def _set(nest: Any, path: Path, value: Any) -> Any:
@@ -128,13 +64,13 @@ def _set(nest: Any, path: Path, value: Any) -> Any:
         raise ValueError(f"the path {show(path)} passes the depth limit of {MAX_DEPTH} levels")
     trail, node = [], nest
     for key in path:
-        kind, entries = kind_of(node), _entries(node)
+        kind, entries = kind_of(node), entries_of(node)
         if key not in entries and (kind is None or not kind.is_mapping):
             raise unknown_path(nest, path)
-        trail.append((node, entries, key))
+        trail.append((node, entries))
         node = entries.get(key, {})
-    for node, entries, key in reversed(trail):
-        value = _rebuild(node, {**entries, key: value})
+    for depth, (node, entries) in reversed(list(enumerate(trail))):
+        value = _with_entries(node, {**entries, path[depth]: value}, path[:depth])
     return value
 
 
@@ -145,7 +81,7 @@ def select(nest: Any, *paths: Any) -> Any:
     >>> select({"a": {"x": 1, "y": 2}, "b": 3}, "a/y")
     {'a': {'y': 2}}
     """
-    return _filter(_copy(nest), [_existing(nest, path) for path in paths], keep=True)
+    return _filter(_copy(nest), map(PathParser(nest).existing, paths), keep=True)
 
 
 @unconverted
@@ -155,24 +91,25 @@ def exclude(nest: Any, *paths: Any) -> Any:
     >>> exclude({"a": {"x": 1, "y": 2}, "b": 3}, "a/y", "b")
     {'a': {'x': 1}}
     """
-    return _filter(_copy(nest), [_existing(nest, path) for path in paths], keep=False)
+    return _filter(_copy(nest), map(PathParser(nest).existing, paths), keep=False)
 
 
-def _filter(node: Any, paths: Iterable[Path], keep: bool) -> Any:
+def _filter(node: Any, paths: Iterable[Path], keep: bool, place: Path = ()) -> Any:
+    paths = list(paths)
+    if () in paths:
+        if not keep:
+            raise ValueError("the root of a nest cannot be removed")
+        return node
     below: dict[Any, list[Path]] = {}
     for path in paths:
-        if not path and not keep:
-            raise ValueError("the root of a nest cannot be removed")
-        if not path:
-            return node
         below.setdefault(path[0], []).append(path[1:])
     kept = {}
-    for key, child in _entries(node).items():
+    for key, child in entries_of(node).items():
         if key in below and () not in below[key]:
-            kept[key] = _filter(child, below[key], keep)
+            kept[key] = _filter(child, below[key], keep, (*place, key))
         elif (key in below) == keep:
             kept[key] = child
-    return _rebuild(node, kept) if kind_of(node) else node
+    return _with_entries(node, kept, place) if kind_of(node) else node
 
 
 @unconverted
@@ -185,9 +122,11 @@ def rename(nest: Any, old: Any, new: Any) -> Any:
     {'a': {'z': 1, 'y': 2}}
     """
     nest = _copy(nest)
-    old, new = _existing(nest, old), _parse(nest, new)
+    parser = PathParser(nest)
+    old, new = parser.existing(old), parser.parse(new)
     parent = get_in(nest, old[:-1])
-    if not old or not isinstance(parent, Mapping):
+    kind = kind_of(parent)
+    if not old or kind is None or not kind.is_mapping:
         raise TypeError(f"cannot rename {show(old)}: only the keys of a mapping can change")
     if old == new:
         return nest
@@ -195,8 +134,8 @@ def rename(nest: Any, old: Any, new: Any) -> Any:
         raise ValueError(f"cannot rename {show(old)} to {show(new)}: that path is taken")
     if old[:-1] != new[:-1]:
         return _set(_filter(nest, [old], keep=False), new, get_in(nest, old))
-    entries = {new[-1] if key == old[-1] else key: v for key, v in _entries(parent).items()}
-    return _set(nest, old[:-1], _rebuild(parent, entries))
+    entries = {new[-1] if key == old[-1] else key: v for key, v in entries_of(parent).items()}
+    return _set(nest, old[:-1], _with_entries(parent, entries, old[:-1]))
 
 
 @unconverted
@@ -212,25 +151,42 @@ def merge(first: Any, *others: Any, overwrite: bool = False) -> Any:
     merged = _copy(first)
     for other in others:
         merged = _merge(merged, _copy(other), overwrite, ())
-    return merged
+    return _built(merged, ())
 
 
-def _merge(first: Any, second: Any, overwrite: bool, path: Path) -> Any:
-    one, other = kind_of(first), kind_of(second)
-    entries, added = _entries(first), _entries(second)
-    if _is_unit(one, entries) or _is_unit(other, added):
-        return first if _is_unit(other, added) else second
+class _Draft:
+    """A container that `merge` adds entries to. It is built once, after the last nest."""
+
+    def __init__(self, node: object) -> None:
+        self.node, self.entries = node, entries_of(node)
+
+
+def _built(node: object, path: Path) -> Any:
+    if not isinstance(node, _Draft):
+        return node
+    entries = {key: _built(child, (*path, key)) for key, child in node.entries.items()}
+    return _with_entries(node.node, entries, path)
+
+
+def _merge(first: object, second: object, overwrite: bool, path: Path) -> object:
+    draft = first if isinstance(first, _Draft) else _Draft(first)
+    one, other = kind_of(draft.node), kind_of(second)
+    entries, added = draft.entries, entries_of(second)
+    if _is_unit(other, added):
+        return draft if one else first
+    if _is_unit(one, entries):
+        return second
     is_alike = one and other and one.family == other.family
-    if is_alike and (isinstance(first, Mapping) or len(entries) == len(added)):
+    if one and is_alike and (one.is_mapping or len(entries) == len(added)):
         for key, child in added.items():
             if key in entries:
                 child = _merge(entries[key], child, overwrite, (*path, key))
             entries[key] = child
-        return _rebuild(first, entries)
+        return draft
     if one and other and not overwrite:
         raise ValueError(
             f"cannot merge a {one.name} of {len(entries)} with a {other.name} of {len(added)}"
-            f" at {show(path)}: give both the same container"
+            f" at {show(path)}: give both the same container and length"
         )
     if not overwrite:
         raise ValueError(
@@ -253,7 +209,7 @@ def to_flat_dict(nest: Any, separator: str = "/") -> dict[str, Any]:
     check_depth(nest)
     flat: dict[str, Any] = {}
     paths: dict[str, Path] = {}
-    for path, value in _walk(nest):
+    for path, value in children_first(nest):
         if kind_of(value) is None:
             name = join(path, separator)
             if name in flat:
@@ -285,7 +241,7 @@ def from_flat_dict(flat: Mapping[str, Any], separator: str = "/", *, like: Any =
     for name, leaf in flat.items():
         if not isinstance(name, str):
             raise TypeError(f"the keys of a flat dict are strings, and {name!r:.40} is not")
-        *parents, last = name.split(separator)
+        *parents, last = name.split(separator, MAX_DEPTH)  # Any more fails `check_depth`.
         node = nest
         for depth, key in enumerate(parents):
             if (prefix := separator.join(parents[: depth + 1])) in flat:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,16 @@ from tfspecs.nest._structure import scan
 
 def is_equal(first: Any, second: Any) -> bool:
     """Whether two nests have like containers and exactly equal leaves."""
-    if first is second:
-        return True
-    (one, left), (other, right) = scan(first), scan(second)
-    return one._is_like(other) and all(map(_leaves_equal, left, right))
+    return first is second or is_among(second, [first])
+
+
+def is_among(wanted: object, nests: Iterable[object]) -> bool:
+    """Whether any of `nests` is equal to `wanted`, which is walked only once."""
+    structure, leaves = scan(wanted)
+    return any(
+        found._is_like(structure) and all(map(_leaves_equal, own, leaves))
+        for found, own in map(scan, nests)
+    )
 
 
 def _leaves_equal(first: Any, second: Any) -> bool:

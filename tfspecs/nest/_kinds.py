@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import collections
-import sys
 import types
 import weakref
 from collections.abc import Iterable, Mapping, MappingView, MutableMapping, Sequence
 from typing import Any
 
 from tfspecs import _tf
+from tfspecs.nest._class_names import class_name, find_global, is_global
 from tfspecs.nest._records import record_class
 
 Keys = Sequence[Any]
@@ -24,6 +24,7 @@ class Kind:
         family: equal for two kinds that `tf.nest` takes as the same type.
         is_mapping: the keys are the user's, and leaves come in their sorted order.
         is_fixed: entries cannot be added or removed.
+        is_indexed: `stored` finds a child without listing the others.
         fields: the names of its children, if its class fixes them.
         has_members: it is a stack, whose views list what its children share.
         inline: "dict" or "sequence" if generated code may unpack a node by itself.
@@ -42,6 +43,7 @@ class Kind:
         self.inline = inline
         self.family: Any = list if issubclass(cls, list) else cls
         self.plain: Kind = self
+        self.is_indexed = type(self).split is Kind.split and issubclass(cls, Sequence)
 
     def split(self, node: Any) -> Split:
         """The keys and the children in insertion order, and what else `build` needs."""
@@ -70,7 +72,16 @@ class Kind:
 
     def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
         """The entry under `key`, or a KeyError. Only the views pass `members`."""
-        return dict(self.entries(node, False))[key]
+        return self.stored(node, key)
+
+    def stored(self, node: Any, key: object) -> Any:
+        """The child that `split` gives under `key`, or a KeyError."""
+        if not self.is_indexed:
+            return dict(zip(*self.split(node)[:2]))[key]
+        index = hash(key)  # Whatever equals an index has that index for its hash.
+        if not 0 <= index < len(node) or key != index:
+            raise KeyError(key)
+        return node[index]
 
     def meta_to_text(self, meta: Any) -> str | None:
         """What the string form keeps of `meta`, or None if it keeps nothing."""
@@ -88,7 +99,7 @@ class Kind:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (kind_of_class, (self.cls,)) if _is_global(self.cls) else self._by_name()
+        return (kind_of_class, (self.cls,)) if is_global(self.cls) else self._by_name()
 
     def _by_name(self) -> tuple[Any, ...]:
         return kind_named, (class_name(self.cls),)
@@ -111,7 +122,7 @@ class MappingKind(Kind):
 
     def __init__(self, cls: Any, tag: str = "M", inline: str = "") -> None:
         super().__init__(cls, tag, inline)
-        self.family = Mapping
+        self.family, self.is_indexed = Mapping, True
         self._has_factory = issubclass(cls, collections.defaultdict)
         self._is_mutable = issubclass(cls, MutableMapping)
 
@@ -134,7 +145,7 @@ class MappingKind(Kind):
             node[key] = child
         return node
 
-    def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
+    def stored(self, node: Any, key: object) -> Any:
         if key not in node:  # Indexing would add the key to a defaultdict.
             raise KeyError(key)
         return node[key]
@@ -199,11 +210,14 @@ class ProxyKind(Kind):
     def __init__(self, cls: Any, inner: Kind) -> None:
         super().__init__(cls, inner.tag)
         self.inner, self.plain = inner, inner.plain
-        self.name, self.family = inner.name, inner.family
+        self.name, self.family, self.is_indexed = inner.name, inner.family, inner.is_indexed
         self.is_mapping, self.is_fixed = inner.is_mapping, inner.is_fixed
 
     def split(self, node: Any) -> Split:
         return self.inner.split(unwrap(node))
+
+    def stored(self, node: Any, key: object) -> Any:
+        return self.inner.stored(unwrap(node), key)
 
     def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
         node = self.inner.build(keys, children, meta)
@@ -323,28 +337,10 @@ def kind_tagged(tag: str) -> Kind | None:
     return next((kind for kind in list(_declared.values()) if kind.tag == tag), None)
 
 
-def class_name(cls: type) -> str:
-    return f"{cls.__module__}:{cls.__qualname__}"
-
-
 def kind_named(name: str) -> Kind:
     """The kind of a class that this process has already defined. Imports nothing."""
-    cls = _named.get(name) or _find_global(name)
+    cls = _named.get(name) or find_global(name)
     kind = kind_of_class(cls) if issubclass(type(cls), type) else None
     if kind is None:
         raise ValueError(f"no container class {name[:100]!r} is known: import or register it first")
     return kind
-
-
-def _find_global(name: str) -> Any:
-    module, _, qualname = name.partition(":")
-    found: Any = sys.modules.get(module)
-    for part in qualname.split("."):
-        # Only plain look-ups: attribute access would make a lazy module import something.
-        is_plain = type(found) is types.ModuleType or issubclass(type(found), type)
-        found = vars(found).get(part) if is_plain else None
-    return found
-
-
-def _is_global(cls: type) -> bool:
-    return _find_global(class_name(cls)) is cls

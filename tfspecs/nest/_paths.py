@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 import difflib
+import heapq
+import re
 from collections.abc import Iterable
 from typing import Any
 
 Path = tuple[Any, ...]
+
+_INDEX = re.compile("0|-?[1-9][0-9]{0,18}")
+#: Comparing two names closely is slow, so only this many candidates get that far.
+_SHORTLIST = 50
+
+
+def index_named(name: object) -> int | None:
+    """The integer that `str` writes as `name`, if there is one."""
+    return int(name) if isinstance(name, str) and _INDEX.fullmatch(name) else None
 
 
 def join(path: Path, separator: str = "/") -> str:
@@ -39,16 +50,38 @@ def listing(names: Iterable[str], most: int = 4) -> str:
 
 def nearest(name: Any, candidates: Iterable[Any], cutoff: float = 0.0) -> list[Any]:
     """The candidate most like `name` in a list, or no item if none reaches `cutoff`."""
-    wanted = str(name).lower()[:100]
+    wanted = _comparable(name)
     matcher = difflib.SequenceMatcher(b=wanted)
     best: list[Any] = []
-    for candidate in candidates:
-        text = str(candidate).lower()[:100]
+    for candidate in _shortlist(wanted, list(candidates)):
+        text = _comparable(candidate)
         matcher.set_seq1(text)
-        # An abbreviation counts as close however much shorter it is.
-        floor = 0.6 if text and wanted and (text in wanted or wanted in text) else 0.0
+        floor = _abbreviation_score(wanted, text)
         if max(floor, matcher.quick_ratio()) >= cutoff:
             score = max(floor, matcher.ratio())
             if score > cutoff or (score == cutoff and not best):
                 best, cutoff = [candidate], score
     return best
+
+
+def _comparable(name: object) -> str:
+    return str(name).lower()[:100]
+
+
+def _abbreviation_score(first: str, second: str) -> float:
+    """An abbreviation counts as close however much shorter it is."""
+    return 0.6 if first and second and (first in second or second in first) else 0.0
+
+
+def _shortlist(wanted: str, candidates: list[object]) -> list[object]:
+    """The candidates that share the most pairs of adjacent letters with `wanted`."""
+    if len(candidates) <= _SHORTLIST:
+        return candidates
+    pairs = set(zip(f" {wanted}", f"{wanted} "))
+
+    def likeness(candidate: object) -> float:
+        text = _comparable(candidate)
+        shared = len(pairs.intersection(zip(f" {text}", f"{text} ")))
+        return max(_abbreviation_score(wanted, text), 2 * shared / (len(wanted) + len(text) + 2))
+
+    return heapq.nlargest(_SHORTLIST, candidates, key=likeness)

@@ -6,6 +6,8 @@ from typing import Any
 
 from tfspecs._tf import Proxy, unconverted
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, kind_of, unwrap
+from tfspecs.nest._paths import Path
+from tfspecs.nest._rebuild import add_parent_key, rebuild
 from tfspecs.nest._walk import OutOfDepth, check_depth, within_depth
 
 
@@ -29,11 +31,15 @@ def _prune(narrow: Any, wide: Any, levels: int) -> Any:
         if not dict.keys(narrow) <= dict.keys(wide):
             return wide
         pruned = type(wide)()
-        for key, child in narrow.items():
-            if type(child) in LEAF_TYPES:
-                pruned[key] = wide[key]
-            else:
-                pruned[key] = _prune(child, wide[key], levels - 1)
+        try:
+            for key, child in narrow.items():
+                if type(child) in LEAF_TYPES:
+                    pruned[key] = wide[key]
+                else:
+                    pruned[key] = _prune(child, wide[key], levels - 1)
+        except Exception as error:
+            add_parent_key(error, key)
+            raise
         return pruned
     narrow_kind = kind_of(narrow)
     if narrow_kind is None:
@@ -54,11 +60,14 @@ def _prune(narrow: Any, wide: Any, levels: int) -> Any:
         wide_children = [entries[key] for key in keys]
     elif len(keys) != len(wide_keys):
         return wide
-    kept = [
-        child if type(guide) in LEAF_TYPES else _prune(guide, child, levels - 1)
-        for guide, child in zip(children, wide_children)
-    ]
-    return kind.build(keys, kept, meta)
+    kept: list[object] = []
+    try:
+        for guide, child in zip(children, wide_children):
+            kept.append(child if type(guide) in LEAF_TYPES else _prune(guide, child, levels - 1))
+    except Exception as error:
+        add_parent_key(error, keys[len(kept)])
+        raise
+    return rebuild(kind, keys, kept, meta)
 
 
 @unconverted
@@ -72,10 +81,10 @@ def remove_empty_entries(nest: Any, *, sequences: bool = False) -> Any:
     {'c': [(), None]}
     """
     check_depth(nest)
-    return _without_empties(nest, sequences)[0]
+    return _without_empties(nest, sequences, ())[0]
 
 
-def _without_empties(nest: Any, sequences: bool) -> tuple[Any, bool]:
+def _without_empties(nest: Any, sequences: bool, path: Path) -> tuple[Any, bool]:
     """The copy, and whether it holds a leaf."""
     kind = kind_of(nest)
     if kind is None:
@@ -84,8 +93,8 @@ def _without_empties(nest: Any, sequences: bool) -> tuple[Any, bool]:
     drops = kind.is_mapping or (sequences and not kind.is_fixed)
     kept, has_leaf = {}, False
     for key, child in zip(keys, children):
-        child, is_full = _without_empties(child, sequences)
+        child, is_full = _without_empties(child, sequences, (*path, key))
         has_leaf |= is_full
         if is_full or not drops:
             kept[key] = child
-    return kind.build(tuple(kept), list(kept.values()), meta), has_leaf
+    return rebuild(kind, tuple(kept), list(kept.values()), meta, path), has_leaf

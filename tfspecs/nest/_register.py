@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tfspecs.nest import _kinds
+from tfspecs.nest._keras_tree import register_with_keras
 from tfspecs.nest._kinds import Keys, Kind, Split
 from tfspecs.nest._structure import forget_generated_code
 
@@ -83,7 +84,8 @@ def register_node(
     A dataclass needs no other argument, so this serves as its decorator. The class
     also gets `__tf_flatten__` and `__tf_unflatten__`, unless it has them or cannot take
     attributes, which makes it a nest for `tf.nest` and `tf.function`. TensorFlow never
-    changes its mind about a class: register before it sees an instance.
+    changes its mind about a class: register before it sees an instance. The class
+    becomes a nest for Keras 3's `keras.tree` too.
 
     Args:
         cls: the class. Its subclasses need registering on their own.
@@ -117,6 +119,7 @@ def register_node(
             " only a dataclass can be registered with no other argument"
         )
     _teach_tensorflow(kind)
+    register_with_keras(kind)
     _kinds.declare(kind)
     forget_generated_code()
     return cls

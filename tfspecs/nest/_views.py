@@ -7,7 +7,7 @@ from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from typing import Any, Union
 
 from tfspecs._tf import unconverted
-from tfspecs.nest._equality import is_equal
+from tfspecs.nest._equality import is_among, is_equal
 from tfspecs.nest._kinds import Kind, kind_of
 from tfspecs.nest._paths import Path, shorten
 from tfspecs.nest._walk import check_depth
@@ -88,7 +88,14 @@ class _View:
     def __reversed__(self) -> Iterator[Any]:
         return reversed(list(self))
 
+    def __bool__(self) -> bool:
+        return any(True for _ in _Keys(*self._arguments))
+
     def __len__(self) -> int:
+        kind = kind_of(self._nest)
+        is_flat = not (self._include_nested or self._leaves_only)
+        if is_flat and kind is not None and kind.is_indexed and not kind.has_members:
+            return len(self._nest)
         return sum(1 for _ in _Keys(*self._arguments)._items())
 
     def __repr__(self) -> str:
@@ -124,7 +131,7 @@ class _Values(_View, ValuesView[Any]):
         return (value for _, value in self._items())
 
     def __contains__(self, value: object) -> bool:
-        return any(is_equal(other, value) for other in self)
+        return is_among(value, self)
 
 
 @unconverted

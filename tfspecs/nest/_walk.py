@@ -9,10 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 from tfspecs import _tf
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, SEQUENCE_TYPES, Keys, Kind, kind_of
 from tfspecs.nest._paths import Path, listing, show
+from tfspecs.nest._rebuild import add_parent_key, rebuild
 
 _T = TypeVar("_T")
 
 _SIMPLE_KEYS: tuple[set[type], ...] = ({str}, set(), {int}, {bytes})
+
+#: Classes that are built around any children without an error.
+_NEVER_FAIL = DICT_TYPES | {list, tuple}
 
 MAX_DEPTH = 256
 #: A walk that gets this deep stops to look for a cycle before it goes on.
@@ -191,8 +195,17 @@ def build(node: Node | None, take: Callable[[], Any]) -> Any:
     if node is None:
         return take()
     kind, keys, meta, order, nodes = node
-    children: Any = [take() if child is None else build(child, take) for child in nodes]
-    return kind.build(keys, children if order is keys else node.inserted(children), meta)
+    children: list[object] = []
+    try:
+        for child in nodes:
+            children.append(take() if child is None else build(child, take))
+    except Exception as error:
+        add_parent_key(error, order[len(children)])
+        raise
+    inserted = children if order is keys else node.inserted(children)
+    if kind.cls in _NEVER_FAIL:
+        return kind.build(keys, inserted, meta)
+    return rebuild(kind, keys, inserted, meta)
 
 
 def descend(root: Node | None) -> Iterator[tuple[Path, Node | None]]:

@@ -10,9 +10,11 @@ import numpy as np
 from tfspecs._tf import tf, unconverted
 from tfspecs.nest import Composite, _kinds
 from tfspecs.nest._composite import HasViews, draw
-from tfspecs.nest._edits import lookup, unknown_path
 from tfspecs.nest._equality import is_equal
+from tfspecs.nest._keras_tree import register_with_keras
 from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._lookup import lookup, unknown_path
+from tfspecs.nest._paths import index_named, listing
 from tfspecs.nest._walk import check_depth
 from tfspecs.specs._algebra import with_outer
 from tfspecs.specs._leaves import DENSE, NUMPY, SCALARS, bounds_of, dense_spec, describe, is_spec
@@ -57,7 +59,7 @@ class LazyStack(HasViews, Sequence[Any]):
             return value
         owners = [str(i) for i, member in enumerate(self) if lookup(member, path)]
         if 0 < len(owners) < len(self):
-            raise KeyError(f"{key!r} is not shared: only member {', '.join(owners)} has it")
+            raise KeyError(f"{key!r} is not shared: only member {listing(owners, 8)} has it")
         raise unknown_path(dict.fromkeys(self.keys()), path)
 
     def __contains__(self, key: object) -> bool:
@@ -95,17 +97,20 @@ class _StackKind(_kinds.Kind):
     def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
         if not members and (parts := _parts(node, key)) is not None:
             return parts
-        for index, member in enumerate(node):
-            # A path may name a member by its index, or by `str` of it as the views do.
-            if (members is not False and key == str(index)) or (members is None and key == index):
-                return member
+        # A path may name a member by its index, or by `str` of it as the views do.
+        if members is not False and (index := index_named(key)) is not None:
+            return self.stored(node, index)
+        if members is None:
+            return self.stored(node, key)
         raise KeyError(key)
 
     def resolve(self, child: Any) -> Any:
         return _resolved(child)
 
 
-_kinds.declare(_StackKind(LazyStack, "S"))
+_KIND = _StackKind(LazyStack, "S")
+_kinds.declare(_KIND)
+register_with_keras(_KIND)
 
 
 def _is_keyed(member: Any) -> bool:
@@ -115,13 +120,19 @@ def _is_keyed(member: Any) -> bool:
 
 def _parts(stack: LazyStack, key: Any) -> LazyStack | None:
     """Each member's entry, not stacked yet; or None unless all have one."""
-    try:
-        kinds = [kind_of(member) if _is_keyed(member) else None for member in stack]
-        parts = LazyStack(kind.child(m, key, False) for kind, m in zip(kinds, stack) if kind)
-    except KeyError:
-        return None
-    parts._is_pending = True
-    return parts if stack and len(parts) == len(stack) else None
+    entries = []
+    for member in stack:
+        kind = kind_of(member)
+        if kind is None or not _is_keyed(member):
+            return None
+        try:
+            entries.append(kind.child(member, key, False))
+        except KeyError:
+            return None
+    parts = LazyStack()
+    # The constructor would copy each dict. That waits until the entry is resolved.
+    parts._members, parts._is_pending = tuple(entries), True
+    return parts if entries else None
 
 
 def _resolved(entry: Any) -> Any:
