@@ -169,9 +169,8 @@ def test_a_checkpoint_keeps_the_environments_apart(tmp_path):
     tf.train.Checkpoint(buffer=second).read(path).assert_consumed()
     assert set(windows(second, 500, 2)) == set(windows(first, 500, 2))
     smaller = agents.PyUniformReplayBuffer(SPEC, 3)
-    tf.train.Checkpoint(buffer=smaller).read(path)
-    with pytest.raises(ValueError, match="env: the restored data"):
-        smaller.get_next()
+    with pytest.raises(ValueError, match="its capacity is 7, and the buffer's is 3"):
+        tf.train.Checkpoint(buffer=smaller).read(path)
 
 
 def test_the_shapes_of_samples_are_the_originals():

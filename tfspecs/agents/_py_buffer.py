@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import threading
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tf import tf, unconverted
+from tfspecs.agents._buffer_items import require_fixed_shapes, storable_text, tidied_batch
+from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout, SavedObject
 from tfspecs.agents._intake import Intake
-from tfspecs.agents._ring import Ring
+from tfspecs.agents._ring import Array, Counters, Ring
+from tfspecs.agents._ring_checkpoint import COUNTERS, RingCheckpoint
+from tfspecs.agents._runs import Numbers
 from tfspecs.agents._upstream import upstream
-from tfspecs.checks._report import Fault, single_fault
+from tfspecs.checks._report import SpecError
 from tfspecs.convert import to_array_spec
-from tfspecs.nest._paths import Path
+from tfspecs.nest import flatten, flatten_with_tuple_paths, map_structure
+from tfspecs.nest._structure import scan
 from tfspecs.specs._algebra import as_rank
 from tfspecs.specs._leaves import describe
 
 _Base: Any = upstream("replay_buffers.py_uniform_replay_buffer").PyUniformReplayBuffer
 
 _ITEM_HOOKS = ("_encoded_data_spec", "_encode", "_decode", "_on_delete")
+_EMPTY = "PyUniformReplayBuffer is empty: add items before sampling it"
 
 
 @unconverted
-class PyUniformReplayBuffer(_Base):
-    """TF-Agents' class, for batches of any size. It restores the original's checkpoints.
+class PyUniformReplayBuffer(CheckedRestore, _Base):
+    """TF-Agents' class, for batches of any size. Checkpoints pass both ways with it.
 
     Row `i` of each batch is environment `i`, so a sample of several steps follows one row
-    through batches of one size. One thread may add while others sample. A wrong key, shape
-    or batch size, or a cast that could lose something, is a SpecError that changes nothing.
+    through batches of one size. One thread may add while others sample or save. A wrong key,
+    shape or batch size, or a cast that could lose something, is a SpecError that changes
+    nothing. A subclass's `_encode`, `_decode` and `_on_delete` are called for each item.
 
     Args:
         data_spec: the nest of array specs for one item.
@@ -36,34 +45,124 @@ class PyUniformReplayBuffer(_Base):
         drop_extra_keys: ignore keys that the spec lacks.
     """
 
-    def __init__(self, data_spec: Any, capacity: int, *, drop_extra_keys: bool = False) -> None:
-        if any(getattr(type(self), name) is not getattr(_Base, name) for name in _ITEM_HOOKS):
-            raise TypeError(f"this buffer stores whole batches, and never calls {_ITEM_HOOKS}")
-        if not as_rank(capacity, "capacity"):
-            raise ValueError("capacity must be at least 1")
+    _GUARDED = ("_np_state", "_storage")
+
+    def __init__(self, data_spec: Any, capacity: float, *, drop_extra_keys: bool = False) -> None:
+        if isinstance(capacity, (float, np.floating)) and float(capacity).is_integer():
+            capacity = int(capacity)
+        capacity = as_rank(capacity, "capacity")
+        _require_positive(capacity=capacity)
+        require_fixed_shapes(data_spec)
         data_spec = to_array_spec(data_spec)
         intake = Intake(data_spec, drop_extra_keys)
         super().__init__(data_spec, capacity)
-        self._intake, specs = intake, intake.gate.specs
+        self._intake, self._drop_extra_keys = intake, drop_extra_keys
+        self._lock = threading.RLock()
+        self._class_has_hooks = any(
+            getattr(type(self), name) is not getattr(_Base, name) for name in _ITEM_HOOKS
+        )
+        structure, specs = scan(self._storage._data_spec)
+        self._encoded_structure = structure._plain
+        counters = [vars(self._np_state)[name] for name in COUNTERS]
         cells = [vars(self._storage._np_state)[f"buffer{index}"] for index in range(len(specs))]
-        self._ring = Ring(int(capacity), intake.structure.paths, specs, vars(self._np_state), cells)
+        self._ring = Ring(capacity, specs, counters, cells)
+        self._saver = RingCheckpoint(self._ring, self._lock, structure.paths, counters)
         self._has_text = any(spec.dtype.kind in "SU" for spec in specs)
 
     def add(self, item: Any) -> None:
         """Adds one unbatched item."""
         self.add_batch(self._intake.as_batch(item))
 
+    def _has_hooks(self) -> bool:
+        return self._class_has_hooks or not vars(self).keys().isdisjoint(_ITEM_HOOKS)
+
+    def _stored_layout(self) -> Layout:
+        return self._saver.layout
+
+    def _restore_leaves(self, saved: SavedObject) -> None:
+        self._saver.restore(saved)
+
     def _num_frames(self) -> int:
-        return len(self._ring)
+        with self._lock:
+            return self._ring.counters().size
 
     def _add_batch(self, items: Any) -> None:
-        intake = self._intake
-        leaves = list(map(np.asarray, intake.admit(items, 1).leaves))
+        try:
+            admitted = self._intake.admit(items, 1)
+        except SpecError:
+            items = tidied_batch(items, self._intake, self._drop_extra_keys)
+            if items is None:
+                raise
+            admitted = None
+        leaves = list(map(np.asarray, (admitted or self._intake.admit(items, 1)).leaves))
+        if not leaves or not len(leaves[0]):
+            return
+        with self._lock:
+            if self._has_hooks():
+                self._add_each(leaves)
+            else:
+                self._append(leaves, len(leaves[0]))
+
+    def _append(self, leaves: list[Array], batch_size: int | None) -> None:
         if self._has_text:
-            leaves = list(map(_storable, intake.structure.paths, leaves, intake.gate.specs))
-        if leaves and len(leaves[0]):
-            with self._lock:
-                self._ring.append(leaves, len(leaves[0]))
+            paths = self._encoded_structure.paths
+            leaves = list(map(storable_text, paths, leaves, self._ring.specs))
+        self._ring.append(leaves, batch_size)
+
+    def _add_each(self, leaves: list[Array]) -> None:
+        """Adds the items one by one, and calls the hooks in the order that TF-Agents does."""
+        rows = len(leaves[0])
+        for row in range(rows):
+            stored = self._ring.counters().stored
+            if len(stored) == self._ring.capacity:
+                self._on_delete(self._encoded_structure.pack(self._ring.read(stored.start)))
+            # These are copies, because a hook may keep or change what it is given.
+            item = self._intake.structure.pack([leaf[row, ...].copy() for leaf in leaves])
+            self._append(self._encoded_rows(self._encode(item)), None if row else rows)
+
+    def _encoded_rows(self, encoded: object) -> list[Array]:
+        """What `_encode` gave, cast as in TF-Agents to the dtypes that the subclass chose."""
+        found, specs = dict(flatten_with_tuple_paths(encoded)), self._ring.specs
+        if len(found) != len(specs):
+            raise ValueError(
+                f"_encode gave {len(found)} leaves, but _encoded_data_spec has {len(specs)}"
+            )
+        paths = self._encoded_structure.paths
+        leaves = [found[path] for path in paths] if found.keys() == set(paths) else found.values()
+        rows = [np.empty((1, *x.shape), object if x.dtype.kind in "SU" else x.dtype) for x in specs]
+        for row, leaf in zip(rows, leaves):
+            row[0, ...] = leaf
+        return rows
+
+    def _read(self, numbers: Numbers) -> Any:
+        """The items that have these numbers, as one nest. The caller holds the lock."""
+        if not self._has_hooks():
+            return self._intake.structure.pack(self._ring.read(numbers))
+        if not numbers.size:
+            return self._intake.structure.pack(self._zeros(numbers.shape))
+        pack = self._encoded_structure.pack
+        items = [self._decode(pack(self._ring.read(number))) for number in numbers.flat]
+        if not numbers.ndim:
+            return items[0]
+        return map_structure(
+            lambda *leaves: np.stack(leaves).reshape(numbers.shape + np.shape(leaves[0])), *items
+        )
+
+    def _zeros(self, outer: tuple[int, ...]) -> list[Array]:
+        return [
+            np.full((*outer, *spec.shape), b"" if spec.dtype.kind in "OSU" else 0, spec.dtype)
+            for spec in self._intake.gate.specs
+        ]
+
+    def _counters_if_not_empty(self) -> Counters:
+        counters = self._ring.counters()
+        if not counters.size:
+            raise ValueError(_EMPTY)
+        return counters
+
+    def _draw(self, count: int | None, steps: int | None) -> Numbers:
+        counters = self._counters_if_not_empty()
+        return counters.runs.sample(counters.stored, count, steps)
 
     def _get_next(
         self,
@@ -71,64 +170,96 @@ class PyUniformReplayBuffer(_Base):
         num_steps: int | None = None,
         time_stacked: bool = True,
     ) -> Any:
-        leaves, pack = self._sample(sample_batch_size, num_steps), self._intake.structure.pack
-        if num_steps is None or time_stacked:
-            return pack(leaves)
-        axis = int(sample_batch_size is not None)
-        return [pack([leaf.take(step, axis) for leaf in leaves]) for step in range(num_steps)]
-
-    def _sample(self, count: int | None, steps: int | None) -> list[Any]:
-        if steps is not None and not as_rank(steps, "num_steps"):
-            raise ValueError("num_steps must be at least 1")
+        _require_positive(num_steps=num_steps)
         with self._lock:
-            return self._ring.sample(count, steps)
+            numbers = self._draw(sample_batch_size, num_steps)
+            if num_steps is None or time_stacked:
+                return self._read(numbers)
+            return [self._read(numbers[..., step]) for step in range(num_steps)]
 
     def _as_dataset(
         self,
         sample_batch_size: int | None = None,
         num_steps: int | None = None,
-        sequence_preprocess_fn: Any = None,
+        sequence_preprocess_fn: object = None,
         num_parallel_calls: int | None = None,
+    ) -> Any:
+        _require_positive(num_steps=num_steps)
+        if getattr(self._get_next, "__func__", None) is not _OWN_GET_NEXT:
+            return super()._as_dataset(sample_batch_size, num_steps, sequence_preprocess_fn)
+        outer = tuple(size for size in (sample_batch_size, num_steps) if size is not None)
+
+        def samples() -> Iterator[object]:
+            while True:
+                with self._lock:
+                    if self._ring.counters().size:
+                        items = self._read(self._draw(sample_batch_size, num_steps))
+                    else:  # TF-Agents' programs may start an iterator before the first add.
+                        warnings.warn(f"{_EMPTY}. Its dataset gives zeros.", RuntimeWarning, 1)
+                        items = self._zeros(outer)
+                yield items
+
+        return self._dataset_of(samples, outer, sequence_preprocess_fn, num_parallel_calls)
+
+    def _single_deterministic_pass_dataset(
+        self,
+        sample_batch_size: int | None = None,
+        num_steps: int | None = None,
+        sequence_preprocess_fn: object = None,
+        num_parallel_calls: int | None = None,
+    ) -> Any:
+        _require_positive(sample_batch_size=sample_batch_size, num_steps=num_steps)
+
+        def in_order() -> Iterator[object]:
+            with self._lock:
+                counters = self._counters_if_not_empty()
+            for numbers in counters.runs.single_pass(counters.stored, sample_batch_size, num_steps):
+                with self._lock:
+                    if int(numbers.min()) not in self._ring.counters().stored:
+                        raise ValueError(
+                            "Items were overwritten or cleared before the pass reached them:"
+                            " finish the pass first, or use gather_all"
+                        )
+                    items = self._read(numbers)
+                yield items
+
+        outer: tuple[int | None, ...] = () if sample_batch_size is None else (None,)
+        if num_steps is not None:
+            outer += (num_steps if outer else None,)
+        return self._dataset_of(in_order, outer, sequence_preprocess_fn, num_parallel_calls)
+
+    def _dataset_of(
+        self,
+        generate: Callable[[], Iterator[object]],
+        outer: tuple[int | None, ...],
+        sequence_preprocess_fn: object,
+        num_parallel_calls: int | None,
     ) -> Any:
         if sequence_preprocess_fn is not None:
             raise NotImplementedError("sequence_preprocess_fn is not supported")
-
-        def samples() -> Iterator[tuple[Any, ...]]:
-            while True:
-                yield tuple(self._sample(sample_batch_size, num_steps))
-
-        outer = [size for size in (sample_batch_size, num_steps) if size is not None]
         leaves = map(describe, self._intake.gate.specs)
         signature = tuple(tf.TensorSpec([*outer, *(x.shape or ())], x.dtype) for x in leaves)
-        dataset = tf.data.Dataset.from_generator(samples, output_signature=signature)
+        dataset = tf.data.Dataset.from_generator(
+            lambda: (tuple(flatten(items)) for items in generate()), output_signature=signature
+        )
         pack = unconverted(lambda *flat: self._intake.structure.pack(flat))
         return dataset.map(pack, num_parallel_calls)
 
     def _gather_all(self) -> Any:
         with self._lock:
-            return self._intake.structure.pack(self._ring.everything())
+            counters = self._ring.counters()
+            return self._read(counters.runs.everything(counters.stored))
 
     def _clear(self) -> None:
         with self._lock:
+            self._ring.clear()
             super()._clear()
 
 
-def _storable(path: Path, array: Any, spec: Any) -> Any:
-    """Text as the kind of string that the spec names. NumPy would cut it to fit."""
-    kind = spec.dtype.kind
-    if kind not in "SU":
-        return array
-    convert = tf.compat.as_bytes if kind == "S" else tf.compat.as_text
-    try:
-        texts = [convert(text) for text in array.ravel().tolist()]
-    except (TypeError, UnicodeError) as error:
-        found = type(error).__name__
-    else:
-        stored = np.array(texts, spec.dtype if spec.dtype.itemsize else kind)
-        if stored.tolist() == texts:
-            return stored.reshape(array.shape)
-        found = "a text that is longer, or ends in NUL"
-    hint = "NumPy cannot store it whole: declare a wider dtype, or dtype=object"
-    raise single_fault(
-        "The item cannot be stored", Fault(path, "dtype", str(spec.dtype), found, hint)
-    )
+_OWN_GET_NEXT = PyUniformReplayBuffer._get_next
+
+
+def _require_positive(**sizes: int | None) -> None:
+    for name, size in sizes.items():
+        if size is not None and not as_rank(size, name):
+            raise ValueError(f"{name} must be at least 1")

@@ -1,140 +1,154 @@
-"""The storage of `PyUniformReplayBuffer`: a ring of items, added a batch at a time.
+"""The storage of `PyUniformReplayBuffer`: a ring of items that changes in whole steps.
 
-Items are numbered in the order of their arrival. A *run* is a stretch of batches of one
-size. Within a run of size B, the step after item `i` of the same environment is item
-`i + B`. Nothing links one run to the next.
-
-All state lives in the arrays that TF-Agents' class puts in a checkpoint, and a restore
-replaces those, so each call reads them anew. `item_count` is a scalar as in TF-Agents
-until a batch has a size other than 1. From then on it is a vector: the count, followed
-by the first item number and the batch size of each run.
+The arrays and counters live where TF-Agents' class keeps them, since subclasses use them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tfspecs.nest._paths import Path, show
+from tfspecs.agents._runs import Numbers, Runs
 
-_COUNTERS = ("size", "cur_id", "item_count")
-_SINGLES = np.array([[0, 1]])
+Array = NDArray[Any]
+
+
+class Cell(Protocol):
+    """Holds a counter, or a leaf's array. An array is a scalar until it is first used."""
+
+    array: Any
+
+
+class ArraySpec(Protocol):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+class Counters(NamedTuple):
+    """How many items are stored, where the next goes, and how many were ever added."""
+
+    size: int
+    head: int
+    added: int
+    runs: Runs
+
+    @property
+    def stored(self) -> range:
+        """The numbers of the stored items."""
+        return range(self.added - self.size, self.added)
+
+
+class _Change(NamedTuple):
+    """`values` go to `places` in the arrays, or replace the arrays if `places` is None."""
+
+    counters: Counters
+    places: slice | Numbers | None
+    values: Sequence[Array]
 
 
 class Ring:
-    """Not thread-safe. A cell is an object whose `array` a checkpoint saves and restores."""
+    """Not thread-safe. A change that is interrupted is completed before anything is read.
+
+    Args:
+        capacity: how many items it keeps.
+        specs: the spec of each leaf.
+        counters: the cells of the size, the head and the number of items ever added.
+        cells: the cell of each leaf.
+    """
 
     def __init__(
         self,
         capacity: int,
-        paths: Sequence[Path],
-        specs: Sequence[Any],
-        counters: Mapping[str, Any],
-        cells: Sequence[Any],
+        specs: Sequence[ArraySpec],
+        counters: Sequence[Cell],
+        cells: Sequence[Cell],
     ) -> None:
-        self._capacity, self._paths, self._specs, self._cells = capacity, paths, specs, cells
-        self._size, self._head, self._history = (counters[name] for name in _COUNTERS)
-        self._checked: list[Any] = [None] * len(cells)
+        self.capacity, self.specs, self.cells = capacity, specs, cells
+        self._size, self._head, self._added = counters
+        self._runs = Runs.of_single_items()
+        self._unfinished: _Change | None = None
+        self._texts = [index for index, spec in enumerate(specs) if spec.dtype.kind in "SU"]
+        self._objects = [index for index, spec in enumerate(specs) if spec.dtype.kind == "O"]
 
-    def _arrays(self) -> list[Any]:
-        for index, cell in enumerate(self._cells):
-            if cell.array is not self._checked[index]:
-                self._checked[index] = cell.array = self._usable(index, cell.array)
-        return self._checked
+    def counters(self) -> Counters:
+        if self._unfinished is not None:
+            self._finish(self._unfinished)
+        size = int(self._size.array)
+        added = max(int(self._added.array), size)  # A subclass that adds may not count.
+        return Counters(size, int(self._head.array), added, self._runs)
 
-    def _usable(self, index: int, array: Any) -> Any:
-        spec = self._specs[index]
-        shape = (self._capacity, *spec.shape)
-        if np.ndim(array) == 0:
-            return np.zeros(shape, spec.dtype)
-        is_text = array.dtype.kind == spec.dtype.kind and array.dtype.kind in "SU"
-        if array.shape != shape or (array.dtype != spec.dtype and not is_text):
-            raise ValueError(
-                f"{show(self._paths[index])}: the restored data is {array.dtype}"
-                f" {list(array.shape)}, but this buffer's spec and capacity need"
-                f" {spec.dtype} {list(shape)}"
-            )
-        return array
+    def _arrays(self) -> list[Array]:
+        for cell, spec in zip(self.cells, self.specs):
+            if not cell.array.ndim:
+                cell.array = np.zeros((self.capacity, *spec.shape), spec.dtype)
+        return [cell.array for cell in self.cells]
 
-    def _runs(self) -> tuple[int, Any]:
-        history = self._history.array
-        return (
-            (int(history[0]), history[1:].reshape(-1, 2))
-            if history.ndim
-            else (int(history), _SINGLES)
-        )
+    def _apply(self, change: _Change) -> None:
+        try:
+            self._unfinished = change
+            self._finish(change)
+        except BaseException:
+            self._finish(change)  # It must be now: later, the caller may have reused its arrays.
+            raise
 
-    def __len__(self) -> int:
-        return int(self._size.array)
+    def _finish(self, change: _Change) -> None:
+        """Doing this twice has the same effect as doing it once."""
+        (size, head, added, runs), places, values = change
+        for cell, value in zip(self.cells, values):
+            if places is None:
+                cell.array = value
+            else:
+                cell.array[places] = value
+        self._size.array, self._head.array = np.int64(size), np.int64(head)
+        self._added.array, self._runs = np.int64(added), runs
+        self._unfinished = None
 
-    def append(self, leaves: list[Any], rows: int) -> None:
-        """Adds a batch of arrays that have the specs' shapes and dtypes."""
-        arrays, capacity = self._arrays(), self._capacity
-        for index, leaf in enumerate(leaves):
-            if leaf.dtype.kind in "SU" and leaf.itemsize > arrays[index].itemsize:
-                arrays[index] = self._cells[index].array = arrays[index].astype(leaf.dtype)
-        head = int(self._head.array)
-        places: Any = slice(head, head + rows)
+    def replace(self, counters: Counters, arrays: Sequence[Array]) -> None:
+        self._apply(_Change(counters, None, arrays))
+
+    def clear(self) -> None:
+        self.replace(self.counters()._replace(size=0, head=0), [])
+
+    def append(self, leaves: list[Array], batch_size: int | None) -> None:
+        """Adds rows of the specs' shapes and dtypes.
+
+        They begin a batch of `batch_size`, or with None, they continue the last batch.
+        """
+        size, head, added, runs = self.counters()
+        arrays, capacity, rows = self._arrays(), self.capacity, len(leaves[0])
+        for index in self._texts:
+            if leaves[index].itemsize > arrays[index].itemsize:
+                self.cells[index].array = arrays[index].astype(leaves[index].dtype)
+        leaves = self._unshared(leaves)
+        places: slice | Numbers = slice(head, head + rows)
         if head + rows > capacity:
             places = np.arange(head, head + rows)[-capacity:] % capacity
             leaves = [leaf[-capacity:] for leaf in leaves]
-        for array, leaf in zip(arrays, leaves):
-            array[places] = leaf
-        self._head.array = np.int64((head + rows) % capacity)
-        self._size.array = np.int64(min(len(self) + rows, capacity))
-        self._count(rows)
+        if batch_size is not None:
+            runs = runs.followed_by(batch_size, range(added - size, added))
+        counters = Counters(
+            min(size + rows, capacity), (head + rows) % capacity, added + rows, runs
+        )
+        self._apply(_Change(counters, places, leaves))
 
-    def _count(self, rows: int) -> None:
-        count, runs = self._runs()
-        if runs[-1, 1] != rows:
-            oldest = count + rows - len(self)
-            alive = runs[max(np.searchsorted(runs[:, 0], oldest, "right") - 1, 0) :]
-            self._history.array = np.concatenate([[count + rows], alive.ravel(), [count, rows]])
-        elif runs is _SINGLES:
-            self._history.array = np.int64(count + rows)
-        else:
-            self._history.array[0] += rows
+    def places(self, numbers: Numbers | int) -> Numbers:
+        counters = self.counters()
+        return np.remainder(numbers + (counters.head - counters.added), self.capacity)
 
-    def _stored_runs(self) -> tuple[Any, Any, Any]:
-        """For each run: its first item that is still stored, its end, and its batch size."""
-        count, runs = self._runs()
-        edges = np.maximum(np.append(runs[:, 0], count), count - len(self))
-        return edges[:-1], edges[1:], runs[:, 1]
+    def read(self, numbers: Numbers | int) -> list[Array]:
+        """Copies of the items that have these numbers."""
+        places = self.places(numbers)
+        return self._unshared([array.take(places, 0) for array in self._arrays()])
 
-    def _read(self, numbers: Any) -> list[Any]:
-        places = (numbers + (int(self._head.array) - self._runs()[0])) % self._capacity
-        return [array.take(places, 0) for array in self._arrays()]
-
-    def _require_items(self) -> None:
-        if not len(self):
-            raise ValueError("PyUniformReplayBuffer is empty: add items before sampling it")
-
-    def sample(self, count: int | None, steps: int | None) -> list[Any]:
-        """Uniform draws, of items or of `steps` steps of one environment."""
-        self._require_items()
-        starts, ends, strides = self._stored_runs()
-        windows = np.maximum(ends - starts - ((steps or 1) - 1) * strides, 0)
-        totals = np.cumsum(windows)
-        if not totals[-1]:
-            raise ValueError(
-                f"PyUniformReplayBuffer has {len(self)} items, but no {steps} steps in a row"
-                " of one environment: add more, in batches of one size"
-            )
-        draws = np.asarray(np.random.randint(totals[-1], size=count))
-        run = np.searchsorted(totals, draws, "right")
-        numbers = draws + (starts + windows - totals)[run]
-        if steps is not None:
-            numbers = np.asarray(numbers)[..., None] + np.multiply.outer(
-                strides[run], np.arange(steps)
-            )
-        return self._read(numbers)
-
-    def everything(self) -> list[Any]:
-        """The items, oldest first: [B, T] if they are whole batches of one size, else [1, N]."""
-        starts, ends, strides = self._stored_runs()
-        sizes = set(strides[ends > starts].tolist())
-        width = sizes.pop() if len(sizes) == 1 else 1
-        width = 1 if len(self) % width else width
-        return self._read(np.arange(starts[0], ends[-1]).reshape(-1, width).T)
+    def _unshared(self, leaves: list[Array]) -> list[Array]:
+        """Copying an array of objects does not copy the objects, which may be mutable."""
+        if not self._objects:
+            return leaves
+        return [
+            copy.deepcopy(leaf) if index in self._objects else leaf
+            for index, leaf in enumerate(leaves)
+        ]

@@ -2,41 +2,95 @@
 
 from __future__ import annotations
 
+import copy
+import threading
+import types
 import weakref
 from typing import Any
 
 from tfspecs._tf import tf, unconverted
+from tfspecs.agents._buffer_items import require_fixed_shapes
+from tfspecs.agents._checkpoint_layout import (
+    CheckedRestore,
+    Layout,
+    SavedObject,
+    StoredLeaf,
+    stored_path,
+)
 from tfspecs.agents._intake import Intake
+from tfspecs.agents._table_checkpoint import restore_table
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.convert import to_tensor_spec
 from tfspecs.ops._door import Door, as_input, signature_spec
 
-_Base: Any = upstream("replay_buffers.tf_uniform_replay_buffer").TFUniformReplayBuffer
+_original = upstream("replay_buffers.tf_uniform_replay_buffer")
+_Base: Any = _original.TFUniformReplayBuffer
+
+_WRITE_HOOKS = ("_increment_last_id", "_get_rows_for_id")
 
 
 @unconverted
-class TFUniformReplayBuffer(_Base):
-    """TF-Agents' class, with the same variables and checkpoints.
+class TFUniformReplayBuffer(CheckedRestore, _Base):
+    """TF-Agents' class, with the same variables. Checkpoints pass both ways with it.
 
     `add_batch` checks a whole item before it writes any of it, and raises SpecError for a
     wrong key, shape or batch size, or a cast that could lose something. From Python it is
-    one call of a traced function. `drop_extra_keys=True` ignores keys that the spec lacks.
+    one call of a traced function, unless a `table_fn` or a subclass takes part in the write.
+    `drop_extra_keys=True` ignores keys that the spec lacks.
     """
 
+    _GUARDED = ("_data_table", "_id_table", "_last_id")
+
     @with_arguments_of(_Base)
-    def __init__(
-        self, data_spec: Any, *args: Any, drop_extra_keys: bool = False, **kwargs: Any
-    ) -> None:
-        data_spec = to_tensor_spec(data_spec)
-        intake = Intake(data_spec, drop_extra_keys)
-        super().__init__(data_spec, *args, **kwargs)
+    def __init__(self, *args: Any, drop_extra_keys: bool = False, **kwargs: Any) -> None:
+        data_spec = args[0] if args else kwargs.get("data_spec", _original.gin.REQUIRED)
+        intake = None
+        if data_spec is not _original.gin.REQUIRED:
+            data_spec = to_tensor_spec(data_spec)
+            intake = Intake(data_spec, drop_extra_keys)
+            if args:
+                args = (data_spec, *args[1:])
+            else:
+                kwargs["data_spec"] = data_spec
+        try:
+            super().__init__(*args, **kwargs)
+        finally:  # This also explains a failure. A table of another design may take any leaf.
+            if vars(self).get("_table_fn") is _original.table.Table:
+                require_fixed_shapes(self._data_spec)
         size = tf.get_static_value(self._batch_size)
         self._outer = (None if size is None else int(size),)
-        self._intake = intake
+        self._intake = intake or Intake(self._data_spec, drop_extra_keys)
         self._writer: Door | None = None
+        self._eager_lock = threading.RLock()
+        self._is_traceable = (
+            self._table_fn is _original.table.Table
+            and super()._add_batch.__func__ is _Base._add_batch
+            and all(getattr(type(self), name) is getattr(_Base, name) for name in _WRITE_HOOKS)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_writer": None}  # A copy must write to its own variables.
+        # A copy must write to its own variables.
+        return {**vars(self), "_writer": None, "_eager_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _eager_lock=threading.RLock())
+
+    def _stored_layout(self) -> Layout:
+        leaves = [
+            StoredLeaf(stored_path(path), leaf.dtype.name, leaf.shape or ())
+            for path, leaf in zip(self._intake.structure.paths, self._intake.gate.described)
+        ]
+        sizes = {"capacity": int(self._capacity_value)}
+        if self._outer[0] is not None:
+            sizes["batch_size"] = self._outer[0]
+        return Layout(leaves, sizes)
+
+    def _restore_leaves(self, saved: SavedObject) -> None:
+        restore_table(saved, self._data_table, self._stored_layout())
+
+    def _restore_guarded(self, child_position: Any) -> None:
+        with self._eager_lock:
+            super()._restore_guarded(child_position)
 
     def _door(self) -> Door:
         if self._writer is None:
@@ -56,13 +110,40 @@ class TFUniformReplayBuffer(_Base):
 
     def _add_batch(self, items: Any) -> Any:
         leaves, _, assertions = self._intake.admit(items, self._outer)
-        if tf.executing_eagerly():
-            self._door()(leaves)
+        if self._is_traceable and tf.executing_eagerly():
+            with self._eager_lock:
+                self._door()(leaves)
             return None
-        with tf.control_dependencies(assertions):
+        with self._eager_lock, tf.control_dependencies(assertions):
             tensors = list(map(as_input, leaves, self._door().specs))
             written = super()._add_batch(self._intake.structure.pack(tensors))
         if not tf.inside_function():
             return written
         with tf.control_dependencies([written]):  # A `tf.function` cannot return an op.
             return tf.constant(True)
+
+    def _get_next(self, *args: Any, **kwargs: Any) -> Any:
+        with self._eager_lock:
+            return super()._get_next(*args, **kwargs)
+
+    def _gather_all(self) -> Any:
+        with self._eager_lock:
+            return super()._gather_all()
+
+    def _clear(self, clear_all_variables: bool = False) -> Any:
+        with self._eager_lock:
+            return super()._clear(clear_all_variables)
+
+    def _single_deterministic_pass_dataset(self, *args: Any, **kwargs: Any) -> Any:
+        """The original's pass, which reads other environments' rows once it has wrapped around."""
+        view = copy.copy(self)
+        vars(view)["_data_table"] = types.SimpleNamespace(read=self._read_in_own_rows)
+        original: Any = super(TFUniformReplayBuffer, view)
+        return original._single_deterministic_pass_dataset(*args, **kwargs)
+
+    def _read_in_own_rows(self, rows: Any) -> Any:
+        """Reads `environment * max_length + id`, with the id wrapped within its environment."""
+        length = tf.cast(self._max_length, tf.int64)
+        oldest = tf.maximum(self._get_last_id() + 1 - length, 0)
+        environment = (rows - oldest) % self._capacity // length
+        return self._data_table.read(environment * length + rows % length)

@@ -1,0 +1,92 @@
+"""Which specs a buffer can store, and the loose batches that TF-Agents' buffers take."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.agents._intake import Intake
+from tfspecs.agents._ring import Array, ArraySpec
+from tfspecs.checks._fit import dtype_fits
+from tfspecs.checks._report import Fault, single_fault
+from tfspecs.nest import flatten_with_tuple_paths
+from tfspecs.nest._paths import Path, show
+from tfspecs.specs._leaves import DENSE, describe, is_spec, show_shape
+
+
+def require_fixed_shapes(data_spec: object) -> None:
+    """Raises a ValueError that names the first leaf that does not fit in a table."""
+    for path, spec in flatten_with_tuple_paths(data_spec):
+        if not is_spec(spec):
+            continue
+        leaf = describe(spec)
+        if leaf.form != DENSE or leaf.shape is None or None in leaf.shape:
+            raise ValueError(
+                f"{show(path)}: a replay buffer stores dense leaves of one fixed shape, but this"
+                f" one is {leaf.form} with shape {show_shape(leaf.shape)}. Pad it to a fixed"
+                " shape, and store its length in another leaf."
+            ) from None
+
+
+def tidied_batch(items: object, intake: Intake, drop_extra_keys: bool) -> Any:
+    """A batch in the spec's containers and shapes, or None if that would need a guess.
+
+    TF-Agents' Python buffer takes any containers, and in a batch of one, leaves with more
+    or fewer leading dims of size 1. Its `transition` leaves the discount of a batch a scalar.
+    """
+    found = dict(flatten_with_tuple_paths(items))
+    paths, specs = intake.structure.paths, intake.gate.specs
+    leaves = []
+    for path in paths:
+        if path in found:
+            leaves.append(found.pop(path))
+        elif (*path, 0) in found and (*path, 1) not in found and not np.ndim(found[(*path, 0)]):
+            leaves.append(found.pop((*path, 0)))  # A list of one number.
+        else:
+            return None
+    shapes = [describe(leaf).shape for leaf in leaves]
+    sizes = {x[0] for x, spec in zip(shapes, specs) if x and len(x) == len(spec.shape) + 1}
+    if len(sizes) != 1 or (found and not drop_extra_keys):
+        return None
+    (rows,) = sizes
+    for index, (path, shape, spec) in enumerate(zip(paths, shapes, specs)):
+        leaf, wanted = leaves[index], (rows, *spec.shape)
+        if shape is None or shape == wanted:
+            continue
+        scalar, dtype = describe(leaf), describe(spec).dtype
+        if scalar.scalar is not None and dtype_fits(scalar, dtype):
+            leaf = np.array(leaf, dtype.as_numpy_dtype)
+        if rows == 1 and shape[:1] in ((), (1,)) and _trimmed(shape) == _trimmed(wanted):
+            leaves[index] = np.reshape(leaf, wanted)
+        elif path[-1:] == ("discount",) and not shape and not spec.shape:
+            leaves[index] = np.broadcast_to(leaf, wanted)
+    return intake.structure.pack(leaves)
+
+
+def _trimmed(shape: Sequence[int | None]) -> list[int | None]:
+    return list(itertools.dropwhile(lambda size: size == 1, shape))
+
+
+def storable_text(path: Path, array: Array, spec: ArraySpec) -> Array:
+    """Text as the kind of string that the spec names. NumPy would cut it to fit."""
+    kind = spec.dtype.kind
+    if kind not in "SU":
+        return array
+    convert = tf.compat.as_bytes if kind == "S" else tf.compat.as_text
+    try:
+        texts = [convert(text) for text in array.ravel().tolist()]
+    except (TypeError, UnicodeError) as error:
+        found = type(error).__name__
+    else:
+        stored = np.array(texts, spec.dtype if spec.dtype.itemsize else kind)
+        if stored.tolist() == texts:
+            return stored.reshape(array.shape)
+        found = "a text that is longer, or ends in NUL"
+    hint = "NumPy cannot store it whole: declare a wider dtype, or dtype=object"
+    raise single_fault(
+        "The item cannot be stored", Fault(path, "dtype", str(spec.dtype), found, hint)
+    )
