@@ -71,16 +71,28 @@ def test_an_untested_version_is_refused(monkeypatch):
     assert nest_utils.where is not agents.nest_utils.where
 
 
-def test_the_suites_of_tf_agents_pass():
+def pass_counts(*options):
     # In a new process, where `install` comes before TF-Agents is imported.
-    output = python_output(ROOT / "tools" / "agents_suites.py")
-    counts = {
-        line.split()[0].rpartition(".")[2]: int(line.split()[1]) for line in output.splitlines()
-    }
-    assert counts == {
+    output = python_output(ROOT / "tools" / "agents_suites.py", *options)
+    lines = [line.split() for line in output.splitlines() if " passed" in line]
+    return {words[0].rpartition(".")[2]: int(words[1]) for words in lines}
+
+
+def test_the_suites_of_tf_agents_pass():
+    assert pass_counts() == {
         "nest_utils_test": 62,
         "composite_test": 2,
         "tensor_spec_test": 129,
         "table_test": 10,
         "tf_uniform_replay_buffer_test": 35,
+    }
+
+
+def test_the_suites_of_tf_agents_pass_with_our_classes():
+    # The tool's exit status is 1 if any test fails.
+    assert pass_counts("--classes") == {
+        "py_tf_eager_policy_test": 15,
+        "py_replay_buffers_test": 18,
+        "tf_uniform_replay_buffer_test": 35,
+        "reverb_utils_test": 23,  # TensorFlow skips the 24th, its own `test_session`.
     }

@@ -20,7 +20,8 @@ from tfspecs.specs._random import Stream, inclusive_bounds
 from tfspecs.specs._rows import vector
 
 #: The dtypes that TF-Agents samples, and the dtype that it draws each in.
-_DRAWN_AS = {dtype: dtype for dtype in (tf.float32, tf.float64, tf.int32, tf.int64)}
+_HALVES = (tf.float16, tf.bfloat16)
+_DRAWN_AS = {dtype: dtype for dtype in (*_HALVES, tf.float32, tf.float64, tf.int32, tf.int64)}
 _DRAWN_AS.update({tf.uint8: tf.int32, tf.bool: tf.int32})
 
 
@@ -72,7 +73,9 @@ def narrowed(spec: Any, minimum: Any = None, maximum: Any = None) -> Any:
         low = np.maximum(low, clipped(minimum, dtype))
     if maximum is not None:
         high = np.minimum(high, clipped(maximum, dtype))
-    if dtype.is_floating:
+    # TF-Agents leaves the bounds of 16-bit floats alone, which is right if their span is finite.
+    is_kept = dtype in _HALVES and np.all(np.float64(high) - np.float64(low) <= limits(dtype)[1])
+    if dtype.is_floating and not is_kept:
         edge = np.asarray(limits(dtype)[1] / 8, most.dtype)
         low, high = (
             np.where(high > -edge, np.maximum(low, -edge), low),

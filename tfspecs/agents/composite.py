@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfspecs._tf import EagerTensor as _EagerTensor
+from tfspecs._tf import tensor_if_array as _tensor_if_array
 from tfspecs._tf import tf as _tf
 from tfspecs._tf import unconverted as _unconverted
 from tfspecs.checks import _runtime
@@ -31,7 +32,7 @@ def reshape(t: Any, shape: Any) -> Any:
     if isinstance(t, _tf.Tensor) and _tf.executing_eagerly():
         is_plain = type(shape) in (list, tuple) and all(type(size) is int for size in shape)
         return _tf.raw_ops.Reshape(tensor=t, shape=_rows.vector(shape) if is_plain else shape)
-    return _tf.reshape(t, shape)
+    return _tf.reshape(_tensor_if_array(t), shape)
 
 
 @_unconverted
@@ -40,7 +41,7 @@ def squeeze(t: Any, axis: Any) -> Any:
     if isinstance(t, _tf.RaggedTensor):
         return _tf.squeeze(t, [axis])
     if not isinstance(t, _tf.SparseTensor):
-        return _tf.raw_ops.Squeeze(input=t, axis=[axis])
+        return _tf.raw_ops.Squeeze(input=_tensor_if_array(t), axis=[axis])
     axis = _axis(axis, t.shape.rank)
     size = t.dense_shape[axis] if t.shape[axis] is None else t.shape[axis]
     message = f"Unable to squeeze axis {axis} of a SparseTensor: its size is"
@@ -59,7 +60,7 @@ def expand_dims(t: Any, axis: Any) -> Any:
     if isinstance(t, _tf.RaggedTensor):
         return _tf.expand_dims(t, axis)
     if not isinstance(t, _tf.SparseTensor):
-        return _tf.raw_ops.ExpandDims(input=t, axis=axis)
+        return _tf.raw_ops.ExpandDims(input=_tensor_if_array(t), axis=axis)
     if _tf.is_tensor(axis):
         raise NotImplementedError("Can only expand_dims of a SparseTensor on a static axis")
     return _rows.expand_sparse(t, axis if axis == 0 else _axis(axis, t.shape.rank + 1))

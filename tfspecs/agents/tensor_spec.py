@@ -72,7 +72,9 @@ def _dtype(spec: Any) -> Any:
     dtype = getattr(spec, "dtype", spec)
     if type(dtype) is _DType:
         return dtype
-    return _leaves.dtype_of(_np.dtype(dtype)) or _tf.tf.variant
+    dtype = _np.dtype(dtype)
+    # TensorFlow has no long double, and only the kind of the dtype is asked for.
+    return _tf.tf.float64 if dtype.kind == "f" else _leaves.dtype_of(dtype) or _tf.tf.variant
 
 
 @_unconverted

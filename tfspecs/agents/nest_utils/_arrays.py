@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
+import operator
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import unconverted
+from tfspecs._tf import EagerTensor, unconverted
+from tfspecs.agents.nest_utils._conversions import require_unchanged
+from tfspecs.nest import Structure
 from tfspecs.nest._structure import scan
+from tfspecs.nest._walk import descend
 from tfspecs.ops import _dense
 from tfspecs.ops._join import unstack_leaves
-from tfspecs.ops._operands import each, scan_all
+from tfspecs.ops._operands import agree, each, scan_all
+from tfspecs.specs._leaves import COMPOSITES
+
+#: The keys from the root to a leaf, each with whether it is a mapping's key.
+_Route = list[tuple[Hashable, bool]]
+
+_DENSE = frozenset({np.ndarray, EagerTensor})
+_DTYPE = operator.attrgetter("dtype")
+#: NumPy promotes to these only the dtypes whose every value they hold.
+_EXACT_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "c8", "O"]))
 
 
 @unconverted
@@ -38,22 +53,91 @@ def unbatch_nested_tensors_to_arrays(nested_tensors: Any) -> Any:
     return found.pack(each(found, _squeeze, [leaf.numpy() for leaf in leaves]))
 
 
+def _unstack(found: Structure, leaves: list[Any]) -> Iterable[tuple[Any, ...]]:
+    if _DENSE.issuperset(map(type, leaves)) or any(isinstance(x, COMPOSITES) for x in leaves):
+        return unstack_leaves(found, leaves, 0)
+    # Any leaf that has a length and takes an index will do, whatever its dtype.
+    columns = each(found, lambda leaf: [leaf[index] for index in range(len(leaf))], leaves)
+    agree(found, [np.empty((len(column), 0)) for column in columns], 1)
+    return zip(*columns)
+
+
 @unconverted
 def unstack_nested_arrays(nested_array: Any) -> list[Any]:
     """A nest for each item of the batch."""
     found, leaves = scan(nested_array)
-    return list(map(found.pack, unstack_leaves(found, leaves, 0)))
+    return list(map(found.pack, _unstack(found, leaves)))
 
 
 @unconverted
 def unstack_nested_arrays_into_flat_items(nested_array: Any) -> list[tuple[Any, ...]]:
     """A tuple of leaves for each item of the batch."""
-    return list(unstack_leaves(*scan(nested_array), 0))
+    return list(_unstack(*scan(nested_array)))
 
 
 @unconverted
 def stack_nested_arrays(nested_arrays: Any) -> Any:
-    """`np.stack` for each leaf of some like nests."""
-    found, rows = scan_all(nested_arrays)
+    """`np.stack` for each leaf of the first nest, and the same leaf of the others.
+
+    As in TF-Agents, containers may differ in type, and keys that the first nest lacks are
+    left out. Nests for which TF-Agents would put a value under another key are an error.
+    """
+    nests = list(nested_arrays)
+    try:
+        found, rows = scan_all(nests)
+    except (TypeError, ValueError):
+        scans = list(map(scan, nests))
+        if not scans or not all(_starts_alike(scans[0][0], other) for other, _ in scans[1:]):
+            raise
+        found = scans[0][0]
+        rows = [leaves[: found.num_leaves] for _, leaves in scans]
     stacked = _dense.stack_columns(rows)
-    return found.pack(stacked or each(found, np.stack, zip(*rows)))
+    if stacked is None:
+        return found.pack(each(found, _stack, zip(*rows)))
+    if not _EXACT_DTYPES.issuperset(map(_DTYPE, stacked)):
+        stacked = each(found, _verified, stacked, zip(*rows))
+    return found.pack(stacked)
+
+
+def _stack(column: Sequence[Any]) -> Any:
+    stacked = np.stack(column)
+    if stacked.dtype not in _EXACT_DTYPES:
+        require_unchanged(map(np.asarray, column), stacked.dtype)
+    return stacked
+
+
+def _verified(stacked: Any, column: Sequence[Any]) -> Any:
+    """`stacked` if no leaf had to be cast for it, and else what `_stack` gives."""
+    with contextlib.suppress(AttributeError):  # A Python scalar has no dtype.
+        if stacked.dtype.isnative and list(map(_DTYPE, column)).count(stacked.dtype) == len(column):
+            return stacked
+    return _stack(column)
+
+
+def _starts_alike(first: Structure, other: Structure) -> bool:
+    """Whether `other`'s leaves are those of `first`, and then only those of further keys."""
+    wanted, found = _routes(first), _routes(other)
+    if len(found) < len(wanted) or not all(map(_is_same_route, wanted, found)):
+        return False
+    known = {path for path, _ in descend(first._root)}
+    for route, path in zip(found[len(wanted) :], other.paths[len(wanted) :]):
+        new = (step for depth, step in enumerate(route, 1) if path[:depth] not in known)
+        if wanted and not next(new, (None, False))[1]:
+            return False
+    return True
+
+
+def _routes(structure: Structure) -> list[_Route]:
+    nodes = {path: node for path, node in descend(structure._root) if node is not None}
+    return [
+        [(key, nodes[path[:depth]].kind.is_mapping) for depth, key in enumerate(path)]
+        for path in structure.paths
+    ]
+
+
+def _is_same_route(first: _Route, second: _Route) -> bool:
+    """Keys must be equal, except that a plain sequence may stand for one with field names."""
+    return len(first) == len(second) and all(
+        key == other or not (is_mapping or is_other_mapping or type(key) is type(other))
+        for (key, is_mapping), (other, is_other_mapping) in zip(first, second)
+    )

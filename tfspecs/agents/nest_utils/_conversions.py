@@ -1,0 +1,51 @@
+"""The conversions that the originals leave to NumPy and TensorFlow, with their losses refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import EagerTensor, is_tensor, tensor_if_array, tf
+from tfspecs.specs._leaves import COMPOSITES
+
+
+def require_unchanged(operands: Iterable[object], dtype: np.dtype[Any]) -> None:
+    """Raises if converting an operand to `dtype` does more than round a float."""
+    for operand in operands:
+        if is_tensor(operand):
+            continue
+        before = np.asarray(operand)
+        if before.dtype == dtype or before.dtype.kind not in "biuf" or dtype.kind not in "biufcSU":
+            continue
+        with np.errstate(all="ignore"):
+            after = before.astype(dtype)
+        if before.dtype.kind == "f" and dtype.kind in "fc":
+            is_changed = np.isfinite(before) & ~np.isfinite(after)
+        else:  # Python's numbers compare exactly, whatever their types.
+            is_changed = before.astype(object) != after.astype(object)
+        if np.any(is_changed):
+            old, new = (array[is_changed].item(0) for array in (before, after))
+            raise ValueError(
+                f"{old!r} would become {new!r} as {dtype}: give the leaves one dtype that holds"
+                " their values"
+            )
+
+
+def as_tensor(leaf: object, dtype_hint: object = None) -> Any:
+    """A leaf as a tensor of any form, which shares no memory with an array."""
+    if type(leaf) is EagerTensor or isinstance(leaf, COMPOSITES):
+        return leaf
+    if dtype_hint is None and type(leaf) is np.ndarray:
+        return tensor_if_array(leaf)
+    tensor = tf.convert_to_tensor(in_native_order(leaf), dtype_hint=dtype_hint)
+    require_unchanged([leaf], np.dtype(tensor.dtype.as_numpy_dtype))
+    return tensor
+
+
+def in_native_order(leaf: object) -> object:
+    """TensorFlow reads an array's bytes in this machine's order, whatever its dtype says."""
+    if isinstance(leaf, np.ndarray) and not leaf.dtype.isnative:
+        return leaf.astype(leaf.dtype.newbyteorder("="))
+    return leaf
