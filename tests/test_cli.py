@@ -1,14 +1,18 @@
+import cProfile
 import json
 import os
+import pstats
 import pty
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfspecs
+from tests.formats.stored import FLAT_VALUES, TEXT
 from tests.support import ROOT, B, Point, S, run_python
 from tfspecs.cli import main
 
@@ -115,3 +119,74 @@ def test_colour_on_a_terminal(run):
     assert b"\x1b[1mpos" in os.read(screen, 9999)
     os.close(screen)
     os.close(terminal)
+
+
+def test_an_ignored_key_is_not_read(run):
+    tfspecs.save({"a": S([], tf.string)}, "b.json")
+    np.savez("data.npz", a=np.array(["x"]), info=np.array([{}]))
+    with zipfile.ZipFile("data.npz", "a") as archive:
+        archive.writestr("notes.txt", "not an array")
+    assert run("check b.json data.npz --allow-extra")[0] == 0
+    assert run("check b.json data.npz")[0] == 2
+
+
+def test_the_advice_of_check_works(run):
+    tfspecs.save({"a": S([], tf.string)}, "b.json")
+    np.savez("data.npz", a=np.array(["x"], object))
+    assert "dtype str or bytes" in run("check b.json data.npz --allow-extra")[1]
+    np.savez("data.npz", a=np.array(["x"], str), other=[1])
+    assert "ignore it with --allow-extra" in run("check b.json data.npz")[1]
+    assert run("check b.json data.npz --allow-extra")[0] == 0
+    tfspecs.save({f"k{size}": S([size]) for size in range(40)}, "b.json")
+    np.savez("data.npz", **{f"k{size}": np.float32([0] * 99) for size in range(40)})
+    assert "--json has all of them" in run("check b.json data.npz")[1]
+    assert len(json.loads(run("check b.json data.npz --json")[1])["faults"]) == 40
+
+
+def test_a_step_does_not_include_the_policy_state(run):
+    tfspecs.save({"collect_data_spec": {"a": S([3])}, "policy_state_spec": [S([5])]}, "b.pbtxt")
+    assert run("show b.pbtxt")[1].endswith("12 bytes per step; the policy's state takes 20 bytes\n")
+    data = json.loads(run("show b.pbtxt --json")[1])
+    assert (data["bytes_per_step"], data["policy_state_bytes"]) == (12, 20)
+    np.savez("data.npz", a=np.zeros((2, 3), np.float32), info=np.array([{}]))
+    assert run("check b.pbtxt data.npz --allow-extra")[0] == 0
+
+
+def test_diff_sees_text_limits_and_flat_values(run):
+    plain = tf.RaggedTensorSpec([2, None, 3], tf.float32, 1, tf.int32)
+    tfspecs.save([TEXT, FLAT_VALUES], "b.json")
+    tfspecs.save([S([], tf.string, "text"), plain], "c.json")
+    changes = json.loads(run("diff b.json c.json --json")[1])["changes"]
+    assert [change["what"] for change in changes] == ["text", "flat_values"]
+
+
+@pytest.mark.parametrize("line", ["show b.json", "diff b.json b.json", "check b.json data.npz"])
+def test_work_grows_with_the_number_of_leaves(run, line):
+    def calls(count):
+        specs = {f"k{index}": B([], tf.float32, 0, 1) for index in range(count)}
+        tfspecs.save(specs, "b.json")
+        np.savez("data.npz", **dict.fromkeys(specs, np.float32(0)))
+        profile = cProfile.Profile()
+        assert profile.runcall(run, line)[0] == 0
+        return pstats.Stats(profile).total_calls
+
+    assert calls(400) < 4.5 * calls(100)
+
+
+def test_stderr_has_errors_and_no_log(run, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    np.savez("data.npz", **{"x/pos": np.ones(2, np.float32)})
+    result = run_python("-m", "tfspecs", "check", "a.json", "data.npz", cwd=".")
+    assert (result.returncode, result.stderr) == (1, "")
+    result = run_python("-m", "tfspecs", "show", "missing.json", cwd=".")
+    assert result.stderr == "tfspecs: error: missing.json: No such file or directory\n"
+
+
+def test_the_reason_for_a_crash_passes_the_log_filter():
+    result = run_python("-c", """
+import os, tfspecs.cli
+with tfspecs.cli._without_tensorflow_logs():
+    os.write(2, b"I0000 00:00:1.5  74 port.cc:153] chatter\\nF0000 00:00:1.5  74 a.cc:1] no AVX\\n")
+    os._exit(134)
+""")  # fmt: skip
+    assert result.stderr == "F0000 00:00:1.5  74 a.cc:1] no AVX\n"

@@ -6,17 +6,30 @@ TensorFlow takes seconds to load, so each command imports what it needs when it 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
+import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 __all__ = ["main"]
 
 _MATCH, _DIFFERENCE, _BAD_INPUT = 0, 1, 2
 _BOLD, _RED, _GREEN, _YELLOW = 1, 31, 32, 33
-_POLICY_DATA = "collect_data_spec"
+#: A program that copies its input to stderr, less TensorFlow's log lines that are not fatal.
+_LOG_FILTER = r"""
+import re, sys
+log_line = re.compile(
+    rb"[IWE]\d{4} [\d:. ]+ \S+:\d+\] |[\d-]+ [\d:.]+: [IWE] |WARNING:tensorflow:"
+    rb"|WARNING: All log messages before|To enable the following instructions"
+)
+for line in sys.stdin.buffer:
+    if not log_line.match(line):
+        sys.stderr.buffer.write(line)
+        sys.stderr.flush()
+"""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -101,15 +114,11 @@ def _diff(options: argparse.Namespace) -> tuple[int, str]:
 def _check(options: argparse.Namespace) -> tuple[int, str]:
     from tfspecs.formats import _npz
 
-    specs, arrays = _load(options.file, options), _npz.read_arrays(options.data)
-    is_policy = isinstance(specs, dict) and set(specs) == {_POLICY_DATA, "policy_state_spec"}
-    if is_policy and not any(key.partition("/")[0] in specs for key in arrays):
-        specs = specs[_POLICY_DATA]
-    report = _npz.explain_arrays(
-        arrays,
-        specs,
+    report = _npz.explain_file(
+        options.data,
+        _load(options.file, options),
         options.outer_rank,
-        allow_extra_fields=options.allow_extra,
+        allow_extra=options.allow_extra,
         bounds=not options.no_bounds,
     )
     status, colour = (_MATCH, _GREEN) if report.ok else (_DIFFERENCE, _RED)
@@ -119,12 +128,36 @@ def _check(options: argparse.Namespace) -> tuple[int, str]:
     return status, "\n".join([_paint(headline, colour), *rows])
 
 
+@contextlib.contextmanager
+def _without_tensorflow_logs() -> Iterator[None]:
+    """Keeps TensorFlow's log out of stderr, unless TF_CPP_MIN_LOG_LEVEL=0 asks for it.
+
+    TensorFlow writes some lines before it reads that variable. The filter is a process of
+    its own, so that the reason for an abort inside TensorFlow still reaches the user.
+    """
+    level = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if level == "0" or "tensorflow" in sys.modules or sys.stderr is None:
+        yield
+        return
+    command = [sys.executable, "-I", "-S", "-c", _LOG_FILTER]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as log_filter:
+        assert log_filter.stdin is not None
+        stderr = os.dup(2)
+        os.dup2(log_filter.stdin.fileno(), 2)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns its exit status."""
     options = _parser().parse_args(argv)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     try:
-        status, text = options.run(options)
+        with _without_tensorflow_logs():
+            status, text = options.run(options)
     except KeyboardInterrupt:
         return 130
     except Exception as error:

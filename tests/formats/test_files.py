@@ -147,7 +147,7 @@ HUGE_BOUND = "dtype: DT_FLOAT tensor_shape { dim { size: 99999999999 } } float_v
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"format": "tfspecs", "version": 2, "specs": 0}', "version is 2"),
+        ('{"format": "tfspecs", "version": 3, "specs": 0}', "version is 3"),
         ('{"a": 1}', "not a spec file"),
         (in_json('{"tensor": {"dtype": "floaty", "shape": []}}'), "at a: 'floaty'"),
         (in_json('{"tensor": {"dtype": "int8", "shape": [-1]}}'), "at a: -1"),

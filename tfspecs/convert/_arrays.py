@@ -14,6 +14,7 @@ from tfspecs.convert._common import dense_shape
 from tfspecs.convert._inbound import as_specs, to_tensor_spec
 from tfspecs.nest._equality import is_equal
 from tfspecs.specs._leaves import bounds_of, dtype_of, map_leaves
+from tfspecs.specs._text_spec import TextSpec
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,18 +78,27 @@ def array_spec_of(spec: Any) -> Any:
 
 @unconverted
 def to_dm_env_spec(specs: Any) -> Any:
-    """dm_env's spec for each spec. A scalar integer from 0 becomes a `DiscreteArray`."""
+    """dm_env's spec for each spec. A scalar integer from 0 becomes a `DiscreteArray`.
+
+    A string spec takes `str` if it came from a spec or a space that does, and else `bytes`,
+    which is what a tensor holds.
+    """
     module = _imports.require("dm_env.specs", "Install it: pip install dm-env")
 
-    def one(spec: Any) -> Any:
+    def one(given: Any) -> Any:
+        if isinstance(given, module.Array) and given.dtype.kind in "OSU":
+            return given  # TensorFlow's one string dtype cannot tell these apart.
+        spec = to_tensor_spec(given)
         shape, bounds = dense_shape(spec, "dm_env"), bounds_of(spec)
         dtype = spec.dtype.as_numpy_dtype
         if spec.dtype == tf.string:
-            return module.StringArray(shape, bytes, spec.name)
+            return module.StringArray(
+                shape, str if isinstance(spec, TextSpec) else bytes, spec.name
+            )
         if bounds is None:
             return module.Array(shape, dtype, spec.name)
         if spec.dtype.is_integer and not shape and bounds[0] == 0 and bounds[1] < spec.dtype.max:
             return module.DiscreteArray(int(bounds[1]) + 1, dtype, spec.name)
         return module.BoundedArray(shape, dtype, *bounds, spec.name)
 
-    return map_leaves(one, to_tensor_spec(specs), of_specs=True)
+    return map_leaves(one, as_specs(specs), of_specs=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import inspect
 import string
@@ -51,8 +50,8 @@ def write(specs: Any, package: str) -> Any:
     return fold(
         specs,
         functools.partial(_leaf, spaces),
-        # Both libraries sort the keys of a plain dict.
-        lambda entries: spaces.Dict(collections.OrderedDict(entries)),
+        # Only a list of pairs keeps its order in every version. Some sort even an OrderedDict.
+        lambda entries: spaces.Dict(list(entries.items())),
         lambda items: spaces.Tuple(tuple(items)),
     )
 

@@ -43,7 +43,11 @@ def write(specs: Any) -> Any:
 
     def leaf(spec: Any) -> Any:
         bounds, dtype = bounds_of(spec), getattr(torch, spec.dtype.name, None)
-        if bounds and spec.dtype.is_floating and np.all(np.isinf(bounds[0]) & np.isinf(bounds[1])):
+        if (
+            bounds
+            and spec.dtype.is_floating
+            and np.all((bounds[0] == -np.inf) & (bounds[1] == np.inf))
+        ):
             bounds = None
         shape = dense_shape(spec, "TorchRL", allow_unknown=bounds is None)
         if not is_real(spec.dtype) or dtype is None:

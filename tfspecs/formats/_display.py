@@ -11,50 +11,64 @@ from tfspecs.checks._elements import first_false, show_bounds
 from tfspecs.checks._hints import form_name
 from tfspecs.checks._pairing import Pair, noun, pair_up
 from tfspecs.checks._report import plain_path
+from tfspecs.formats._common import POLICY_STATE, step_specs
 from tfspecs.formats._json import encode_leaf
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.specs._algebra import fixed_bytes
 from tfspecs.specs._leaves import DENSE, bounds_of, describe, show_shape
+from tfspecs.specs._text_spec import text_limits
+
+_Line = tuple[str, str, str]
 
 
-def _bytes(node: Any) -> tuple[int, int]:
-    """The bytes that a step takes, and how many leaves add to that by their contents."""
+class _Size(NamedTuple):
+    fixed: int  # Bytes.
+    varying: int  # How many leaves add to that by their contents.
+
+    def __str__(self) -> str:
+        more = f" + {self.varying} of varying size" if self.varying else ""
+        return f"{self.fixed:,} bytes{more}"
+
+
+def _size(node: Any) -> _Size:
     sizes = [fixed_bytes(describe(leaf)) for leaf in scan(node)[1]]
-    return sum(filter(None, sizes)), sizes.count(None)
+    return _Size(sum(filter(None, sizes)), sizes.count(None))
 
 
-def _size(node: Any) -> str:
-    fixed, varying = _bytes(node)
-    if kind_of(node) is None and varying:
-        return "size varies"
-    return f"{fixed:,} bytes" + (f" + {varying} of varying size" if varying else "")
-
-
-def _summary(node: Any) -> str:
+def _summary(node: Any, size: _Size) -> str:
     kind = kind_of(node)
     if kind is not None:
-        return f"{kind.name}  ({_size(node)})" if kind.split(node)[0] else noun(node)
+        return f"{kind.name}  ({size})" if kind.split(node)[0] else noun(node)
     form = "" if describe(node).form == DENSE else f"{form_name(describe(node))} "
     bounds = f" in {show_bounds(node)}" if bounds_of(node) else ""
-    return f"{form}{noun(node)}{bounds}  ({_size(node)})"
+    return f"{form}{noun(node)}{bounds}  ({'size varies' if size.varying else size})"
 
 
-def tree(specs: Any) -> Iterator[tuple[str, str, str]]:
+def tree(specs: Any) -> list[_Line]:
     """For each line: the branches, the key and the description."""
-    yield "", "", _summary(specs)
-    yield from _branches(specs, "")
-    yield "", "", f"{len(scan(specs)[1])} leaves, {_size(specs)} per step"
+    lines: list[_Line] = []
+    _add_lines(lines, specs, "", "", "")
+    step = step_specs(specs)
+    total = f"{len(scan(step)[1])} leaves, {_size(step)} per step"
+    if step is not specs and scan(specs[POLICY_STATE])[1]:
+        total += f"; the policy's state takes {_size(specs[POLICY_STATE])}"
+    return [*lines, ("", "", total)]
 
 
-def _branches(node: Any, indent: str) -> Iterator[tuple[str, str, str]]:
-    kind = kind_of(node)
+def _add_lines(lines: list[_Line], node: Any, branches: str, label: str, indent: str) -> _Size:
+    """Adds the lines of `node`, and returns its size so that no leaf is measured twice."""
+    place, kind = len(lines), kind_of(node)
+    lines.append((branches, label, ""))
     keys, children, _ = kind.split(node) if kind else ((), (), None)
+    size = _Size(0, 0) if kind else _size(node)
     for index, (key, child) in enumerate(zip(keys, children), 1):
-        is_last = index == len(keys)
-        yield indent + ("`- " if is_last else "|- "), f"{show((key,))}: ", _summary(child)
-        yield from _branches(child, indent + ("   " if is_last else "|  "))
+        branch, below = ("`- ", "   ") if index == len(keys) else ("|- ", "|  ")
+        part = _add_lines(lines, child, indent + branch, f"{show((key,))}: ", indent + below)
+        size = _Size(size.fixed + part.fixed, size.varying + part.varying)
+    lines[place] = (branches, label, _summary(node, size))
+    return size
 
 
 def as_data(specs: Any) -> dict[str, Any]:
@@ -65,12 +79,16 @@ def as_data(specs: Any) -> dict[str, Any]:
         ((form, fields),) = encode_leaf(leaf).items()
         size = fixed_bytes(describe(leaf))
         rows.append({"path": plain_path(path), "form": form, **fields, "bytes": size})
-    return {"structure": str(found), "leaves": rows, "bytes_per_step": _bytes(specs)[0]}
+    step = step_specs(specs)
+    data = {"structure": str(found), "leaves": rows, "bytes_per_step": _size(step).fixed}
+    if step is not specs:
+        data["policy_state_bytes"] = _size(specs[POLICY_STATE]).fixed
+    return data
 
 
 class Change(NamedTuple):
     path: Path
-    what: str  # added, removed, container, form, dtype, shape, bounds or name
+    what: str  # added, removed, container, form, dtype, shape, bounds, name, text or flat_values
     before: str
     after: str
 
@@ -93,6 +111,13 @@ def _leaf_changes(*specs: Any) -> Iterator[tuple[str, ...]]:
     yield "shape", *(show_shape(leaf.shape) for leaf in leaves)
     yield "bounds", *_bounds_change(specs)
     yield "name", *(repr(getattr(spec, "name", None) or None) for spec in specs)
+    yield "text", *(str(text_limits(spec) or "none") for spec in specs)
+    yield "flat_values", *map(_flat_values, specs)
+
+
+def _flat_values(spec: Any) -> str:
+    flat_values = getattr(spec, "flat_values_spec", None)
+    return "none" if flat_values is None else repr(flat_values)
 
 
 def _bounds_change(specs: tuple[Any, ...]) -> list[str]:

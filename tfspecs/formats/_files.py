@@ -12,6 +12,8 @@ from typing import Any, Union
 from tfspecs._tf import unconverted
 from tfspecs.formats import _json, _pbtxt
 from tfspecs.formats._common import MAX_BYTES, TOO_DEEP, Records, agents_class
+from tfspecs.formats._read_back import require_same
+from tfspecs.nest._records import record_class
 from tfspecs.specs._leaves import as_type_spec, map_leaves
 
 FilePath = Union[str, "os.PathLike[str]"]
@@ -47,16 +49,19 @@ def read_specs(path: FilePath, records: Records) -> Any:
     try:
         if len(data) > MAX_BYTES:
             raise ValueError(_TOO_LARGE)
-        text = decode_text(data)
-        if not text.strip():
-            raise ValueError("line 1: the file is empty")
-        if text.lstrip()[0] in "{[":
-            return _json.read(text, records)
-        return _pbtxt.Decoder(records).decode(_pbtxt.parse(text))
+        return _parse(decode_text(data), records)
     except RecursionError:
         raise ValueError(f"{file}: {TOO_DEEP}") from None
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
+
+
+def _parse(text: str, records: Records) -> Any:
+    if not text.strip():
+        raise ValueError("line 1: the file is empty")
+    if text.lstrip()[0] in "{[":
+        return _json.read(text, records)
+    return _pbtxt.Decoder(records).decode(_pbtxt.parse(text))
 
 
 def decode_text(data: bytes) -> str:
@@ -73,7 +78,8 @@ def decode_text(data: bytes) -> str:
 def save(specs: Any, path: FilePath) -> None:
     """Writes specs as JSON or as TF-Agents' pbtxt, by the extension of `path`.
 
-    The file is replaced whole or not at all. Array specs are saved as tensor specs.
+    The file is replaced whole or not at all, and only if it reads back as `specs`. Array
+    specs are saved as tensor specs, and pbtxt holds every mapping as a dict.
 
     Raises:
         ValueError: the format cannot hold some part; the message gives its path.
@@ -84,9 +90,11 @@ def save(specs: Any, path: FilePath) -> None:
         raise ValueError(f"{file}: the extension must be {' or '.join(_WRITERS)}")
     specs = map_leaves(as_type_spec, specs, of_specs=True)
     try:
-        data = writer(specs).encode()
+        text = writer(specs)
+        data = text.encode()
         if len(data) > MAX_BYTES:
             raise ValueError(_TOO_LARGE)
+        require_same(specs, _parse(text, record_class))
     except ValueError as error:
         raise ValueError(f"cannot save {file}: {error}") from None
     _replace(pathlib.Path(os.path.realpath(file)), data)

@@ -7,43 +7,87 @@ import zipfile
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import MAGIC_PREFIX, read_array
 
-from tfspecs.checks import Report, explain
+from tfspecs.checks import Fault, Report, explain
+from tfspecs.formats._common import step_specs
 from tfspecs.nest import to_flat_dict
 from tfspecs.nest._paths import join
 from tfspecs.nest._structure import scan
 
-
-def read_arrays(path: str) -> dict[str, Any]:
-    """Never unpickles. Anything wrong with the contents is a ValueError that names the file."""
-    arrays, place = {}, ""
-    with open(path, "rb") as stream:
-        if not zipfile.is_zipfile(stream):
-            raise ValueError(f"{path}: not an .npz file, or cut short; write it with np.savez")
-        stream.seek(0)
-        try:
-            with np.load(stream, allow_pickle=False) as archive:
-                for key in archive.files:
-                    place = f" {key!r:.80}:"
-                    arrays[key] = archive[key]
-                    if not isinstance(arrays[key], np.ndarray):
-                        raise ValueError("this is not an array")
-        except Exception as error:  # zipfile, zlib and NumPy each have their own kinds.
-            is_pickle = "allow_pickle" in str(error)
-            cause = "it holds pickled objects, which are never loaded" if is_pickle else error
-            raise ValueError(f"{path}:{place} {cause}") from None
-    return {key: a.astype(a.dtype.newbyteorder("="), copy=False) for key, a in arrays.items()}
+_PICKLED = (
+    "it holds pickled objects, which are never loaded: store numbers, or text as an array of"
+    " dtype str or bytes"
+)
+_EXTRA = "the spec has no such key: add it there, or ignore it with --allow-extra"
+#: Takes the place of an ignored array, whose key can still be the hint for a missing one.
+_UNREAD = np.empty(0)
 
 
-def explain_arrays(arrays: dict[str, Any], specs: Any, outer_rank: Any, **options: Any) -> Report:
-    found = scan(specs)[0]
-    if found.paths == ((),) and len(arrays) == 1:
-        return explain(next(iter(arrays.values())), specs, outer_rank, **options)
+def explain_file(
+    path: str, specs: Any, outer_rank: int | None, *, allow_extra: bool, bounds: bool
+) -> Report:
+    """`explain` for the arrays in a file. It never unpickles, and reads no ignored array.
+
+    Anything wrong with the file's contents is a ValueError that names the file.
+    """
+    with _open(path) as archive:
+        members = _members(archive)
+        step = step_specs(specs)
+        if step is not specs and not any(key.partition("/")[0] in specs for key in members):
+            specs = step
+        found = scan(specs)[0]
+        if found.paths == ((),) and len(members) == 1:
+            (array,) = (_read(archive, *entry) for entry in members.items())
+            return explain(array, specs, outer_rank, allow_extra_fields=allow_extra, bounds=bounds)
+        wanted = to_flat_dict(specs)
+        arrays = {
+            key: _UNREAD if allow_extra and key not in wanted else _read(archive, key, member)
+            for key, member in members.items()
+        }
+    report = explain(arrays, wanted, outer_rank, allow_extra_fields=allow_extra, bounds=bounds)
     paths = {join(path): path for path in found.paths}
-    report = explain(arrays, to_flat_dict(specs), outer_rank, **options)
     faults = [
-        dataclasses.replace(fault, path=paths.get(name, tuple(name.split("/"))))
+        dataclasses.replace(fault, path=paths.get(name, tuple(name.split("/"))), hint=_hint(fault))
         for fault in report.faults
         for name in fault.path
     ]
     return dataclasses.replace(report, faults=faults)
+
+
+def _hint(fault: Fault) -> str:
+    return _EXTRA if fault.kind == "extra" and "prune_extra_keys" in fault.hint else fault.hint
+
+
+def _open(path: str) -> zipfile.ZipFile:
+    # `np.load` is not used, since NumPy 1 searches a list of all the keys for each one.
+    try:
+        return zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
+        raise ValueError(
+            f"{path}: not an .npz file, or cut short; write it with np.savez"
+        ) from None
+
+
+def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    members: dict[str, zipfile.ZipInfo] = {}
+    for member in archive.infolist():
+        key = member.filename.removesuffix(".npy")
+        if key in members:
+            raise ValueError(f"{archive.filename}: the key {key!r:.80} is repeated")
+        if not member.is_dir():  # Zip programs list folders too.
+            members[key] = member
+    return members
+
+
+def _read(archive: zipfile.ZipFile, key: str, member: zipfile.ZipInfo) -> np.ndarray:
+    try:
+        with archive.open(member) as stream:
+            if stream.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:
+                raise ValueError("this is not an array")
+            stream.seek(0)
+            array = read_array(stream, allow_pickle=False)
+    except Exception as error:  # zipfile, zlib and NumPy each have their own kinds.
+        cause = _PICKLED if "Object arrays" in str(error) else error
+        raise ValueError(f"{archive.filename}: {key!r:.80}: {cause}") from None
+    return array.astype(array.dtype.newbyteorder("="), copy=False)

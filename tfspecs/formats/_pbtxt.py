@@ -11,7 +11,7 @@ from google.protobuf import text_format
 
 from tfspecs import _tf
 from tfspecs._tf import tf
-from tfspecs.formats._common import MAX_BYTES, PlacedError, Records, at, ragged_spec
+from tfspecs.formats._common import MAX_BYTES, PlacedError, Records, at, is_json_key, ragged_spec
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, shorten
 from tfspecs.specs._leaves import dense_spec
@@ -42,7 +42,8 @@ def _encode(node: Any, message: Any, path: Path) -> None:
         if kind.is_mapping:
             for key in keys:
                 if not isinstance(key, str):
-                    raise TypeError(f"pbtxt holds only string keys, not {key!r:.40}: use JSON")
+                    advice = "use JSON" if is_json_key(key) else "use a string"
+                    raise TypeError(f"pbtxt holds only string keys, not {key!r:.40}: {advice}")
             message.dict_value.SetInParent()
             slots = [message.dict_value.fields[key] for key in keys]
         elif kind.tag == "N":
@@ -53,7 +54,8 @@ def _encode(node: Any, message: Any, path: Path) -> None:
             sequence.SetInParent()
             slots = [sequence.values.add() for _ in keys]
         else:
-            raise TypeError(f"pbtxt cannot hold a {kind.name}")
+            advice = "use JSON" if kind.has_members else "use a dict, a list or a namedtuple"
+            raise TypeError(f"pbtxt cannot hold a {kind.name}: {advice}")
         for key, child, slot in zip(keys, children, slots):
             _encode(child, slot, (*path, key))
 
@@ -110,7 +112,7 @@ class Decoder:
             if self._other is not None:
                 return self._other(message)
             if field == "type_spec_value":
-                return _composite(value)
+                return self._composite(value, path)
             raise ValueError(f"a {field} is not a spec")
 
     def _dense(self, value: Any, is_bounded: bool) -> Any:
@@ -119,6 +121,20 @@ class Decoder:
         if bounds and not all(np.can_cast(b.dtype, dtype.as_numpy_dtype) for b in bounds):
             raise ValueError(f"the bounds are not of the spec's dtype, {dtype.name}")
         return dense_spec(_shape(value.shape), dtype, bounds, value.name or None)
+
+    def _composite(self, value: Any, path: Path) -> Any:
+        """A sparse or ragged spec. TensorFlow's own decoder would build any registered class."""
+        state = value.type_state.tuple_value.values
+        sizes = {value.SPARSE_TENSOR_SPEC: (2,), value.RAGGED_TENSOR_SPEC: (4, 5)}
+        if len(state) not in sizes.get(value.type_spec_class, ()):
+            name = value.type_spec_class_name[:60] or "type_spec_value"
+            raise ValueError(f"this {name} is not a dense, sparse or ragged spec")
+        shape, dtype = _shape(state[0].tensor_shape_value), _dtype(state[1].tensor_dtype_value)
+        if len(state) == 2:
+            return tf.SparseTensorSpec(shape, dtype)
+        splits = _dtype(state[3].tensor_dtype_value)
+        flat_values = self.decode(state[4], path) if len(state) == 5 else None
+        return ragged_spec(shape, dtype, state[2].int64_value, splits, flat_values)
 
     def _bound(self, tensor: Any) -> Any:
         shape = _shape(tensor.tensor_shape)
@@ -138,16 +154,3 @@ def _dtype(number: int) -> Any:
     if not number:
         raise ValueError("the dtype is missing")
     return tf.as_dtype(number)
-
-
-def _composite(value: Any) -> Any:
-    """A sparse or ragged spec. TensorFlow's own decoder would build any registered class."""
-    state = value.type_state.tuple_value.values
-    layout = (value.type_spec_class, len(state))
-    if layout not in ((value.SPARSE_TENSOR_SPEC, 2), (value.RAGGED_TENSOR_SPEC, 4)):
-        name = value.type_spec_class_name[:60] or "type_spec_value"
-        raise ValueError(f"this {name} is not a dense, sparse or ragged spec")
-    shape, dtype = _shape(state[0].tensor_shape_value), _dtype(state[1].tensor_dtype_value)
-    if len(state) == 2:
-        return tf.SparseTensorSpec(shape, dtype)
-    return ragged_spec(shape, dtype, state[2].int64_value, _dtype(state[3].tensor_dtype_value))

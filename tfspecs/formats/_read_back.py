@@ -1,0 +1,48 @@
+"""The test that `save` makes before it writes: the file gives back what it was given."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfspecs._tf import tf
+from tfspecs.formats._common import at
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import Path
+from tfspecs.specs._leaves import bounds_of, describe
+from tfspecs.specs._text_spec import text_limits
+
+
+def require_same(given: object, loaded: object, path: Path = ()) -> None:
+    """Raises a ValueError that names the first part of `given` that `loaded` has not kept."""
+    with at(path):
+        kind, loaded_kind = kind_of(given), kind_of(loaded)
+        if kind is None or loaded_kind is None:
+            kept = _properties(loaded)
+            for name, value in _properties(given).items():
+                if kept[name] != value:
+                    advice = ": use JSON" if name == "text limits" else ""
+                    raise ValueError(f"this format cannot keep the spec's {name}{advice}")
+            return
+        entries = dict(zip(*loaded_kind.split(loaded)[:2]))
+        for key, child in zip(*kind.split(given)[:2]):
+            if key not in entries:
+                raise ValueError(f"this format cannot keep the key {key!a:.60}")
+            require_same(child, entries[key], (*path, key))
+
+
+def _properties(spec: Any) -> dict[str, object]:
+    flat_values = getattr(spec, "flat_values_spec", None)
+    return {
+        "dtype and shape": describe(spec),
+        "name": getattr(spec, "name", None) or None,
+        "bounds": [(bound.shape, _elements(bound)) for bound in bounds_of(spec) or ()],
+        "text limits": text_limits(spec),
+        "flat values": None if flat_values is None else _properties(flat_values),
+    }
+
+
+def _elements(bound: Any) -> list[object]:
+    """The elements in a form in which NaN equals NaN, and a string equals its bytes."""
+    if bound.dtype.kind in "OSU":
+        return [tf.compat.as_bytes(element) for element in bound.flat]
+    return [element if element == element else "nan" for element in bound.ravel().tolist()]
