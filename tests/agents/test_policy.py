@@ -73,7 +73,7 @@ def test_xla_and_changing_batch_sizes(policy):
     )
     for size in (2, 3, 4):
         assert_close(run(ours, (size,), None), run(theirs, (size,), None))
-    assert len(ours._doors) == 2
+    assert len(ours._calls._doors) == 2
 
 
 def test_batches_extra_keys_default_state_and_new_weights(policy):
@@ -94,6 +94,6 @@ def test_mistakes_name_the_leaf(policy, use_tf_function):
     with pytest.raises(SpecError, match="time_step: .*\n +observation/a +dtype"):
         wrapper.action(tfspecs.set_in(step(1), "observation/a", np.zeros(3)))
     with pytest.raises(SpecError, match="policy_state: (.|\n)*get_initial_state"):
-        wrapper.action(step(1))
+        PyTFEagerPolicy(GreedyPolicy(policy), use_tf_function).action(step(1))
     with pytest.raises(SpecError, match="policy_state: (.|\n)*batch size is 2"):
         wrapper.action(step(1), wrapper.get_initial_state(2))

@@ -1,25 +1,26 @@
-"""`PyTFEagerPolicy` on the fast path."""
+"""`PyTFEagerPolicy`, which checks its inputs and calls a traced function on flat tensors."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import unconverted
+from tfspecs._tf import is_tensor, unconverted
+from tfspecs.agents._policy_inputs import PolicyInputs, admit
 from tfspecs.agents._upstream import upstream, with_arguments_of
-from tfspecs.checks._gate import Admitted, Gate, gate_for
-from tfspecs.checks._report import SpecError, failure
-from tfspecs.nest import map_structure, structure
+from tfspecs.checks._gate import Admitted
+from tfspecs.checks._report import SpecError
+from tfspecs.nest import map_structure
 from tfspecs.ops._door import Door, as_input, signature_spec
 from tfspecs.specs._leaves import Shape
 from tfspecs.specs._rows import add_axis
 
 _Base: Any = upstream("policies.py_tf_eager_policy").PyTFEagerPolicy
-
-_MAX_DOORS = 32
-_STATELESS = Admitted([], None, [])
+_common = upstream("utils.common")
 
 
 @unconverted
@@ -29,21 +30,23 @@ class PyTFEagerPolicy(_Base):
     With `use_tf_function=True`, a step is one call of a traced function on flat tensors.
     `jit_compile=True` also compiles that with XLA. With `batch_time_steps=True`, a time
     step that already has a batch axis keeps it, and so does its action.
+
+    Inputs that depart from the specs in a harmless way, such as a state of `()` or one
+    discount for a whole batch, reach the policy as they do in TF-Agents.
     """
 
     @with_arguments_of(_Base)
     def __init__(self, *args: Any, jit_compile: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._jit_compile = jit_compile
-        self._step_gate = gate_for(self._policy.time_step_spec)
-        self._state_gate = gate_for(self._policy.policy_state_spec)
-        self._is_checked = getattr(self._policy, "validate_args", True)
-        specs = self._step_gate.specs + self._state_gate.specs
-        # For a spec with an unknown dim, TF-Agents' own function traces with the real one.
-        has_shapes = all(spec.shape.is_fully_defined() for spec in specs)
-        self._is_flat = jit_compile or (self._use_tf_function and has_shapes)
-        self._doors: dict[Any, Door] = {}
-        self._first_outer: Shape | None = None
+        if jit_compile:
+            self._policy_action_fn = _common.function(self._policy.action, jit_compile=True)
+        self._calls = _Calls(self._policy, jit_compile)
+        #: Whether the policy has failed on an empty state, which would fail again, slowly.
+        self._needs_state = False
+        #: The function that a flat call may stand in for, unless a subclass replaces it.
+        self._traced_action = (
+            self._policy_action_fn if jit_compile or self._use_tf_function else None
+        )
 
     def _get_initial_state(self, batch_size: int | None) -> Any:
         if batch_size is None and self._batch_time_steps:
@@ -51,66 +54,108 @@ class PyTFEagerPolicy(_Base):
         return super()._get_initial_state(batch_size)
 
     def _action(self, time_step: Any, policy_state: Any, seed: Any = None) -> Any:
-        if not self._is_checked:
+        inputs = self._calls.inputs
+        if not inputs.are_checked:
             return super()._action(time_step, policy_state, seed)
-        leaves, outer, _ = _admit("time_step", self._step_gate, time_step, None)
-        is_single = self._batch_time_steps and not outer
-        if is_single:
-            leaves, outer = list(map(add_axis, leaves)), (1,)
-        state = _STATELESS
-        if self._state_gate.specs:
-            state = _admit("policy_state", self._state_gate, policy_state, None)
-            if state.outer and outer and state.outer[0] != outer[0]:
-                _admit("policy_state", self._state_gate, policy_state, outer[:1])
-        step = self._run(leaves + state.leaves, outer or (), state.outer, seed)
+        if inputs.may_use_extras(time_step, policy_state):
+            # If the policy cannot use them, they are dropped or named below.
+            with contextlib.suppress(Exception):
+                return super()._action(time_step, policy_state, seed)
+        try:
+            step = admit("time_step", inputs.step, time_step)
+        except SpecError as error:
+            return self._unfit_action(error, time_step, policy_state, seed)
+        is_single = self._batch_time_steps and not step.outer
+        outer = (1,) if is_single else step.outer or ()
+        try:
+            state = inputs.admit_state(policy_state, outer)
+        except SpecError as error:
+            time_step = inputs.step_structure(time_step).pack(step.leaves)
+            return self._unfit_action(error, time_step, policy_state, seed)
+        leaves = (list(map(add_axis, step.leaves)) if is_single else step.leaves) + state.leaves
+        if (
+            self._policy_action_fn is self._traced_action
+            and inputs.have_shapes
+            and (seed is None or isinstance(seed, (int, np.integer)))
+        ):
+            door = self._calls.door(time_step, outer, state, seed)
+            results = door(leaves)
+            result = door.outputs.pack(results)
+        else:
+            door = self._calls.door(time_step, outer, state, None)
+            arguments = door.inputs.pack(list(map(as_input, leaves, door.specs)))
+            result = _act(self._policy_action_fn, seed, arguments)
         if not self._batch_time_steps:
-            return step
-        convert = _first_row if is_single else _as_array
-        return step._replace(
-            action=map_structure(convert, step.action), info=map_structure(convert, step.info)
+            return result
+        convert = _first_row if is_single else _as_numpy
+        return result._replace(
+            action=map_structure(convert, result.action), info=map_structure(convert, result.info)
         )
 
-    def _run(self, leaves: list[Any], outer: Shape, state_outer: Shape | None, seed: Any) -> Any:
-        is_fixed_seed = seed is None or isinstance(seed, (int, np.integer))
-        # The first batch size gets a trace of its own, and all later ones share another.
-        self._first_outer = self._first_outer or outer
-        if outer != self._first_outer:
-            outer = (None,) * len(outer)
-            state_outer = state_outer and (None,) * len(state_outer)
-        key = (outer, state_outer, seed if is_fixed_seed else None)
+    def _unfit_action(self, error: SpecError, time_step: Any, policy_state: Any, seed: Any) -> Any:
+        """TF-Agents' own result for inputs that do not fit the specs, if it can be trusted.
+
+        A policy that cannot start an episode without a state is given its initial one.
+        """
+        inputs = self._calls.inputs
+        outer = inputs.refuse_harmful(error, time_step, policy_state, self._batch_time_steps)
+        lacks_first_state = inputs.lacks_first_state(time_step, policy_state)
+        cause = None
+        if not (lacks_first_state and self._needs_state):
+            try:
+                result = super()._action(time_step, policy_state, seed)
+            except Exception as failure:
+                cause = failure
+            else:
+                if inputs.has_action_shapes(result.action, outer):
+                    return result
+        if not lacks_first_state:
+            raise error from cause
+        state = self.get_initial_state(outer[0] if outer else 1)
+        if inputs.lacks_first_state(time_step, state):
+            raise error from cause
+        result = PyTFEagerPolicy._action(self, time_step, state, seed)
+        self._needs_state = True
+        return result
+
+
+@unconverted
+class _Calls:
+    """A policy's checks and traced functions. A deep copy or a pickle starts with no traces."""
+
+    def __init__(self, policy: Any, jit_compile: bool) -> None:
+        self.inputs = PolicyInputs(policy)
+        self._policy, self._jit_compile = policy, jit_compile
+        # No trace is ever dropped, because a seeded one holds the position of its stream.
+        self._doors: dict[tuple[object, ...], Door] = {}
+        self._first_sizes: dict[tuple[object, ...], Shape] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[object, bool]]:
+        return type(self), (self._policy, self._jit_compile)
+
+    def door(self, time_step: Any, outer: Shape, state: Admitted, seed: int | None) -> Door:
+        """For each seed, the first batch size has its own trace, and later ones share one."""
+        variant, state_outer = (type(time_step), seed, len(outer)), state.outer or ()
+        if self._first_sizes.setdefault(variant, outer) != outer:
+            outer, state_outer = (None,) * len(outer), (None,) * len(state_outer)
+        key = (variant, outer, state_outer)
         door = self._doors.get(key)
         if door is None:
-            if len(self._doors) >= _MAX_DOORS:
-                del self._doors[next(iter(self._doors))]
-            door = self._doors[key] = self._make_door(*key)
-        if self._is_flat and is_fixed_seed:
-            results = door(leaves)
-            return door.outputs.pack(results)
-        arguments = door.inputs.pack(list(map(as_input, leaves, door.specs)))
-        return _act(self._policy_action_fn, seed, arguments)
-
-    def _make_door(self, outer: Shape, state_outer: Shape | None, seed: Any) -> Door:
-        specs = [signature_spec(spec, outer) for spec in self._step_gate.specs]
-        specs += [signature_spec(spec, state_outer or ()) for spec in self._state_gate.specs]
-        inputs = structure((self._step_gate.nest, self._state_gate.nest))
-        act = functools.partial(_act, self._policy.action, seed)
-        return Door(act, inputs, specs, self._jit_compile)
+            specs = [signature_spec(spec, outer) for spec in self.inputs.step.specs]
+            specs += [signature_spec(spec, state_outer) for spec in self.inputs.state.specs]
+            act = functools.partial(_act, self._policy.action, seed)
+            structure = self.inputs.arguments_structure(time_step)
+            door = self._doors[key] = Door(act, structure, specs, self._jit_compile)
+        return door
 
 
-def _act(action: Any, seed: Any, arguments: tuple[Any, Any]) -> Any:
+def _act(action: Callable[..., Any], seed: Any, arguments: tuple[Any, Any]) -> Any:
     return action(*arguments) if seed is None else action(*arguments, seed=seed)
 
 
-def _admit(name: str, gate: Gate, values: Any, outer: Shape | None) -> Admitted:
-    try:
-        return gate.admit(values, outer, True, cast=True)
-    except SpecError as error:
-        raise failure(error.report, name) from None
+def _as_numpy(leaf: Any) -> Any:
+    return np.asarray(leaf.numpy()) if is_tensor(leaf) else np.array(leaf)
 
 
-def _as_array(tensor: Any) -> Any:
-    return np.asarray(tensor.numpy())
-
-
-def _first_row(tensor: Any) -> Any:
-    return _as_array(tensor).squeeze(0)
+def _first_row(leaf: Any) -> Any:
+    return _as_numpy(leaf).squeeze(0)

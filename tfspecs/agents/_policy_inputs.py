@@ -1,0 +1,150 @@
+"""Which inputs fit a policy's specs, and which of the others could give a wrong action."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import unconverted
+from tfspecs.agents._upstream import upstream
+from tfspecs.checks._gate import Admitted, Gate, gate_for
+from tfspecs.checks._pairing import Pair, pair_up
+from tfspecs.checks._report import Report, SpecError, failure
+from tfspecs.convert import to_tensor_spec
+from tfspecs.nest import Structure, flatten, prune_extra_keys, structure
+from tfspecs.specs._leaves import Shape, describe
+
+_FIRST = upstream("trajectories.time_step").StepType.FIRST
+_STATELESS = Admitted([], None, [])
+
+
+def admit(name: str, gate: Gate, values: Any, outer: Shape | None = None) -> Admitted:
+    """The leaves in the specs' dtypes, or a SpecError that begins with `name`."""
+    try:
+        return gate.admit(values, outer, True, cast=True)
+    except SpecError as error:
+        raise failure(error.report, name) from None
+
+
+@unconverted
+class PolicyInputs:
+    """The specs of a policy, ready for checks.
+
+    Attributes:
+        are_checked: False for a policy that was made with `validate_args=False`.
+        have_shapes: whether every dim is known. If not, TF-Agents' own function must be
+            called, which traces with the real dims.
+    """
+
+    def __init__(self, policy: Any) -> None:
+        self.step = gate_for(to_tensor_spec(policy.time_step_spec))
+        self.state = gate_for(to_tensor_spec(policy.policy_state_spec))
+        self._observation = gate_for(self.step.nest.observation)
+        self._action = gate_for(policy.action_spec)
+        self.are_checked: bool = getattr(policy, "validate_args", True)
+        self._drops_extras = hasattr(policy, "validate_args")
+        self.have_shapes = all(
+            leaf.shape is not None and None not in leaf.shape
+            for leaf in self.step.described + self.state.described
+        )
+
+    def may_use_extras(self, time_step: Any, state: Any) -> bool:
+        """Whether the inputs go beyond the specs of a policy that does not itself drop the rest."""
+        return not self._drops_extras and (
+            len(flatten(time_step)) > len(self.step.specs)
+            or len(flatten(state)) > len(self.state.specs)
+        )
+
+    def admit_state(self, state: Any, outer: Shape) -> Admitted:
+        """The leaves of a state that has the time step's batch size, or has none."""
+        if not self.state.specs:
+            return _STATELESS
+        admitted = admit("policy_state", self.state, state)
+        if admitted.outer and outer and admitted.outer[0] != outer[0]:
+            return admit("policy_state", self.state, state, outer[:1])
+        return admitted
+
+    def lacks_first_state(self, time_step: Any, state: Any) -> bool:
+        """Whether a recurrent policy is given no state where every episode starts."""
+        is_absent = state is None or (isinstance(state, (tuple, list)) and not state)
+        step_type = getattr(time_step, "step_type", None)
+        return bool(is_absent and self.state.specs and np.all(np.asarray(step_type) == _FIRST))
+
+    def step_structure(self, time_step: Any) -> Structure:
+        """The structure of an admitted time step: the spec's keys in the caller's classes."""
+        found = structure(prune_extra_keys(self.step.nest, time_step))
+        return (found if self.step.structure._is_like(found) else self.step.structure)._plain
+
+    def arguments_structure(self, time_step: Any) -> Structure:
+        """The structure of the pair of an admitted time step and a state."""
+        return structure((self.step_structure(time_step).pack(self.step.specs), self.state.nest))
+
+    def refuse_harmful(
+        self, error: SpecError, time_step: Any, state: Any, adds_axis: bool
+    ) -> Shape | None:
+        """The observation's outer dims, or a SpecError if the policy could misread its inputs.
+
+        It could misread an observation or a state that has another shape, which operations
+        broadcast, or an element that its spec's dtype cannot hold. The step type, reward and
+        discount are exempt: TF-Agents' own helpers give them shapes and dtypes that differ
+        from the specs. Containers are exempt because the policy checks them itself.
+        """
+        if not hasattr(time_step, "observation"):
+            raise error
+        report = _report(self._observation, time_step.observation)
+        if any(fault.kind == "outer" for fault in report.faults):
+            raise error
+        if _could_be_misread(self._observation, time_step.observation, report):
+            raise error
+        outer = report.outer_dims
+        batch = (1,) if adds_axis and not outer else (outer or ())[:1]
+        if _could_be_misread(self.state, state, _report(self.state, state)) or not all(
+            _batch_of(pair) in ((), (1,), batch) or not batch for pair in _pairs(self.state, state)
+        ):
+            self.admit_state(state, batch)
+            raise error
+        return outer
+
+    def has_action_shapes(self, action: Any, outer: Shape | None) -> bool:
+        """Whether there is one action for each observation."""
+        faults = _report(self._action, action, outer).faults
+        return not any(fault.kind in ("shape", "outer") for fault in faults)
+
+
+def _report(gate: Gate, values: Any, outer: Shape | None = None) -> Report:
+    try:
+        return Report([], len(gate.specs), gate.admit(values, outer, True, cast=True).outer)
+    except SpecError as error:
+        return error.report
+
+
+def _pairs(gate: Gate, values: Any) -> list[Pair]:
+    return [item for item in pair_up(values, gate.nest, True) if isinstance(item, Pair)]
+
+
+def _batch_of(pair: Pair) -> Shape:
+    """The leaf's first outer dim, if it has one."""
+    found, wanted = describe(pair.value).shape or (), describe(pair.spec).shape or ()
+    return found[:1] if len(found) > len(wanted) else ()
+
+
+def _could_be_misread(gate: Gate, values: Any, report: Report) -> bool:
+    if any(fault.kind == "shape" for fault in report.faults):
+        return True
+    paths = {fault.path for fault in report.faults if fault.kind == "dtype"}
+    return not all(_dtype_can_hold(pair) for pair in _pairs(gate, values) if pair.path in paths)
+
+
+def _dtype_can_hold(pair: Pair) -> bool:
+    """Whether a policy that casts the leaf to its spec's dtype would at most round floats."""
+    if pair.value is None:
+        return True  # It stands for no state, and no cast makes a number of it.
+    array, dtype = np.asarray(pair.value), describe(pair.spec).dtype
+    if array.dtype.kind not in "biuf":
+        return False
+    with np.errstate(all="ignore"):
+        cast = array.astype(dtype.as_numpy_dtype)
+    if dtype.is_floating:
+        return np.array_equal(np.isfinite(cast), np.isfinite(array))
+    return np.array_equal(cast, array)
