@@ -2,52 +2,29 @@
 
 from __future__ import annotations
 
+import copy
+import math
 from typing import Any
 
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tf import tf
+from tfspecs.agents._space_values import SpaceValues
 from tfspecs.agents._upstream import upstream
-from tfspecs.checks import conform
-from tfspecs.checks._gate import gate_for
-from tfspecs.checks._report import SpecError, failure
-from tfspecs.convert import to_array_spec
-from tfspecs.nest import flatten, map_structure
-from tfspecs.nest._structure import scan
+from tfspecs.nest._paths import shorten
 
 _Base: Any = upstream("environments.py_environment").PyEnvironment
 _steps = upstream("trajectories.time_step")
 
-
-class _Converter:
-    """Makes new arrays, of a space's dtypes, from whatever stands for its values.
-
-    Bounds are not checked: many environments step a little outside their spaces.
-    """
-
-    def __init__(self, name: str, space: Any) -> None:
-        self.name, self.specs = name, to_array_spec(space)
-        self._gate = gate_for(map_structure(lambda s: tf.TensorSpec(s.shape, s.dtype), self.specs))
-        self._dtypes = [spec.dtype for spec in flatten(self.specs)]
-        self.pack = self._gate.structure.pack
-
-    def leaves(self, values: Any) -> list[Any]:
-        found, leaves = scan(values)
-        if not (self._gate.structure._is_like(found) and self._gate.verdict(leaves, 0).is_settled):
-            try:
-                leaves = flatten(conform(values, self._gate.nest, 0))
-            except SpecError as error:
-                raise failure(error.report, f"The {self.name} does not fit its space") from None
-        # Copies, since an environment may write its next observation over the last.
-        return list(map(np.array, leaves, self._dtypes))
+_LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
 class GymnasiumEnvironment(_Base):
     """A `PyEnvironment` over any Gymnasium environment whose spaces have specs.
 
     A terminated episode ends with discount 0, and a truncated one keeps `discount`. A step
-    after the end of an episode resets the environment.
+    after the end of an episode resets the environment. A public attribute that this class
+    lacks is looked up in the Gymnasium environment and its wrappers.
 
     Args:
         env: a `gymnasium.Env`, or an id for `gymnasium.make`.
@@ -61,17 +38,9 @@ class GymnasiumEnvironment(_Base):
         self._env = gymnasium.make(env) if isinstance(env, str) else env
         if not isinstance(self._env, gymnasium.Env):
             raise TypeError(f"expected a gymnasium.Env or its id, not {type(env).__name__}")
-        self._observations = _Converter("observation", self._env.observation_space)
-        self._actions = _Converter("action", self._env.action_space)
-        # Gymnasium's scalar choices and texts are not arrays.
-        self._action_forms = [
-            _as_scalar
-            if isinstance(space, gymnasium.spaces.Discrete)
-            else _as_text
-            if isinstance(space, gymnasium.spaces.Text)
-            else np.asarray
-            for space in flatten(self._env.action_space)
-        ]
+        spaces = gymnasium.spaces
+        self._observations = SpaceValues("observation", self._env.observation_space, spaces)
+        self._actions = SpaceValues("action", self._env.action_space, spaces)
         self._discount = discount
         self._info: dict[str, Any] = {}
         self.seed(seed)
@@ -80,6 +49,11 @@ class GymnasiumEnvironment(_Base):
     def gym(self) -> Any:
         """The Gymnasium environment."""
         return self._env
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return self._env.get_wrapper_attr(name)
 
     def observation_spec(self) -> Any:
         return self._observations.specs
@@ -94,12 +68,12 @@ class GymnasiumEnvironment(_Base):
             self._env.action_space.seed(self._seed)
 
     def get_info(self) -> dict[str, Any]:
-        """The `info` of the last step or reset."""
-        return self._info
+        """The `info` of the last step or reset, with copies of its containers and arrays."""
+        return _snapshot(self._info)
 
     def render(self, mode: str = "rgb_array") -> Any:
         """Renders in the mode that the Gymnasium environment was made with."""
-        return self._env.render()
+        return _snapshot(self._env.render())
 
     def close(self) -> None:
         self._env.close()
@@ -113,25 +87,42 @@ class GymnasiumEnvironment(_Base):
         return self._time_step(_steps.StepType.FIRST, 0.0, 1.0, observation)
 
     def _step(self, action: Any) -> Any:
-        leaves = [form(x) for form, x in zip(self._action_forms, self._actions.leaves(action))]
-        observation, reward, terminated, truncated, self._info = self._env.step(
-            self._actions.pack(leaves)
-        )
+        action = self._actions.for_environment(action)
+        observation, reward, terminated, truncated, self._info = self._env.step(action)
         kind = _steps.StepType.LAST if terminated or truncated else _steps.StepType.MID
         return self._time_step(kind, reward, 0.0 if terminated else self._discount, observation)
 
     def _time_step(self, kind: Any, reward: Any, discount: float, observation: Any) -> Any:
         return _steps.TimeStep(
             kind.copy(),
-            np.array(reward, np.float32).reshape(()),
+            _as_reward(reward),
             np.array(discount, np.float32),
-            self._observations.pack(self._observations.leaves(observation)),
+            self._observations.for_agent(observation),
         )
 
 
-def _as_scalar(array: Any) -> Any:
-    return array[()]
+def _as_reward(reward: Any) -> np.ndarray:
+    try:
+        number = float(reward if type(reward) is float else np.asarray(reward).item())
+    except (TypeError, ValueError, OverflowError):
+        number = None
+    if number is None or _LARGEST_REWARD < abs(number) < math.inf:
+        found = shorten(repr(reward), 60)
+        raise ValueError(f"The reward must be one number that float32 can hold, and is {found}")
+    return np.array(number, np.float32)
 
 
-def _as_text(array: Any) -> str:
-    return tf.compat.as_text(array.item())
+def _snapshot(value: Any) -> Any:
+    """Copies what an environment may refill at its next step. Other objects are shared."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, dict):
+        copied = copy.copy(value)
+        for key, entry in value.items():
+            copied[key] = _snapshot(entry)
+        return copied
+    if type(value) in (list, tuple):
+        return type(value)(map(_snapshot, value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(_snapshot, value))
+    return value

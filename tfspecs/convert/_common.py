@@ -13,9 +13,13 @@ from tfspecs.specs._leaves import DENSE, at_path, dense_spec, describe, show_sha
 
 
 def bounded_spec(shape: Any, dtype: Any, low: Any, high: Any) -> Any:
-    """A BoundedTensorSpec. A bound that is the same for every element becomes a scalar."""
-    bounds = map(np.asarray, (low, high))
-    low, high = (b.flat[0] if b.size and np.all(b == b.flat[0]) else b for b in bounds)
+    """A BoundedTensorSpec, whose bounds are scalars if all elements have the same ones.
+
+    Otherwise both bounds are arrays: TF-Agents' samplers fail on a scalar beside an array.
+    """
+    low, high = np.broadcast_arrays(low, high)
+    if low.size and np.all(low == low.flat[0]) and np.all(high == high.flat[0]):
+        low, high = low.flat[0], high.flat[0]
     return dense_spec(shape, dtype, (low, high))
 
 

@@ -1,0 +1,141 @@
+"""The values of a Gymnasium space as arrays of its specs, and back."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tf import tf
+from tfspecs.checks import conform
+from tfspecs.checks._gate import gate_for
+from tfspecs.checks._report import SpecError, failure
+from tfspecs.convert import to_array_spec, to_tensor_spec
+from tfspecs.nest import flatten, map_structure
+from tfspecs.nest._structure import scan
+
+
+class SpaceValues:
+    """Makes new arrays, of a space's dtypes, from whatever stands for its values.
+
+    Bounds are not checked: many environments step a little outside their spaces.
+
+    Args:
+        name: what the values are called in an error.
+        space: the space.
+        spaces: the module `gymnasium.spaces`.
+    """
+
+    def __init__(self, name: str, space: Any, spaces: ModuleType) -> None:
+        self._name, self._space = name, space
+        self._dict, self._tuple = spaces.Dict, spaces.Tuple
+        self._discrete, self._text = spaces.Discrete, spaces.Text
+        self.specs = to_array_spec(map_structure(_without_bool_bounds, to_tensor_spec(space)))
+        self._unbounded = map_structure(lambda s: tf.TensorSpec(s.shape, s.dtype), self.specs)
+        self._gate = gate_for(self._unbounded)
+        self._dtypes = [spec.dtype for spec in flatten(self.specs)]
+        self._forms = list(map(self._form, flatten(space)))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_gate"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._gate = gate_for(self._unbounded)
+
+    def for_agent(self, values: Any) -> Any:
+        """`values` as a nest of new arrays that fit the specs."""
+        return self._gate.structure.pack(self._arrays(values))
+
+    def for_environment(self, values: Any) -> Any:
+        """A copy of `values`, in the types that the space's own `sample` gives."""
+        arrays = self._arrays(values)
+        return self._gate.structure.pack([form(x) for form, x in zip(self._forms, arrays)])
+
+    def _form(self, space: Any) -> Callable[[np.ndarray], object]:
+        if isinstance(space, self._discrete):
+            return _as_scalar
+        return _as_text if isinstance(space, self._text) else np.asarray
+
+    def _arrays(self, values: Any) -> list[np.ndarray]:
+        leaves = self._fitting_leaves(values)
+        if leaves is None:
+            values = self._read(self._space, values)
+            leaves = self._fitting_leaves(values)
+        if leaves is None:
+            try:
+                leaves = flatten(conform(values, self._gate.nest, 0))
+            except SpecError as error:
+                raise failure(error.report, f"The {self._name} does not fit its space") from None
+        # These are copies, because either side may write over an array that it has handed on.
+        return list(map(np.array, leaves, self._dtypes))
+
+    def _fitting_leaves(self, values: Any) -> list[Any] | None:
+        found, leaves = scan(values)
+        fits = self._gate.structure._is_like(found) and self._gate.verdict(leaves, 0).is_settled
+        return leaves if fits else None
+
+    def _read(self, space: Any, value: Any) -> Any:
+        """`value` in the containers and dtypes of the specs. What does not fit stays as it is."""
+        if isinstance(space, self._dict):
+            if not isinstance(value, Mapping) or not all(key in value for key in space.spaces):
+                return value
+            return {key: self._read(inner, value[key]) for key, inner in space.spaces.items()}
+        if isinstance(space, self._tuple):
+            has_items = isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) > 0
+            if not has_items or len(value) != len(space.spaces):
+                return value
+            return tuple(map(self._read, space.spaces, value))
+        if isinstance(space, self._text):
+            return str.__str__(value) if isinstance(value, str) else value
+        try:
+            array = _numbers(space, value)
+        except (TypeError, ValueError, OverflowError):
+            return value
+        return array.reshape(()) if isinstance(space, self._discrete) and array.size == 1 else array
+
+
+def _numbers(space: Any, value: Any) -> np.ndarray:
+    """`value` in the space's dtype, or a ValueError if that does more than round floats."""
+    is_array = isinstance(value, (np.ndarray, np.generic)) or hasattr(value, "__array__")
+    # A list is held as objects, so that one float in it does not round its large integers.
+    found = np.asarray(value) if is_array else np.array(value, object)
+    if found.dtype.kind == "O":
+        if any(isinstance(element, (str, bytes)) for element in found.flat):
+            return _numerals(space, value)
+        if any(isinstance(element, complex) for element in found.flat):
+            found = found.astype(complex)
+    if found.dtype.kind == "c" and not found.imag.any():
+        found = found.real
+    if found.dtype.kind in "biufO" or np.can_cast(found.dtype, space.dtype):
+        with np.errstate(all="ignore"):
+            array = found.astype(space.dtype)
+        is_kept = np.isfinite(array) if array.dtype.kind == "f" else False
+        if np.all(is_kept) or np.all(is_kept | (array == found)):
+            return array
+    raise ValueError("the space's dtype cannot hold the value")
+
+
+def _numerals(space: Any, value: Any) -> np.ndarray:
+    """Numbers that are written as text, which a `Box` contains."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # A Box warns of every value that is not an array.
+        if space.dtype == bool or not space.contains(value):
+            raise ValueError("the space does not contain text")
+    return np.array(value, space.dtype)
+
+
+def _without_bool_bounds(spec: Any) -> Any:
+    """TF-Agents' array specs cannot bound a bool."""
+    return tf.TensorSpec(spec.shape, spec.dtype, spec.name) if spec.dtype == tf.bool else spec
+
+
+def _as_scalar(array: np.ndarray) -> object:
+    return array[()]
+
+
+def _as_text(array: np.ndarray) -> str:
+    return str.__str__(tf.compat.as_text(array.item()))  # `str` would drop NumPy's trailing NULs.
