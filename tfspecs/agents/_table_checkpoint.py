@@ -1,4 +1,4 @@
-"""Restoring the variables of TF-Agents' `Table` by the paths of their leaves.
+"""Saving the variables of `TFUniformReplayBuffer` at one moment, and restoring them by path.
 
 Left to itself, TensorFlow pairs a nested leaf by its slot's name. That name depends on
 how many tables the process has made, so one leaf could get the data of another.
@@ -6,9 +6,13 @@ how many tables the process has made, so one leaf could get the data of another.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tfspecs._tf import tf
 from tfspecs.agents._checkpoint_layout import (
     Layout,
     SavedObject,
@@ -16,6 +20,51 @@ from tfspecs.agents._checkpoint_layout import (
     refusal,
     saved_order,
 )
+
+
+class EagerAccess:
+    """The lock of a buffer's eager calls, and the copy that a save takes while a thread adds.
+
+    Attributes:
+        adding_threads: up to two of the threads that have added.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.adding_threads: set[int] = set()
+        self._saving = threading.local()
+        self._variables: Sequence[Any] = ()
+
+    def note_add(self) -> None:
+        if len(self.adding_threads) < 2:
+            self.adding_threads.add(threading.get_ident())
+
+    def prepare_to_save(self, variables: Sequence[Any]) -> None:
+        """Makes the variables save values of one moment. TensorFlow asks for the first first."""
+        self._variables = variables
+        for index, variable in enumerate(variables):
+            # The references are weak so that dropping a buffer frees its memory at once.
+            variable._serialize_to_tensors = functools.partial(
+                _saved_value, weakref.ref(self), weakref.ref(variable), index
+            )
+
+    def copied_value(self, index: int) -> Any:
+        """None if no other thread adds, since the copy takes as much memory as the buffer."""
+        if index == 0:
+            self._saving.values = {}
+            if tf.executing_eagerly() and self.adding_threads - {threading.get_ident()}:
+                with self.lock:
+                    self._saving.values = dict(enumerate(map(tf.identity, self._variables)))
+        return getattr(self._saving, "values", {}).pop(index, None)
+
+
+def _saved_value(
+    access: weakref.ref[EagerAccess], variable: weakref.ref[Any], index: int
+) -> dict[str, Any]:
+    owner, source = access(), variable()
+    value = None if owner is None else owner.copied_value(index)
+    entries = type(source)._serialize_to_tensors(source)  # type: ignore[union-attr]
+    return entries if value is None else dict.fromkeys(entries, value)
 
 
 def restore_table(saved: SavedObject, table: Any, own: Layout) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import threading
 import types
 import weakref
 from typing import Any
@@ -18,10 +17,12 @@ from tfspecs.agents._checkpoint_layout import (
     stored_path,
 )
 from tfspecs.agents._intake import Intake
-from tfspecs.agents._table_checkpoint import restore_table
+from tfspecs.agents._table_checkpoint import EagerAccess, restore_table
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.convert import to_tensor_spec
+from tfspecs.nest import flatten
 from tfspecs.ops._door import Door, as_input, signature_spec
+from tfspecs.specs._leaves import describe
 
 _original = upstream("replay_buffers.tf_uniform_replay_buffer")
 _Base: Any = _original.TFUniformReplayBuffer
@@ -60,8 +61,10 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         size = tf.get_static_value(self._batch_size)
         self._outer = (None if size is None else int(size),)
         self._intake = intake or Intake(self._data_spec, drop_extra_keys)
+        # The original repeats a scalar for each environment, which is right if there is one.
+        self._takes_scalars = size == 1 and all(x.shape == () for x in self._intake.gate.described)
         self._writer: Door | None = None
-        self._eager_lock = threading.RLock()
+        self._access = EagerAccess()
         self._is_traceable = (
             self._table_fn is _original.table.Table
             and super()._add_batch.__func__ is _Base._add_batch
@@ -70,10 +73,10 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy must write to its own variables.
-        return {**vars(self), "_writer": None, "_eager_lock": None}
+        return {**vars(self), "_writer": None, "_access": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _eager_lock=threading.RLock())
+        vars(self).update(state, _access=EagerAccess())
 
     def _stored_layout(self) -> Layout:
         leaves = [
@@ -85,11 +88,19 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             sizes["batch_size"] = self._outer[0]
         return Layout(leaves, sizes)
 
+    def _trackable_children(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        is_plain = self._table_fn is _original.table.Table
+        is_distributed = isinstance(self._last_id, tf.distribute.DistributedValues)
+        if is_plain and self._access.adding_threads and not is_distributed:
+            tables = [*self._id_table.variables(), *self._data_table.variables()]
+            self._access.prepare_to_save([self._last_id, *tables])
+        return super()._trackable_children(*args, **kwargs)
+
     def _restore_leaves(self, saved: SavedObject) -> None:
         restore_table(saved, self._data_table, self._stored_layout())
 
     def _restore_guarded(self, child_position: Any) -> None:
-        with self._eager_lock:
+        with self._access.lock:
             super()._restore_guarded(child_position)
 
     def _door(self) -> Door:
@@ -109,12 +120,15 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         return self.add_batch(self._intake.as_batch(item))
 
     def _add_batch(self, items: Any) -> Any:
+        if self._takes_scalars and all(describe(leaf).shape == () for leaf in flatten(items)):
+            items = self._intake.as_batch(items)
         leaves, _, assertions = self._intake.admit(items, self._outer)
+        self._access.note_add()
         if self._is_traceable and tf.executing_eagerly():
-            with self._eager_lock:
+            with self._access.lock:
                 self._door()(leaves)
             return None
-        with self._eager_lock, tf.control_dependencies(assertions):
+        with self._access.lock, tf.control_dependencies(assertions):
             tensors = list(map(as_input, leaves, self._door().specs))
             written = super()._add_batch(self._intake.structure.pack(tensors))
         if not tf.inside_function():
@@ -123,15 +137,15 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             return tf.constant(True)
 
     def _get_next(self, *args: Any, **kwargs: Any) -> Any:
-        with self._eager_lock:
+        with self._access.lock:
             return super()._get_next(*args, **kwargs)
 
     def _gather_all(self) -> Any:
-        with self._eager_lock:
+        with self._access.lock:
             return super()._gather_all()
 
     def _clear(self, clear_all_variables: bool = False) -> Any:
-        with self._eager_lock:
+        with self._access.lock:
             return super()._clear(clear_all_variables)
 
     def _single_deterministic_pass_dataset(self, *args: Any, **kwargs: Any) -> Any:
