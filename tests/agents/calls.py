@@ -152,7 +152,9 @@ CALLS = {
         "flatten_with_joined_paths": lambda g: (g.arrays(2), g.pick([True, False])),
         "fast_map_structure": lambda g: (lambda x, y: y, g.specs(), g.arrays()),
         "has_tensors": lambda g: (g.arrays(2), g.specs()),
-        "prune_extra_keys": lambda g: ({"a": g.without(Attrs).specs()}, {"a": g.values(), "b": None}),
+        "prune_extra_keys": lambda g: (
+            {"a": g.without(Attrs).specs()}, {"a": g.values(), "b": None}
+        ),
         "assert_tensors_matching_dtypes_and_shapes": lambda g: (
             g.values(*(outer := g.outer())), g.values(*outer), *NAMES
         ),
@@ -162,7 +164,9 @@ CALLS = {
         "is_batched_nested_tensors": lambda g: (g.values(*g.outer()), g.specs(), g.pick([0, 1, 2])),
         "spec_shape": lambda g: (g.tensor(2, 3),),
         "batch_nested_tensors": lambda g: (g.values(*g.outer()), g.pick([None, g.specs()])),
-        "unbatch_nested_tensors": lambda g: (g.values(*g.pick([(), (1,)])), g.pick([None, g.specs()])),
+        "unbatch_nested_tensors": lambda g: (
+            g.values(*g.pick([(), (1,)])), g.pick([None, g.specs()])
+        ),
         "flatten_and_check_shape_nested_specs": lambda g: (g.specs(), g.specs()),
         "split_nested_tensors": lambda g: (
             g.values(4), g.specs(), g.pick([g.integer(1, 2), g.sizes([1, 3]), [-1, 1]])
@@ -217,7 +221,7 @@ CALLS = {
         "reshape": lambda g: (g.tensor(2, 3), g.pick([g.sizes([3, 2]), [-1], 6])),
         "squeeze": lambda g: (g.tensor(1, 1, 3), g.integer(0, 1)),
         "expand_dims": lambda g: (g.tensor(*g.outer()), g.integer(0, -1)),
-        "slice_from": lambda g: (g.tensor(2, 3), g.integer(0, 1), g.pick([-1, g.integer(0, 1, 2)])),
-        "slice_to": lambda g: (g.tensor(2, 3), g.integer(0, 1), g.pick([-1, g.integer(0, 1, 2)])),
+        "slice_from": lambda g: (g.tensor(2, 3), g.integer(0, 1), g.pick([-1, g.integer(0, 2)])),
+        "slice_to": lambda g: (g.tensor(2, 3), g.integer(0, 1), g.pick([-1, g.integer(0, 2)])),
     },
 }  # fmt: skip

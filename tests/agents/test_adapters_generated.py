@@ -5,7 +5,6 @@ The calls leave out what the manual lists as differences, which test_adapters.py
 
 import collections
 import inspect
-import itertools
 
 import numpy as np
 import pytest
@@ -67,7 +66,7 @@ def outcomes(function, make_arguments, seed):
 def test_generated_calls(module, name):
     theirs, ours = getattr(ORIGINALS[module], name), getattr(getattr(agents, module), name)
     taken = 0
-    for seed in itertools.takewhile(lambda _: taken < CALLS_TAKEN, range(2000)):
+    for seed in range(2000):
         try:
             expected, refilled, has_arrays = outcomes(theirs, CALLS[module][name], seed)
         except Exception:
@@ -77,6 +76,8 @@ def test_generated_calls(module, name):
         # A tensor never shares an array's memory, and an array only where the original's does.
         assert found[1] == expected or (has_arrays and refilled != expected), f"seed {seed}"
         taken += 1
+        if taken == CALLS_TAKEN:
+            break
     assert taken == CALLS_TAKEN
 
 

@@ -138,7 +138,7 @@ def test_the_first_step_gives_the_spec_until_the_writer_is_closed(client):
     for wrong in ({"a": 1, "c": np.zeros(1)}, {"a": 1, "b": np.zeros(2)}):
         with pytest.raises(SpecError, match="b"):
             observe(wrong)
-    observe({"a": 2, "b": np.zeros(1)})
+    observe([2, np.zeros(1)])
     observe.close()
     observe.open()
     observe({"a": 3, "b": np.zeros(2)})

@@ -76,7 +76,10 @@ class StepChecker:
         if not _pairs_in_order(found, gate.structure):
             leaves = gate.admit(step, 0, self._drop_extra_keys, cast=True).leaves
             return gate.structure._plain.pack(list(map(_own, leaves)))
-        # The step keeps its own classes, whose methods the observer calls.
+        # The step keeps its own classes, whose methods the observer calls, unless it has other
+        # paths than the first step: Reverb would start new columns for those.
+        if gate is self._first_step and found.paths != gate.structure.paths:
+            found = gate.structure
         copy = gate.structure._plain.pack(list(map(_own, leaves)))
         return found._plain.pack(gate.admit(copy, 0, cast=True).leaves)
 

@@ -79,6 +79,8 @@ def slice_to(tensor: Any, axis: int, end: Any) -> Any:
 
 
 def _axis(axis: int, rank: int | None) -> int:
+    if type(axis) is not int and (known := _tf.get_static_value(axis)) is not None:
+        axis = int(known)
     if rank is None or not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of range for a tensor of rank {rank}")
     return axis % rank

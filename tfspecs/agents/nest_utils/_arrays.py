@@ -25,7 +25,7 @@ _Route = list[tuple[Hashable, bool]]
 _DENSE = frozenset({np.ndarray, EagerTensor})
 _DTYPE = operator.attrgetter("dtype")
 #: NumPy promotes to these only the dtypes whose every value they hold.
-_EXACT_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "c8", "O"]))
+_EXACT_DTYPES = frozenset(map(np.dtype, "?efFO" + np.typecodes["AllInteger"]))
 
 
 @unconverted
