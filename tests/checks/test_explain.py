@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import SHARED, WARM, B, Point, S, needs_shared
+from tests.support import ROOT, WARM, B, Point, S
 from tfspecs import SpecError, check, contains, explain, project
 
-CASES_FILE = SHARED / "cases" / "mismatches.json"
-CASES = json.loads(CASES_FILE.read_text()) if CASES_FILE.exists() else [None]
+# Small inputs rebuilt from the public bug reports that each case's `source` names. Some shapes
+# are inferred, and `faults` and `fix` are model-labelled.
+CASES = json.loads((ROOT / "tests" / "data" / "mismatches.json").read_text())
 
 
 def build(node, make_leaf):
@@ -35,9 +36,8 @@ def assert_within_budget(report):
     assert len(str(report)) <= 150 + 350 * len(report.faults)
 
 
-@needs_shared
 @pytest.mark.parametrize("convert", [np.asarray, tf.constant])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case and case["source"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["source"])
 def test_reported_mismatches(case, convert):
     values = build(
         case["value"], lambda x: convert(np.full(x["shape"], x.get("fill", 0), x["dtype"]))

@@ -15,7 +15,6 @@ from tfspecs.nest._paths import Path, shorten, show
 from tfspecs.specs._leaves import DENSE, NUMPY, SPARSE, Leaf, Shape, show_shape
 
 _TO_DENSE = {SPARSE: "tf.sparse.to_dense(x)", "ragged": "x.to_tensor()"}
-_FROM_DENSE = {SPARSE: "tf.sparse.from_dense", "ragged": "tf.RaggedTensor.from_tensor"}
 
 
 def leaf_fault(
@@ -75,9 +74,17 @@ def form_name(leaf: Leaf) -> str:
 def _form_hint(value: Leaf, spec: Leaf) -> str:
     if value.form == spec.form:
         return "give it the spec's row_splits_dtype, and the spec's ragged rank plus its outer dims"
-    if value.form == DENSE:
-        return f"convert it with {_FROM_DENSE[str(spec.form)]}, or declare a TensorSpec"
-    return f"convert it ({_TO_DENSE[str(value.form)]}), or declare a {value.form} spec"
+    code = _TO_DENSE.get(str(value.form), "x")
+    if spec.form == SPARSE:
+        code = f"tf.sparse.from_dense({code})"
+    elif spec.form != DENSE:
+        outer_rank = 0 if spec.shape is None else len(value.shape or ()) - len(spec.shape)
+        rank = spec.ragged_rank + max(outer_rank, 0)
+        options = f", ragged_rank={rank}" if rank > 1 else ""
+        options += ", row_splits_dtype=tf.int32" if spec.splits == tf.int32 else ""
+        code = f"tf.RaggedTensor.from_tensor({code}{options})"
+    own = "TensorSpec" if value.form == DENSE else f"{value.form} spec"
+    return f"convert it with {code}, or declare a {own}"
 
 
 def _dtype_hint(raw: Any, value: Leaf, wanted: Any) -> str:
@@ -89,12 +96,19 @@ def _dtype_hint(raw: Any, value: Leaf, wanted: Any) -> str:
         return f"a Python scalar must fit {name} as it is: pass one that does, or change the spec"
     if is_numpy and raw.dtype == object:
         return f"NumPy makes an object array of uneven or mixed lists: build it as {name}"
+    if found is None and not is_numpy:
+        return f"it is another library's array: convert it to a NumPy array or a tensor of {name}"
     if found is None:
         return f"TensorFlow has no such dtype: convert it to {name}"
     if tf.string in (found, wanted):
         return f"text and numbers do not cast: encode it as {name}, or change the spec's dtype"
     cast = f"x.astype({numpy_name(wanted)})" if is_numpy else f"tf.cast(x, tf.{name})"
-    if found.is_floating and not wanted.is_floating:
+    if found.is_complex and not wanted.is_complex:
+        fix = f"if there are none use {cast}, else declare the spec as {found.name}"
+        return f"a cast drops imaginary parts: {fix}"
+    if wanted.is_bool:
+        return f"if its values are 0 and 1 use {cast}, else declare the spec as {found.name}"
+    if found.is_floating and not (wanted.is_floating or wanted.is_complex):
         cause = "NumPy defaults to float64" if found == tf.float64 else "a cast drops fractions"
         return f"{cause}: if these are whole numbers use {cast}, else declare a float spec"
     can_wrap = wanted.is_integer and not np.can_cast(found.as_numpy_dtype, wanted.as_numpy_dtype)
@@ -128,10 +142,10 @@ def _permutation(found: Shape, wanted: Shape) -> list[int] | None:
 
 def _shape_hint(value: Leaf, shape: Shape, inner: Shape, outer: Shape) -> str:
     if value.scalar is not None:
-        return (
-            f"a Python scalar has no dims: pass an array of shape {_expected(outer, inner)},"
-            " or declare the spec with shape []"
-        )
+        hint = f"a Python scalar has no dims: pass an array of shape {_expected(outer, inner)}"
+        return hint if outer else f"{hint}, or declare the spec with shape []"
+    if len(shape) < len(outer) and not _permutation(shape, inner):
+        return f"it lacks outer and inner dims: give it the shape {_expected(outer, inner)}"
     item = shape[len(outer) :]
     declare = f"or declare the spec with shape {show_shape(item)}"
     if order := _permutation(shape, outer + inner):
@@ -143,7 +157,8 @@ def _shape_hint(value: Leaf, shape: Shape, inner: Shape, outer: Shape) -> str:
         change = "lacks an" if len(item) < len(inner) else "has a spare"
         return f"it {change} axis of size 1: reshape each item to {show_shape(inner)}, {declare}"
     if None not in item + inner and math.prod(item) == math.prod(inner):  # type: ignore[arg-type]
-        return f"it has the right number of elements: reshape to {show_shape(inner)}, {declare}"
+        fix = f"reshape {'each item ' if outer else ''}to {show_shape(inner)}"
+        return f"it has the right number of elements: {fix}, {declare}"
     return f"each item must have shape {show_shape(inner)}: fix the code that makes it, {declare}"
 
 
@@ -174,17 +189,23 @@ def _too_few(shape: Shape, inner: Shape, outer: Shape) -> str:
 def _too_many(shape: Shape, inner: Shape, outer: Shape) -> str:
     found, rank = shape[: len(shape) - len(inner)], len(outer)
     declare = f"or each item is {show_shape(shape[rank:])}: declare the spec with that shape"
+    spare = len(found) - rank
     if not inner and set(found[rank:]) == {1}:
         doubled = ", or the batch axis is doubled" if rank == 1 and found[0] == 1 else ""
-        return f"it has a spare axis of size 1{doubled}: drop it with x[..., 0]; {declare}"
+        what = "a spare axis" if spare == 1 else f"{spare} spare axes"
+        fix = f"drop {'it' if spare == 1 else 'them'} with x[...{', 0' * spare}]"
+        return f"it has {what} of size 1{doubled}: {fix}; {declare}"
     if rank == 0:
-        return f"it is batched, where one item is due: take x[0] or raise outer_rank; {declare}"
-    if 1 in found:
+        first = f"x[{', '.join('0' * spare)}]"
+        return f"it is batched, where one item is due: take {first} or raise outer_rank; {declare}"
+    if spare == 1 and 1 in found:
         axis = rank if found[rank] == 1 else found.index(1)
         return (
             f"the batch axis looks doubled (was it batched twice?): drop the spare axis with"
             f" tf.squeeze(x, {axis}); {declare}"
         )
+    if spare > 1:
+        return f"it has {spare} spare outer axes: index or merge them; {declare}"
     return f"it has a spare outer axis, such as time: index or merge it; {declare}"
 
 

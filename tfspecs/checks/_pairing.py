@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tfspecs.checks._report import Fault
 from tfspecs.nest._kinds import Kind, kind_of
 from tfspecs.nest._paths import Path, listing, nearest, shorten, show
 from tfspecs.nest._structure import scan
-from tfspecs.nest._walk import in_flatten_order
-from tfspecs.specs._leaves import describe, show_shape
+from tfspecs.nest._walk import containers, in_flatten_order, walk
+from tfspecs.specs._leaves import RAGGED, SPARSE, Leaf, describe, show_shape
 
 #: Looking for renamed keys compares each missing one with each extra one. A report stops
 #: looking after this many comparisons.
@@ -56,8 +58,9 @@ def _pair_up(
     if by_key and allow_extra:
         return
     origins = {new: old for old, new in renamed.items()}
+    can_prune = kind.is_mapping and spec_kind.is_mapping
     for key in extra:
-        hint = _extra_hint(key, origins) if by_key else _length_hint(found, wanted)
+        hint = _extra_hint(key, origins, can_prune) if by_key else _length_hint(found, wanted)
         yield Fault((*path, key), "extra", "nothing", noun(found[key]), hint)
     if by_key and kind.has_members:
         yield from _unshared(value, found, path, "extra")
@@ -109,8 +112,9 @@ def noun(node: Any) -> str:
 
 def numpy_name(dtype: Any) -> str:
     """How to spell a dtype in a call to NumPy."""
-    special = {"string": "object", "bool": "bool", "bfloat16": "tf.bfloat16.as_numpy_dtype"}
-    return special.get(dtype.name, f"np.{dtype.name}")
+    if dtype.name in ("string", "bool"):
+        return "object" if dtype.name == "string" else "bool"
+    return f"np.{dtype.name}" if hasattr(np, dtype.name) else f"tf.{dtype.name}.as_numpy_dtype"
 
 
 def _key(key: Any) -> str:
@@ -149,18 +153,17 @@ def _missing_hint(key: Any, spec: Any, renamed: dict[Any, Any]) -> str:
     return f"add {shorten(noun(spec), 60)} under this key, or remove the key from the spec"
 
 
-def _extra_hint(key: Any, origins: dict[Any, Any]) -> str:
+def _extra_hint(key: Any, origins: dict[Any, Any], can_prune: bool) -> str:
     if key in origins:
         return f"the spec has no such key: did you mean {_key(origins[key])}?"
-    return "the spec has no such key: add it there, or drop it with prune_extra_keys"
+    how = " with prune_extra_keys" if can_prune else ""
+    return f"the spec has no such key: add it there, or drop it{how}"
 
 
 def _length_hint(found: dict[Any, Any], wanted: dict[Any, Any]) -> str:
-    change = (
-        "drop the last from the value, or add specs"
-        if len(found) > len(wanted)
-        else ("add the rest to the value, or shorten the spec")
-    )
+    change = "add the rest to the value, or shorten the spec"
+    if len(found) > len(wanted):
+        change = f"keep the value's first {len(wanted)}, or add specs"
     return f"the value has {len(found)} items and the spec {len(wanted)}: {change}"
 
 
@@ -173,13 +176,9 @@ def _container_hint(value: Any, spec: Any) -> str:
             " get_initial_state, or the policy that the spec came from), or empty the spec"
         )
     if spec_kind is None:
-        if kind and kind.tag in "LT":
-            dtype = describe(spec).dtype
-            name = "None" if dtype is None else numpy_name(dtype)
-            return (
-                f"a Python {kind.name} is a container, not an array: convert it with"
-                f" np.asarray(x, dtype={name}), or with tfspecs.conform"
-            )
+        if kind and kind.tag in "LT" and _holds_only_sequences(value):
+            fix = _from_lists(describe(spec))
+            return f"a Python {kind.name} is a container, not an array: convert it with {fix}"
         return "the spec has one array here: pass that entry alone, or give each entry a spec"
     if not spec_kind.split(spec)[0]:
         return f"the spec has nothing here: pass {noun(spec)}, or give the spec this value's specs"
@@ -188,6 +187,7 @@ def _container_hint(value: Any, spec: Any) -> str:
     is_same_size = spec_kind.tag in "LT" and len(spec) == len(children)
     if (
         kind.tag in "LT"
+        and children
         and not is_same_size
         and all(_family(c) == spec_kind.family for c in children)
     ):
@@ -197,15 +197,29 @@ def _container_hint(value: Any, spec: Any) -> str:
         )
     if kind.tag in "LT" and spec_kind.tag in "LT":
         return f"a list and a tuple are different containers: pass {spec_kind.name}(x)"
-    if kind.is_mapping and spec_kind.tag == "N":
+    if kind.is_mapping and spec_kind.tag == "N" and set(value) == set(spec._fields):
         return f"a dict is not a namedtuple: pass {spec_kind.name}(**x), or use tfspecs.conform"
-    if kind.tag == "N" and spec_kind.is_mapping:
+    if kind.tag == "N" and spec_kind.is_mapping and set(value._fields) == set(spec):
         return "a namedtuple is not a dict: pass x._asdict(), or use tfspecs.conform"
     if kind.tag == "N" == spec_kind.tag:
         odd = sorted(set(value._fields) ^ set(spec._fields))
         cause = f"these differ in {listing(odd)}" if odd else "these differ in name or field order"
         return f"namedtuples match by name and fields, and {cause}: build the spec's class"
     return f"build a {spec_kind.name} with the spec's entries in place of the {kind.name}"
+
+
+def _holds_only_sequences(value: object) -> bool:
+    return all(node.kind.tag in "LT" for node in containers(walk(value)[0]))
+
+
+def _from_lists(spec: Leaf) -> str:
+    """How to make a value for `spec` of nested lists."""
+    if spec.form == RAGGED:
+        return f"tf.ragged.constant(x, tf.{spec.dtype.name})"
+    array = f"np.asarray(x, dtype={'None' if spec.dtype is None else numpy_name(spec.dtype)})"
+    if spec.form == SPARSE:
+        return f"tf.sparse.from_dense({array})"
+    return f"{array}, or with tfspecs.conform"
 
 
 def _family(node: Any) -> Any:
