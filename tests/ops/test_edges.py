@@ -175,3 +175,13 @@ def test_tf_distribute(strategy):
     assert [f.path for f in t.explain(last, {**SPECS, "b": S([], tf.int32)}).faults] == [("b",)]
     with pytest.raises(SpecError, match="b +dtype"):
         strategy.run(lambda x: t.check(x, {**SPECS, "b": S([], tf.int32)}), (last,))
+
+
+def test_the_advice_for_a_slice_and_a_dataset_works():
+    with pytest.raises(TypeError, match=r"not a slice: pass range\(start, stop\)"):
+        t.gather(np.arange(4), slice(1, 3))
+    assert t.gather(np.arange(4), range(1, 3)).tolist() == [1, 2]
+    spec = tf.data.DatasetSpec(S([2]))
+    with pytest.raises(TypeError, match="steps: .*DatasetSpec.*use its element_spec"):
+        t.zeros({"steps": spec})
+    assert t.zeros({"steps": spec.element_spec})["steps"].shape == (2,)

@@ -159,3 +159,76 @@ print(json.dumps([
 """, cwd=tmp_path)  # fmt: skip
     named = {"out/x": [2] * 3, "out/y": [1] * 3, "fixed": [1]}
     assert json.loads(output) == [named, [2] * 3, [2] * 3, ["output"]]
+
+
+def hits(x):
+    return tf.reduce_sum(tf.cast(x > 0, tf.int32))
+
+
+SIZED_BY_DATA = {
+    "boolean_mask": lambda x: tf.boolean_mask(x, x > 0),
+    "where": lambda x: tf.where(x > 0)[:, 1],
+    "unique": lambda x: tf.unique(tf.reshape(x, [-1])).y[1:],
+    "range": lambda x: tf.range(hits(x)),
+    "slice": lambda x: x[0, : hits(x)],
+    "repeat": lambda x: tf.repeat(x[:, 0], hits(x)),
+    "nested": lambda x: tf.function(lambda y: y[y > 0])(x) * 2,
+    "cond": lambda x: tf.cond(x[0, 0] > 1, lambda: x[x > 0], lambda: 2 * x[x > 0]),
+}
+
+
+@pytest.mark.parametrize("name", SIZED_BY_DATA)
+def test_a_rank_never_depends_on_the_data(name):
+    call = tfspecs.function(S([3]))(lambda x: (SIZED_BY_DATA[name](x), x))
+    for count in (1, 0, 2):
+        x = np.float32([0, 0, 0]) if not count else np.float32([0, 1, 2 * (count - 1)])
+        assert [part.shape for part in call(x)] == [(count,), (3,)]
+
+
+def test_the_batch_is_found_beside_sizes_that_vary():
+    @tfspecs.function(S([None]))
+    def call(x):
+        places = tf.where(x > 0)
+        return {
+            "flat": tf.reshape(x, [-1]),
+            "mask": tf.sequence_mask(tf.reduce_sum(tf.cast(x > 0, tf.int32), 1)),
+            "scattered": tf.scatter_nd(places, tf.gather_nd(x, places), tf.shape(x, tf.int64)),
+            "looped": tf.map_fn(tf.reduce_sum, x),
+            "ragged": tf.ragged.boolean_mask(x, x > 0),
+        }
+
+    for size in (1, 2):
+        shapes = tf.nest.map_structure(lambda x: x.shape, call(np.ones(size, np.float32)))
+        assert shapes == {**dict.fromkeys(shapes, (size,)), "looped": ()}
+
+
+def test_a_size_that_no_graph_shows_is_an_error_when_it_changes():
+    call = tfspecs.function(S([2]))(lambda x: tf.numpy_function(lambda y: y[y > 0], [x], x.dtype))
+    assert call(np.float32([0, 1])).shape == ()
+    with pytest.raises(ValueError, match="an earlier call gave it one row.*Pass a batch"):
+        call(np.float32([1, 1]))
+    assert call(np.float32([[1, 1]])).shape == (2,)
+
+
+def test_a_variable_made_from_the_first_input():
+    state = []
+
+    @tfspecs.function(S([2]))
+    def since_first(x):
+        if not state:
+            state.append(tf.Variable(tf.reduce_mean(x, 0)))
+        return x - state[0]
+
+    assert [since_first(np.float32([i, i])).numpy()[0] for i in (3, 4, 5)] == [0, 1, 2]
+
+
+def test_an_error_at_run_time_has_the_users_line():
+    @tfspecs.function(S([], tf.int32))
+    def look_up(index):
+        return tf.gather([1, 2], index)
+
+    assert look_up(1) == 2
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r'test_function.py", line \d+, in look'
+    ):
+        look_up(5)

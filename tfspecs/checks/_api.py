@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfspecs._imports import require
 from tfspecs._tf import is_tensor, tf
 from tfspecs.checks import _elements, _runtime
 from tfspecs.checks._gate import gate_for
@@ -15,7 +16,7 @@ from tfspecs.checks._report import Report
 from tfspecs.nest._structure import scan
 from tfspecs.nest._walk import check_depth
 from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import bounds_of, describe, is_real
+from tfspecs.specs._leaves import bounds_of, describe, is_placeholder, is_real
 from tfspecs.specs._replicas import per_replica
 
 
@@ -136,6 +137,10 @@ def _project_leaf(value: Any, spec: Any) -> Any:
     if bounds is None or not is_real(dtype):
         return value
     low, high = bounds
+    if is_placeholder(value) and not is_tensor(value):
+        ops = require("keras", "").ops
+        value = ops.where(ops.isnan(value), ops.zeros_like(value), value)
+        return ops.cast(ops.minimum(ops.maximum(value, low), high), dtype.name)
     xp = tf if is_tensor(value) else np
     value = tf.convert_to_tensor(value) if xp is tf else _elements.cast(value, dtype)
     if dtype.is_bool:

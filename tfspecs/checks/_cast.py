@@ -1,7 +1,9 @@
-"""Casts that lose nothing, or only the last digits of a float."""
+"""The one rule for casts: which dtypes a caller may change, and which elements survive."""
 
 from __future__ import annotations
 
+import enum
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,96 @@ from tfspecs.checks._fit import dtype_fits
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
 from tfspecs.nest._paths import show
-from tfspecs.specs._leaves import NUMPY, describe
+from tfspecs.specs._algebra import limits
+from tfspecs.specs._leaves import NUMPY, as_operand_type, describe, is_placeholder, is_real
+
+
+class CastPolicy(enum.Enum):
+    """Which pairs of dtypes may be cast. Each policy allows all that those above it allow.
+
+    Under every policy, a cast is refused if an element would overflow or an integer
+    would change.
+    """
+
+    #: No cast.
+    EXACT = 0
+    #: An integer to an integer or a float, and a float to a wider float.
+    LOSSLESS = 1
+    #: A float to any float.
+    ROUND_FLOATS = 2
+    #: A bool to any number, and any number to a complex one.
+    INTO_VECTOR = 3
+    #: Any number to any number. A float is rounded to the nearest integer.
+    FROM_VECTOR = 4
+
+
+def _least_policy(source: Any, target: Any) -> CastPolicy | None:
+    """The strictest policy that allows this cast, or None if no policy does."""
+    if not all(is_real(dtype) or dtype.is_complex for dtype in (source, target)):
+        return None
+    if source.is_integer and (target.is_integer or target.is_floating):
+        return CastPolicy.LOSSLESS
+    if source.is_floating and target.is_floating:
+        return CastPolicy.LOSSLESS if target.size > source.size else CastPolicy.ROUND_FLOATS
+    if source.is_bool or target.is_complex:
+        return CastPolicy.INTO_VECTOR
+    return CastPolicy.FROM_VECTOR
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_allowed(policy: CastPolicy, source: Any, target: Any) -> bool:
+    least = _least_policy(source, target)
+    return least is not None and least.value <= policy.value
+
+
+def _always_survives(source: Any, target: Any) -> bool:
+    """Whether `target` holds every value of `source`. NumPy says so of int64 and float64 too."""
+    is_wide_integer = source.is_integer and source.size == 8
+    return not is_wide_integer and np.can_cast(source.as_numpy_dtype, target.as_numpy_dtype)
+
+
+def _survives(array: Any, source: Any, target: Any) -> Any:
+    """Which elements a cast keeps: floats may round but not overflow, integers stay exact."""
+    xp = tf.math if is_tensor(array) else np
+    if source.is_complex:
+        real, imaginary = xp.real(array), xp.imag(array)
+        kept = _survives(real, source.real_dtype, target)
+        if target.is_complex:
+            return kept & _survives(imaginary, source.real_dtype, target)
+        return kept & xp.equal(imaginary, 0)
+    target = target.real_dtype
+    if source.is_integer and not target.is_floating:
+        (low, high), (least, most) = limits(source), limits(target)
+        number = source.as_numpy_dtype
+        return (array >= number(max(low, least))) & (array <= number(min(high, most)))
+    if not target.is_floating:
+        return _is_in_range(_rounded(array), target)
+    result = _elements.cast(array, target)
+    if source.is_integer:
+        return _is_in_range(result, source) & xp.equal(_elements.cast(result, source), array)
+    is_finite = tf.math.is_finite if is_tensor(array) else np.isfinite
+    return is_finite(result) | ~is_finite(array)
+
+
+def _is_in_range(floats: Any, dtype: Any) -> Any:
+    """Which whole floats an integer dtype holds. Both limits are exact in float64."""
+    (low, high), wide = limits(dtype), _elements.cast(floats, tf.float64)
+    return (wide >= float(low)) & (wide < float(high + 1))
+
+
+def _rounded(floats: Any) -> Any:
+    return (tf.round if is_tensor(floats) else np.round)(_elements.cast(floats, tf.float64))
+
+
+def _converted(value: Any, source: Any, target: Any) -> Any:
+    """`value` in the dtype `target`, for elements that survive the cast."""
+    if source.is_complex and not target.is_complex:
+        value, source = tf.math.real(value) if is_tensor(value) else value.real, source.real_dtype
+    if source.is_floating and (target.is_integer or target.is_bool):
+        value = _rounded(value)
+    if target.is_complex and not source.is_complex:
+        value = _elements.cast(value, target.real_dtype)
+    return _elements.cast(value, target)
 
 
 class Caster:
@@ -23,8 +114,8 @@ class Caster:
         assertions: ops for the casts whose elements are not known yet.
     """
 
-    def __init__(self, may_round: bool) -> None:
-        self._may_round = may_round
+    def __init__(self, policy: CastPolicy) -> None:
+        self._policy = policy
         self.faults: dict[Any, Fault] = {}
         self.assertions: list[Any] = []
 
@@ -33,31 +124,30 @@ class Caster:
         if leaf.scalar is not None and dtype_fits(leaf, target):
             return pair._replace(value=np.array(leaf.scalar, target.as_numpy_dtype))
         source = leaf.dtype
-        if leaf.scalar is not None or source is None or not self._may_cast(source, target):
+        if leaf.scalar is not None or source is None or source == target:
             return pair
-        array = _elements.elements(pair.value)
-        mask = _elements.survives_cast(array, source, target)
-        if is_tensor(mask):
-            if not np.can_cast(source.as_numpy_dtype, target.as_numpy_dtype) or (
-                source.is_integer and target.is_floating and source.size == 8
-            ):
+        if not _is_allowed(self._policy, source, target) or is_placeholder(pair.value):
+            return pair
+        value = as_operand_type(pair.value)
+        if not (_always_survives(source, target) or source.is_bool):
+            array = _elements.elements(value)
+            with np.errstate(invalid="ignore"):
+                mask = _survives(array, source, target)
+            if is_tensor(mask):
                 message = f"{show(pair.path)} does not fit in {target.name}"
                 self.assertions.append(_runtime.element_assertion(mask, array, message))
-        elif not np.all(mask):
-            found = f"{source.name} {_elements.show_element(array, _elements.first_false(mask))}"
-            hint = f"{target.name} cannot hold that value: rescale it, or declare a wider dtype"
-            self.faults[pair.path] = Fault(pair.path, "dtype", target.name, found, hint)
-            return pair
-        is_numpy = isinstance(pair.value, NUMPY)
-        return pair._replace(value=(_elements.cast if is_numpy else tf.cast)(pair.value, target))
-
-    def _may_cast(self, source: Any, target: Any) -> bool:
-        if source == target or not (target.is_floating or target.is_integer):
-            return False
-        if source.is_floating:
-            return target.is_floating and (self._may_round or target.size > source.size)
-        return source.is_integer
+            elif not np.all(mask):
+                self.faults[pair.path] = _cast_fault(pair, array, mask, source, target)
+                return pair
+        result = _converted(value, source, target)
+        return pair._replace(value=np.asarray(result) if isinstance(value, NUMPY) else result)
 
     def reworded(self, faults: list[Fault]) -> list[Fault]:
         """`faults`, with the element named for each cast that was refused."""
         return [self.faults.get(f.path, f) if f.kind == "dtype" else f for f in faults]
+
+
+def _cast_fault(pair: Pair, array: Any, mask: Any, source: Any, target: Any) -> Fault:
+    found = f"{source.name} {_elements.show_element(array, _elements.first_false(mask))}"
+    hint = f"{target.name} cannot hold that value: rescale it, or declare a wider dtype"
+    return Fault(pair.path, "dtype", target.name, found, hint)

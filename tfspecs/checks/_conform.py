@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
-from tfspecs.checks._cast import Caster
+from tfspecs._tf import is_tensor, tf, to_tensor
+from tfspecs.checks._cast import Caster, CastPolicy
 from tfspecs.checks._fit import RANK, judge
 from tfspecs.checks._gate import gate_for
 from tfspecs.checks._hints import dtype_name
@@ -17,7 +17,7 @@ from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import DENSE, NUMPY, describe
+from tfspecs.specs._leaves import DENSE, NUMPY, as_operand_type, describe, is_placeholder
 from tfspecs.specs._replicas import per_replica
 from tfspecs.specs._rows import add_axis
 
@@ -59,7 +59,7 @@ class _Repair:
 
     def __init__(self, as_tensors: bool) -> None:
         self._as_tensors = as_tensors
-        self.cast = Caster(may_round=True)
+        self.cast = Caster(CastPolicy.ROUND_FLOATS)
         self.refusals: dict[Path, list[Any]] = {}
 
     def rebuilt(self, value: Any, spec: Any, path: Path) -> Any:
@@ -96,7 +96,7 @@ class _Repair:
     def _leaf(self, value: Any, spec: Any, path: Path, is_python: bool) -> Any:
         value = self.cast(Pair(path, value, spec)).value
         is_ready = isinstance(value, NUMPY) and describe(value).dtype == describe(spec).dtype
-        return tf.convert_to_tensor(value) if is_python and is_ready and self._as_tensors else value
+        return to_tensor(value) if is_python and is_ready and self._as_tensors else value
 
     def _array(self, items: Any, spec: Any, path: Path) -> Any:
         """Nested lists as one array."""
@@ -104,6 +104,16 @@ class _Repair:
         has_tensors = any(map(is_tensor, leaves))
         if has_tensors:  # Each is cast alone: TensorFlow would force all to the first's dtype.
             leaves = [self._leaf(leaf, spec, path, is_python=True) for leaf in leaves]
+        elif len({_numpy_type(leaf) for leaf in leaves}) > 1:
+            # NumPy would round a large integer to the float that it has in common with the rest.
+            for index, leaf in enumerate(leaves):
+                if (source := describe(leaf).dtype) is not None and source.is_integer:
+                    leaves[index] = self.cast(Pair(path, np.asarray(leaf), spec)).value
+                    if describe(leaves[index]).dtype != dtype:
+                        hint = f"its item {show(found.paths[index])} does not fit in {dtype.name}"
+                        own = dtype_name(leaf, describe(leaf))
+                        return self._refuse(items, Fault(path, "dtype", dtype.name, own, hint))
+            items = found._plain.pack(leaves)
         for place, leaf in zip(found.paths, leaves):
             own = describe(leaf)
             is_text = own.dtype == tf.string
@@ -132,6 +142,12 @@ class _Repair:
         return value
 
 
+def _numpy_type(leaf: Any) -> Any:
+    """Equal for two items that NumPy puts in one array without changing either."""
+    is_huge = isinstance(leaf, int) and abs(leaf) >= 2**63
+    return getattr(leaf, "dtype", (type(leaf), is_huge))
+
+
 def _with_batch_axes(pairs: list[Pair], outer_rank: int | None) -> list[Pair]:
     """Gives outer dims to the leaves that have none, if all those dims have size 1."""
     values, specs = ([describe(pair[side]) for pair in pairs] for side in (1, 2))
@@ -140,8 +156,9 @@ def _with_batch_axes(pairs: list[Pair], outer_rank: int | None) -> list[Pair]:
         return pairs
     for index, problem in verdict.problems:
         value, spec = values[index], specs[index]
-        if problem == RANK and spec.shape is not None and len(value.shape or ()) == len(spec.shape):
-            leaf = pairs[index].value
+        leaf = as_operand_type(pairs[index].value)
+        is_item = spec.shape is not None and len(value.shape or ()) == len(spec.shape)
+        if problem == RANK and is_item and not is_placeholder(leaf):
             for _ in verdict.outer:
                 leaf = add_axis(leaf)
             pairs[index] = pairs[index]._replace(value=leaf)

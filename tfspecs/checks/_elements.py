@@ -10,12 +10,21 @@ from tfspecs._tf import is_tensor, tf
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
 from tfspecs.nest._paths import shorten
-from tfspecs.specs._algebra import limits
-from tfspecs.specs._leaves import DENSE, Leaf, bounds_of, is_real, is_symbolic, show_shape
+from tfspecs.specs._leaves import (
+    DENSE,
+    Leaf,
+    as_operand_type,
+    bounds_of,
+    is_placeholder,
+    is_real,
+    is_symbolic,
+    show_shape,
+)
 
 
 def elements(value: Any) -> Any:
     """The stored elements: an array if they are known now, else a dense tensor."""
+    value = as_operand_type(value)
     if isinstance(value, tf.SparseTensor):
         value = value.values
     elif isinstance(value, tf.RaggedTensor):
@@ -43,7 +52,8 @@ def show_element(array: Any, index: tuple[int, ...]) -> str:
 
 def has_bounds_to_check(pair: Pair, value: Leaf, spec: Leaf) -> bool:
     is_comparable = value.form == DENSE and is_real(value.dtype) and is_real(spec.dtype)
-    return is_comparable and not isinstance(pair.value, tf.TypeSpec) and bool(bounds_of(pair.spec))
+    has_elements = not isinstance(pair.value, tf.TypeSpec) and not is_placeholder(pair.value)
+    return is_comparable and has_elements and bool(bounds_of(pair.spec))
 
 
 def within(array: Any, spec: Any, dtype: Any) -> Any:
@@ -83,18 +93,3 @@ def bounds_fault(pair: Pair, array: Any, dtype: Any) -> Fault | None:
         )
     expected = f"values in {show_bounds(pair.spec, index, mask.shape)}"
     return Fault(pair.path, "bounds", expected, show_element(array, index), hint)
-
-
-def survives_cast(array: Any, source: Any, target: Any) -> Any:
-    """Which elements a cast keeps: floats may round but not overflow, integers stay exact."""
-    if source.is_integer and target.is_integer:
-        (low, high), (least, most) = limits(source), limits(target)
-        number = source.as_numpy_dtype
-        return (array >= number(max(low, least))) & (array <= number(min(high, most)))
-    result = cast(array, target)
-    if source.is_integer:
-        is_in_range = cast(result, tf.float64) < float(limits(source)[1] + 1)
-        xp_equal = tf.equal if is_tensor(array) else np.equal
-        return is_in_range & xp_equal(cast(result, source), array)
-    is_finite = tf.math.is_finite if is_tensor(array) else np.isfinite
-    return is_finite(result) | ~is_finite(array)

@@ -100,8 +100,11 @@ def dtype_fits(value: Leaf, dtype: Any) -> bool:
         return value.dtype is not None
     if scalar is None or isinstance(scalar, (bool, str, bytes)):
         return value.dtype is not None and value.dtype == dtype
-    if isinstance(scalar, complex) or dtype.is_complex:
-        return dtype.is_complex
+    if dtype.is_complex:
+        parts = (scalar.real, scalar.imag)
+        return all(dtype_fits(value._replace(scalar=part), dtype.real_dtype) for part in parts)
+    if isinstance(scalar, complex):
+        return False
     if not (dtype.is_floating or (dtype.is_integer and isinstance(scalar, int))):
         return False
     low, high = limits(dtype)

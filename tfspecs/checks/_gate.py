@@ -15,14 +15,22 @@ import numpy as np
 
 from tfspecs import _tf
 from tfspecs.checks import _runtime
-from tfspecs.checks._cast import Caster
+from tfspecs.checks._cast import Caster, CastPolicy
 from tfspecs.checks._examine import Examination
 from tfspecs.checks._fit import Outer, Verdict, judge
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault, failure
 from tfspecs.nest import Structure, prune_extra_keys
 from tfspecs.nest._structure import scan
-from tfspecs.specs._leaves import SCALARS, Shape, at_path, describe, is_spec, not_a_spec
+from tfspecs.specs._leaves import (
+    Shape,
+    as_operand_type,
+    at_path,
+    describe,
+    is_python_scalar,
+    is_spec,
+    not_a_spec,
+)
 
 _MAX_GATES = 256
 _MAX_VERDICTS = 64
@@ -31,6 +39,14 @@ _SIGNATURES: dict[Any, Any] = {
     _tf.EagerTensor: _tf.eager_signature,
     **dict.fromkeys([_tf.tf.TensorSpec, _tf.BoundedTensorSpec], describe),
 }
+
+
+def _signature(leaves: list[Any], outer: Outer) -> tuple[Any, ...] | None:
+    """All that a verdict depends on, or None if some leaf is of a class that has no signature."""
+    try:
+        return (outer, *[_SIGNATURES[type(leaf)](leaf) for leaf in leaves])
+    except KeyError:
+        return None
 
 
 class Admitted(NamedTuple):
@@ -52,6 +68,8 @@ class Gate:
         self.holds_only_specs = all(map(is_spec, specs))
         self.has_ranks = all(leaf.shape is not None for leaf in self.described)
         self._verdicts: dict[Any, Verdict] = {}
+        #: The outer dims for each signature of leaves that fit and can be used as they are.
+        self._ready: dict[Any, Shape | None] = {}
         for index, leaf in enumerate(self.described):
             if leaf.form is None or leaf.scalar is not None:
                 raise not_a_spec(structure.paths[index], specs[index])
@@ -64,9 +82,8 @@ class Gate:
         return self.structure._plain.pack(self.specs)
 
     def verdict(self, leaves: list[Any], outer: Outer) -> Verdict:
-        try:
-            key = (outer, *[_SIGNATURES[type(leaf)](leaf) for leaf in leaves])
-        except KeyError:
+        key = _signature(leaves, outer)
+        if key is None:
             return self._judge(leaves, outer)
         verdict = self._verdicts.get(key)
         if verdict is None:
@@ -78,10 +95,10 @@ class Gate:
     def _judge(self, leaves: list[Any], outer: Outer) -> Verdict:
         return judge(list(map(describe, leaves)), self.described, outer)
 
-    def _typed(self, leaves: list[Any]) -> list[Any]:
+    def typed(self, leaves: list[Any]) -> list[Any]:
         """The leaves, with each Python scalar as an array of its spec's dtype."""
         return [
-            np.array(leaf, spec.dtype.as_numpy_dtype) if type(leaf) in SCALARS else leaf
+            np.array(leaf, spec.dtype.as_numpy_dtype) if is_python_scalar(leaf) else leaf
             for leaf, spec in zip(leaves, self.described)
         ]
 
@@ -116,11 +133,19 @@ class Gate:
             found, leaves = scan(prune_extra_keys(self.nest, values))
             is_like = self.structure._is_like(found)
         if is_like and not bounds:
+            key = _signature(leaves, outer)
+            if key in self._ready:
+                return Admitted(leaves, self._ready[key], [])
             verdict = self.verdict(leaves, outer)
             if verdict.is_settled:
-                return Admitted(self._typed(leaves) if cast else leaves, verdict.outer, [])
+                plain = list(map(as_operand_type, self.typed(leaves) if cast else leaves))
+                if key is not None and all(map(operator.is_, plain, leaves)):
+                    if len(self._ready) >= _MAX_VERDICTS:
+                        self._ready.clear()
+                    self._ready[key] = verdict.outer
+                return Admitted(plain, verdict.outer, [])
         items = pair_up(values, self.nest, allow_extra)
-        caster = Caster(may_round=False)
+        caster = Caster(CastPolicy.LOSSLESS)
         if cast:
             items = (caster(item) if isinstance(item, Pair) else item for item in items)
         return self.admit_slowly(items, outer, bounds, caster, only_checks)
@@ -137,7 +162,8 @@ class Gate:
         if not report.ok:
             raise failure(dataclasses.replace(report, faults=caster.reworded(report.faults)))
         assertions = examination.assertions() + caster.assertions
-        leaves = _runtime.after(assertions, [pair.value for pair in examination.pairs])
+        leaves = [as_operand_type(pair.value) for pair in examination.pairs]
+        leaves = _runtime.after(assertions, leaves)
         return Admitted(leaves, examination.verdict.outer, assertions)
 
 

@@ -49,7 +49,9 @@ def element_assertion(mask: Any, array: Any, message: str) -> Any:
     first = tf.argmax(tf.cast(wrong, tf.int32), output_type=tf.int32)
     flat = tf.reshape(tf.broadcast_to(array, tf.shape(mask)), [-1])
     value = tf.gather(tf.concat([flat, tf.zeros([1], flat.dtype)], 0), first)
-    shown = tf.cast(value, tf.float64 if flat.dtype.is_floating else tf.int64)
+    if flat.dtype.is_complex:
+        value = tf.stack([tf.math.real(value), tf.math.imag(value)])
+    shown = tf.cast(value, tf.int64 if flat.dtype.is_integer else tf.float64)
     return assertion(tf.reduce_all(mask), f"{message}; found", shown, "at flat index", first)
 
 
@@ -75,7 +77,7 @@ def _unlinked(tensor: Any) -> Any:
     everywhere, and folds away the assertion that would have named the leaf. A slice of
     everything copies nothing, and gets new dims.
     """
-    tensor = tf.convert_to_tensor(tensor)
+    tensor = tf.convert_to_tensor(_tf.tensor_if_array(tensor))
     rank = tensor.shape.rank
     if rank is None:
         return tf.strided_slice(tensor, [0], [0], ellipsis_mask=1)

@@ -12,6 +12,7 @@ from tfspecs.nest import Structure, flatten_with_tuple_paths
 from tfspecs.nest._api import components
 from tfspecs.nest._paths import Path, join
 from tfspecs.nest._structure import scan
+from tfspecs.ops._batch_axis import first_dims_are_batch
 from tfspecs.specs._algebra import with_outer
 from tfspecs.specs._leaves import NUMPY, SCALARS, Shape
 
@@ -48,7 +49,6 @@ class Door:
 
     Attributes:
         outputs: the structure of the result, known after the first call.
-        batched_outputs: for each leaf of the result, whether its first dim is the batch.
     """
 
     def __init__(
@@ -61,7 +61,8 @@ class Door:
     ) -> None:
         self.inputs, self.specs = inputs._plain, specs
         self.outputs = self.inputs
-        self.batched_outputs: list[bool] = []
+        self._has_open_rows: list[bool] = []
+        self._is_batched: dict[bool, list[bool | None]] = {}  # By whether functions run eagerly.
         self._function = function
         self._flat = _tf.FlatFunction(self._trace, specs, jit_compile, name)
 
@@ -70,7 +71,7 @@ class Door:
         self.outputs = found._plain
         # The size is None, unless `tf.config.run_functions_eagerly` is on.
         size = tensors[0].shape[:1].num_elements() if tensors else None
-        self.batched_outputs = [
+        self._has_open_rows = [
             is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() == size
             for leaf in leaves
         ]
@@ -78,6 +79,21 @@ class Door:
 
     def __call__(self, leaves: Sequence[Any]) -> list[Any]:
         return self._flat(list(map(as_input, leaves, self.specs)))
+
+    def first_dims_are_batch(self) -> list[bool | None]:
+        """After a call, for each leaf of the result: True, False, or None if that is not known.
+
+        The caller may fill in the Nones: it gets the same list each time.
+        """
+        is_eager = tf.config.functions_run_eagerly()
+        known = self._is_batched.get(is_eager)
+        if known is None or len(known) != len(self._has_open_rows):
+            known = [None if is_open else False for is_open in self._has_open_rows]
+            if None in known and not is_eager:
+                answers = first_dims_are_batch(self._flat.traced.get_concrete_function())
+                known = [answer if own is None else own for own, answer in zip(known, answers)]
+            self._is_batched[is_eager] = known
+        return known
 
     def variables(self) -> list[Any]:
         return list(self._flat.traced.get_concrete_function().variables)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from tfspecs.checks._report import SpecError, failure
 from tfspecs.nest._paths import show
 from tfspecs.ops._door import Door, signature_spec
 from tfspecs.ops._join import unbatch_leaf
-from tfspecs.specs._leaves import SCALARS, describe
+from tfspecs.specs._leaves import describe, show_shape
 from tfspecs.specs._rows import add_axis
 
 
@@ -38,6 +39,7 @@ class _Traced:
             self._gate.structure,
             [signature_spec(leaf, (None,)) for leaf in self._gate.specs],
             spec.jit_compile,
+            re.sub(r"[^A-Za-z0-9_]", "", spec.name) or "function",
         )
 
     def _together(self, arguments: tuple[Any, ...]) -> Any:
@@ -59,9 +61,28 @@ class _Traced:
         if outer:
             results = door(leaves)
         else:
-            results = door(list(map(_batch_of_one, leaves, door.specs)))
-            results = list(map(_unbatched, results, door.batched_outputs))
+            results = self._unbatched(door(list(map(add_axis, self._gate.typed(leaves)))))
         return door.outputs.pack(results)
+
+    def _unbatched(self, results: list[Any]) -> list[Any]:
+        """The results of a batch of one, without that axis. Each has one rank in every call."""
+        is_batched = self.door.first_dims_are_batch()
+        for index, leaf in enumerate(results):
+            if is_batched[index] is False:
+                continue
+            shape = describe(leaf).shape
+            has_one_row = shape is None or shape[:1] in ((1,), (None,))
+            if is_batched[index] is None and (shape is not None and None not in shape[:1]):
+                is_batched[index] = has_one_row
+            if has_one_row:
+                results[index] = unbatch_leaf(leaf)
+            elif is_batched[index]:
+                raise ValueError(
+                    f"{self.name}(): the result at {show(self.door.outputs.paths[index])} has shape"
+                    f" {show_shape(shape)}, but an earlier call gave it one row, which was taken"
+                    " for the batch. Pass a batch, so that no result loses a dim."
+                )
+        return results
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         bound = self._signature.bind(*args, **kwargs)
@@ -96,18 +117,6 @@ def _parameter_names(name: str, signature: inspect.Signature, count: int) -> lis
     for parameter, value in bound.arguments.items():
         names += [f"{parameter}_{i}" for i in value] if isinstance(value, tuple) else [parameter]
     return names
-
-
-def _batch_of_one(leaf: Any, spec: Any) -> Any:
-    is_python = isinstance(leaf, SCALARS) and not hasattr(leaf, "dtype")
-    return tf.constant([leaf], spec.dtype) if is_python else add_axis(leaf)
-
-
-def _unbatched(leaf: Any, is_batched: bool) -> Any:
-    if not is_batched:
-        return leaf
-    shape = describe(leaf).shape
-    return unbatch_leaf(leaf) if shape is None or shape[:1] in ((1,), (None,)) else leaf
 
 
 @unconverted

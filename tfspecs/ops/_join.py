@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tf import tf
-from tfspecs.checks._gate import gate_for
+from tfspecs.checks import _runtime
+from tfspecs.checks._cast import Caster, CastPolicy
+from tfspecs.checks._examine import Examination
+from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE
+from tfspecs.checks._gate import Gate, gate_for
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import failure
 from tfspecs.nest import Structure
 from tfspecs.nest._structure import scan
 from tfspecs.ops import _dense
@@ -23,6 +30,7 @@ from tfspecs.ops._operands import (
 )
 from tfspecs.specs._algebra import as_rank
 from tfspecs.specs._leaves import describe, is_symbolic
+from tfspecs.specs._outer import as_int64
 from tfspecs.specs._replicas import per_replica
 from tfspecs.specs._rows import add_axis, rearrange, sizes_of, vector
 
@@ -61,23 +69,29 @@ def unbatch_leaf(leaf: Any) -> Any:
 def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
     """One nest from like nests, with a new outer dim at `axis`.
 
-    `specs` is needed only for ragged leaves whose items are dense, as the rows of a
-    ragged matrix are: it says which leaves may differ in length.
+    With `specs`, the result fits them: Python numbers take their dtypes, and a leaf that
+    does not fit is a SpecError. A ragged spec lets dense items differ in length.
 
     >>> stack([{"a": 1, "b": 2}, {"b": 4, "a": 3}])
     {'a': array([1, 3]), 'b': array([2, 4])}
     """
     axis = as_rank(axis, "axis")
     found, rows = scan_all(nests)
-    if axis:
-        rows = [agree(found, leaves, axis)[0] for leaves in rows]
-    elif specs is None and _dense.are_like_arrays(rows) and (stacked := _dense.stack_columns(rows)):
+    if (
+        not axis
+        and specs is None
+        and _dense.are_like_arrays(rows)
+        and (stacked := _dense.stack_columns(rows))
+    ):
         return found.pack(stacked)
     splits = [None] * found.num_leaves  # For a leaf with a ragged spec, the dtype of its rows.
     if specs is not None:
         gate = gate_for(specs)
         found.flatten(gate.nest)
         splits = [leaf.splits for leaf in gate.described]
+        rows = [_with_dtypes(gate, leaves) for leaves in rows]
+    if axis:
+        rows = [agree(found, leaves, axis)[0] for leaves in rows]
 
     def one(index: int, column: Sequence[Any]) -> Any:
         if not splits[index] and are_plainly_alike(column):
@@ -91,7 +105,30 @@ def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
             return tf.RaggedTensor.from_row_lengths(tf.concat(column, 0), lengths, validate=False)
         return rearrange(lambda *parts: _dense.stack(parts, axis), column, [axis] * len(column))
 
-    return found.pack(each(found, one, range(found.num_leaves), zip(*rows)))
+    stacked = each(found, one, range(found.num_leaves), zip(*rows))
+    if specs is not None:
+        pairs = map(Pair, found.paths, stacked, gate.specs)
+        _require(gate, [pair for pair, ragged in zip(pairs, splits) if not ragged], (RANK, SIZE))
+    return found.pack(stacked)
+
+
+def _with_dtypes(gate: Gate, leaves: list[Any]) -> list[Any]:
+    """One nest's leaves in the dtypes of their specs."""
+    if gate.verdict(leaves, None).is_settled:
+        return gate.typed(leaves)
+    caster = Caster(CastPolicy.LOSSLESS)
+    pairs = [caster(Pair(*parts)) for parts in zip(gate.structure.paths, leaves, gate.specs)]
+    _require(gate, pairs, (FORM, SHAPE, RANK, SIZE), caster)
+    return _runtime.after(caster.assertions, [pair.value for pair in pairs])
+
+
+def _require(
+    gate: Gate, pairs: list[Pair], ignore: tuple[str, ...], caster: Caster | None = None
+) -> None:
+    report = Examination(pairs, None).report(len(gate.specs), ignore)
+    if not report.ok:
+        faults = caster.reworded(report.faults) if caster else report.faults
+        raise failure(dataclasses.replace(report, faults=faults), "Cannot stack")
 
 
 @per_replica
@@ -166,7 +203,7 @@ def split(values: Any, parts: Any, axis: int = 0) -> list[Any]:
 def _parts(parts: Any, total: Any) -> Any:
     """A number of parts, or a vector of sizes, that makes up `total` if that is known."""
     if isinstance(parts, (list, tuple)) and any(map(is_symbolic, parts)):
-        parts = tf.stack([tf.cast(size, tf.int64) for size in parts])
+        parts = tf.stack([as_int64(size, "parts") for size in parts])
     if is_symbolic(parts) and tf.get_static_value(parts) is None:
         if parts.shape.rank != 1 or parts.shape[0] is None:
             raise ValueError("cannot split: the number of parts must be known when tracing")
@@ -178,6 +215,8 @@ def _parts(parts: Any, total: Any) -> Any:
         if sizes < 1 or (isinstance(total, int) and total % sizes):
             raise ValueError(f"cannot split {total} rows into {sizes} equal parts")
         return int(sizes)
+    if sizes.max() >= 2**63:
+        raise ValueError(f"cannot split {total} rows into parts of {parts!r:.60}")
     sizes = sizes.astype(np.int64)
     if isinstance(total, int):
         if np.count_nonzero(sizes == -1) == 1:

@@ -26,6 +26,7 @@ from tfspecs.specs._leaves import (
     Leaf,
     Shape,
     as_array,
+    as_operand_type,
     at_path,
     describe,
     is_symbolic,
@@ -40,14 +41,14 @@ _SHAPES: dict[Any, Any] = {
 
 def as_operand(leaf: Any) -> Any:
     """A leaf as an array or a tensor."""
-    if type(leaf) in _SHAPES or isinstance(leaf, NUMPY):
+    if type(leaf) is _tf.EagerTensor or isinstance(leaf, NUMPY):
         return leaf
     described = describe(leaf)
     if described.scalar is not None:
         return as_array(leaf)
     if not is_tensor(leaf):
         raise TypeError(f"expected a tensor, an array or a scalar, found {type(leaf).__name__}")
-    return leaf
+    return as_operand_type(leaf)
 
 
 def as_operands(column: Sequence[Any]) -> list[Any]:
@@ -55,7 +56,7 @@ def as_operands(column: Sequence[Any]) -> list[Any]:
     leaves = list(map(describe, column))
     numbers = [leaf for leaf in leaves if isinstance(leaf.scalar, (int, float))]
     if len(numbers) == len(leaves):
-        return list(np.array(column))
+        return list(_numbers_as_array(column, leaves))
     dtype = next((leaf.dtype for leaf in leaves if leaf.scalar is None), None)
     if numbers and dtype is not None and all(dtype_fits(leaf, dtype) for leaf in numbers):
         column = [
@@ -63,6 +64,18 @@ def as_operands(column: Sequence[Any]) -> list[Any]:
             for value, leaf in zip(column, leaves)
         ]
     return list(map(as_operand, column))
+
+
+def _numbers_as_array(numbers: Sequence[Any], leaves: list[Leaf]) -> Any:
+    """Python numbers in the first of NumPy's usual dtypes that holds them all exactly."""
+    if all(isinstance(number, bool) for number in numbers):
+        return np.array(numbers)
+    leaves = [leaf for leaf in leaves if not isinstance(leaf.scalar, bool)]
+    for dtype in (tf.int64, tf.uint64, tf.float64):
+        if all(dtype_fits(leaf, dtype) for leaf in leaves):
+            return np.array(numbers, dtype.as_numpy_dtype)
+    largest = max((number for number in numbers if isinstance(number, int)), key=abs)
+    raise ValueError(f"no dtype holds both {largest} and the other numbers exactly")
 
 
 def each(found: Structure, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tf import is_tensor, tf, to_tensor
-from tfspecs.checks import _elements, _runtime
+from tfspecs.checks import _runtime
 from tfspecs.checks._batched import measure, scan_like
-from tfspecs.checks._cast import Caster
+from tfspecs.checks._cast import Caster, CastPolicy
 from tfspecs.checks._fit import DTYPE
 from tfspecs.checks._gate import Gate, gate_for
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import single_fault
-from tfspecs.nest._paths import Path, show
+from tfspecs.nest._paths import show
 from tfspecs.nest._structure import scan
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import agree, as_operand, each
-from tfspecs.specs._algebra import as_rank, fixed_bytes, limits
+from tfspecs.specs._algebra import as_rank, fixed_bytes
 from tfspecs.specs._leaves import describe, show_shape
 from tfspecs.specs._outer import OuterDims
 from tfspecs.specs._replicas import per_replica
@@ -127,19 +127,14 @@ def ravel(values: Any, specs: Any, dtype: Any = None) -> Any:
     shapes = _item_shapes(gate)
     leaves, outer, _ = gate.admit(values, None)
     dtype = _common_dtype([leaf.dtype for leaf in gate.described]) if dtype is None else dtype
-    target, caster = tf.TensorSpec(None, dtype), Caster(may_round=True)
+    target, caster = tf.TensorSpec(None, dtype), Caster(CastPolicy.INTO_VECTOR)
     if not leaves:
         return np.zeros(0, target.dtype.as_numpy_dtype)
     if outer is None:
         raise ValueError("cannot ravel: the values' ranks must be known when tracing")
     parts = []
-    for path, leaf, shape in zip(gate.structure.paths, leaves, shapes):
-        source, leaf = describe(leaf).dtype, caster(Pair(path, leaf, target)).value
-        if path in caster.faults:
-            raise single_fault("Cannot ravel", caster.faults[path])
-        if describe(leaf).dtype != target.dtype and not (source.is_bool or target.dtype.is_complex):
-            raise TypeError(f"{show(path)}: {target.dtype.name} cannot hold {source.name}")
-        leaf = _elements.cast(leaf, target.dtype)
+    for path, leaf, shape in zip(gate.structure.paths, gate.typed(leaves), shapes):
+        leaf = _cast(caster, Pair(path, leaf, target), "Cannot ravel")
         parts.append(reshape(leaf, [*sizes_of(leaf, 0, len(outer)), math.prod(shape)]))
     return _dense.concat(_runtime.after(caster.assertions, parts), len(outer))
 
@@ -157,7 +152,7 @@ def _common_dtype(dtypes: list[Any]) -> Any:
 def unravel(vectors: Any, specs: Any) -> Any:
     """`ravel` undone. For an integer or bool leaf, floats are rounded to the nearest.
 
-    An element that an integer leaf cannot hold is an error.
+    An element that its leaf's dtype cannot hold is a SpecError.
 
     >>> unravel(np.float32([1, 2, 3]), {"a": tf.TensorSpec([2]), "b": tf.TensorSpec([], tf.int32)})
     {'a': array([1., 2.], dtype=float32), 'b': array(3, dtype=int32)}
@@ -173,28 +168,19 @@ def unravel(vectors: Any, specs: Any) -> Any:
     axis = len(found.shape) - 1
     outer, leaves = sizes_of(vectors, 0, axis), []
     parts = _dense.split(vectors, widths, axis) if shapes else []
-    for path, part, shape, leaf in zip(gate.structure.paths, parts, shapes, gate.described):
-        if found.dtype.is_complex and not leaf.dtype.is_complex:
-            part = tf.math.real(part) if is_tensor(part) else part.real
-        if found.dtype.is_floating and (leaf.dtype.is_integer or leaf.dtype.is_bool):
-            part = tf.round(part) if is_tensor(part) else np.round(part)
-        if leaf.dtype.is_integer and found.dtype != leaf.dtype:
-            part = _within_dtype(path, part, leaf.dtype)
-        leaves.append(_elements.cast(reshape(part, outer + shape), leaf.dtype))
-    return gate.structure._plain.pack(leaves)
+    caster = Caster(CastPolicy.FROM_VECTOR)
+    for path, part, shape, spec in zip(gate.structure.paths, parts, shapes, gate.specs):
+        lead = f"Cannot unravel: {show(path)} does not fit in {describe(spec).dtype.name}"
+        leaves.append(_cast(caster, Pair(path, reshape(part, outer + shape), spec), lead))
+    return gate.structure._plain.pack(_runtime.after(caster.assertions, leaves))
 
 
-def _within_dtype(path: Path, part: Any, dtype: Any) -> Any:
-    array, (low, high) = _elements.elements(part), limits(dtype)
-    wide = _elements.cast(array, tf.float64)
-    mask, message = (
-        (wide >= float(low)) & (wide < float(high + 1)),
-        f"{show(path)} does not fit in {dtype.name}",
-    )
-    if is_tensor(mask):
-        return _runtime.after([_runtime.element_assertion(mask, array, message)], [part])[0]
-    if not mask.all():
-        raise ValueError(
-            f"{message}: found {_elements.show_element(array, _elements.first_false(mask))}"
-        )
-    return part
+def _cast(caster: Caster, pair: Pair, lead: str) -> Any:
+    leaf = caster(pair).value
+    if pair.path in caster.faults:
+        raise single_fault(lead, caster.faults[pair.path])
+    source, target = describe(leaf).dtype, describe(pair.spec).dtype
+    if source != target:
+        name = "this dtype" if source is None else source.name
+        raise TypeError(f"{show(pair.path)}: {target.name} cannot hold {name}")
+    return leaf

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
+from tfspecs._tf import is_tensor, tensor_if_array, tf
 from tfspecs.checks import _runtime
+from tfspecs.checks._pairing import noun
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.ops import _dense
@@ -22,23 +23,26 @@ from tfspecs.ops._operands import (
 from tfspecs.specs import spec_of, zeros
 from tfspecs.specs._algebra import as_rank
 from tfspecs.specs._leaves import COMPOSITES, describe, is_symbolic
-from tfspecs.specs._replicas import divert_per_replica, per_replica
+from tfspecs.specs._replicas import per_replica
 from tfspecs.specs._rows import Size, rearrange, vector
 
 
 def _argument(value: Any, name: str, kinds: str) -> Any:
     """An argument as an array, or as a tensor if it is or holds one."""
     leaves = scan(value)[1]
+    what = "booleans" if kinds == "b" else "integers"
     for leaf in leaves:
-        divert_per_replica(leaf)
+        if describe(leaf).form is None:
+            advice = ": pass range(start, stop)" if isinstance(leaf, slice) else ""
+            raise TypeError(f"{name} must be {what}, not {noun(leaf)}{advice}")
     if any(map(is_tensor, leaves)):
         value = tf.convert_to_tensor(value)
     else:
         value = np.asarray(value, None if leaves else {"b": bool, "iu": np.int64}[kinds])
     dtype = describe(value).dtype
     if dtype is None or not (dtype.is_bool if kinds == "b" else dtype.is_integer):
-        what = "booleans" if kinds == "b" else "integers"
-        raise TypeError(f"{name} must be {what}, not {getattr(dtype, 'name', value.dtype)}")
+        own = value.dtype if isinstance(value, np.ndarray) else dtype.name
+        raise TypeError(f"{name} must be {what}, not {own}")
     if describe(value).shape is None:
         raise ValueError(f"the rank of {name} must be known when tracing")
     return value
@@ -48,8 +52,9 @@ def _indices(indices: Any, size: Size) -> Any:
     """Indices within `size` rows, counted from the start. Negative ones count from the end."""
     indices = _argument(indices, "indices", "iu")
     if is_symbolic(indices) or is_symbolic(size):
-        indices = tf.cast(indices, tf.int64)
-        mask = (indices >= -size) & (indices < size)
+        least = 0 if describe(indices).dtype.is_unsigned else -size  # A huge one wraps round.
+        indices = tf.cast(tensor_if_array(indices), tf.int64)
+        mask = (indices >= least) & (indices < size)
         message = "an index is out of range for the outer dim"
         with tf.control_dependencies([_runtime.element_assertion(mask, indices, message)]):
             return tf.where(indices < 0, indices + size, indices)

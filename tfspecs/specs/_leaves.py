@@ -61,6 +61,8 @@ def describe(value: Any) -> Leaf:
     if not hasattr(value, "shape") or not hasattr(value, "dtype"):
         divert_per_replica(value)
         return ANYTHING
+    if is_placeholder(value):
+        return _describe_placeholder(value)
     shape = value.shape
     if type(shape) is tuple:  # An array spec, or another library's array.
         return Leaf(DENSE, dtype_of(value.dtype), shape)
@@ -77,6 +79,23 @@ def describe(value: Any) -> Leaf:
     return Leaf(form, value.dtype, shape, None, value.ragged_rank, splits)
 
 
+def is_placeholder(value: Any) -> bool:
+    """Whether this is a symbolic tensor of Keras, which has a shape and never any elements."""
+    return type(value).__name__.endswith("KerasTensor")
+
+
+def _describe_placeholder(value: Any) -> Leaf:
+    if hasattr(value, "type_spec"):  # Keras 2.
+        return describe(value.type_spec)
+    dtype, shape = dtype_of(value.dtype), tuple(value.shape)
+    if not getattr(value, "ragged", False):
+        return Leaf(SPARSE if value.sparse else DENSE, dtype, shape)
+    last_unknown = max((axis for axis, size in enumerate(shape) if size is None), default=0)
+    ragged_rank = getattr(value, "ragged_rank", None) or max(last_unknown, 1)
+    splits = dtype_of(getattr(value, "row_splits_dtype", None) or "int64")
+    return Leaf(RAGGED, dtype, shape, None, ragged_rank, splits)
+
+
 def dims(shape: Any) -> Shape:
     return tuple(shape.as_list() if isinstance(shape, tf.TensorShape) else shape)
 
@@ -91,7 +110,7 @@ def _measured(ragged: Any, shape: Shape) -> Shape:
 
 
 def dtype_of(dtype: Any) -> Any:
-    if isinstance(dtype, (np.dtype, type)):
+    if isinstance(dtype, (np.dtype, type, str)):  # Keras 3 gives the name.
         return _from_numpy(dtype)
     return dtype.base_dtype if isinstance(dtype, tf.DType) else None
 
@@ -99,7 +118,10 @@ def dtype_of(dtype: Any) -> Any:
 @functools.lru_cache(maxsize=128)
 def _from_numpy(dtype: Any) -> Any:
     try:
-        return tf.string if np.dtype(dtype).kind in "OSUT" else tf.as_dtype(dtype)
+        if isinstance(dtype, str):
+            return tf.as_dtype(dtype)
+        dtype = np.dtype(dtype)
+        return tf.string if dtype.kind in "OSUT" else tf.as_dtype(dtype.newbyteorder("="))
     except TypeError:
         return None
 
@@ -109,10 +131,17 @@ def _scalar_dtype(scalar: Any) -> Any:
     if isinstance(scalar, bool):
         return tf.bool
     if isinstance(scalar, int):
-        return tf.int32 if tf.int32.min <= scalar <= tf.int32.max else tf.int64
+        if -(2**31) <= scalar < 2**31:
+            return tf.int32
+        return tf.uint64 if 2**63 <= scalar < 2**64 else tf.int64
     if isinstance(scalar, float):
         return tf.float32
     return tf.complex128 if isinstance(scalar, complex) else tf.string
+
+
+def is_python_scalar(leaf: Any) -> bool:
+    """NumPy's float64, complex128 and strings inherit from Python's, and have a dtype."""
+    return isinstance(leaf, SCALARS) and not isinstance(leaf, np.generic)
 
 
 def as_array(leaf: Any) -> Any:
@@ -120,9 +149,22 @@ def as_array(leaf: Any) -> Any:
     return np.array(leaf, object) if type(leaf) in (bytes, str) else np.asanyarray(leaf)
 
 
+def as_operand_type(leaf: Any) -> Any:
+    """A checked leaf as the plain type that was checked, which NumPy and TensorFlow read alike.
+
+    An array is in native byte order and is no `np.matrix`, and a variable of Keras 3 is a tensor.
+    """
+    if isinstance(leaf, np.ndarray):
+        array = np.asarray(leaf) if isinstance(leaf, np.matrix) else leaf
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    if isinstance(getattr(leaf, "dtype", None), str) and is_tensor(leaf):
+        return tf.convert_to_tensor(leaf)
+    return leaf
+
+
 def is_symbolic(value: Any) -> bool:
     """Whether `value`'s elements are known only when a graph runs."""
-    if type(value) is _tf.EagerTensor or not is_tensor(value):
+    if type(value) is _tf.EagerTensor or not is_tensor(value) or is_placeholder(value):
         return False
     if isinstance(value, COMPOSITES):
         return any(map(is_symbolic, tf.nest.flatten(value, expand_composites=True)))
@@ -150,8 +192,14 @@ def is_spec(candidate: Any) -> bool:
 
 def not_a_spec(path: Path, candidate: Any) -> TypeError:
     advice = "convert other libraries' specs with tfspecs.to_tensor_spec"
-    if isinstance(candidate, NUMPY + SCALARS) or is_tensor(candidate):
+    if isinstance(candidate, NUMPY + SCALARS) or is_tensor(candidate) or is_placeholder(candidate):
         advice = "values come before specs in a call, and tfspecs.spec_of makes specs from them"
+    elif isinstance(candidate, tf.TypeSpec):
+        advice = "only dense, sparse and ragged specs describe arrays"
+        if hasattr(candidate, "element_spec"):
+            advice += ": use its element_spec for one element"
+    elif candidate is None:
+        advice = "() stands for an entry that holds nothing"
     return TypeError(f"{show(path)}: expected a spec, found {type(candidate).__name__}; {advice}")
 
 

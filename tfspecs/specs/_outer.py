@@ -14,6 +14,14 @@ def _number(size: Any) -> Any:
     return size.value if isinstance(size, tf.compat.v1.Dimension) else np.asarray(size)
 
 
+def as_int64(size: Any, name: str) -> Any:
+    """An integer, or a tensor of them, as an int64 tensor. A cast would drop a fraction."""
+    size = tf.convert_to_tensor(size, dtype_hint=tf.int64)
+    if not size.dtype.is_integer:
+        raise TypeError(f"{name} must be integers, not {size.dtype.name}")
+    return tf.cast(size, tf.int64)
+
+
 class OuterDims:
     """An int, a sequence of ints and scalar tensors, or a vector.
 
@@ -35,9 +43,9 @@ class OuterDims:
                 raise ValueError(f"outer dims must be sizes of 0 or more, not {dims!r:.80}")
             self.sizes = sizes.reshape(-1).tolist()
         elif items is not None:
-            self.sizes = tf.stack([tf.cast(item, tf.int64) for item in items])
+            self.sizes = tf.stack([as_int64(item, "outer dims") for item in items])
         else:
-            self.sizes = tf.cast(dims[None] if dims.shape.rank == 0 else dims, tf.int64)
+            self.sizes = as_int64(dims[None] if dims.shape.rank == 0 else dims, "outer dims")
 
     def before(self, leaf: Leaf) -> Any:
         """The whole shape for a spec, whose own dims must be known."""
