@@ -54,7 +54,7 @@ def tidied_batch(items: object, intake: Intake, drop_extra_keys: bool) -> Any:
         return None
     (rows,) = sizes
     for index, (path, shape, spec) in enumerate(zip(paths, shapes, specs)):
-        leaf, wanted = leaves[index], (rows, *spec.shape)
+        leaf, wanted = leaves[index], (int(rows or 0), *map(int, spec.shape))
         if shape is None or shape == wanted:
             continue
         scalar, dtype = describe(leaf), describe(spec).dtype

@@ -175,7 +175,7 @@ class CheckedRestore(Trackable):
             return children
         record = json.dumps({"version": VERSION, **self._stored_layout()._asdict()})
         # One save lists the children several times, and must get the same objects.
-        return {**children, _PREFIX + record: vars(self).setdefault("_layout_node", Trackable())}
+        return {**children, _PREFIX + record: self.__dict__.setdefault("_layout_node", Trackable())}
 
     def _lookup_dependency(self, name: str, *args: Any, **kwargs: Any) -> Any:
         return None if name in self._GUARDED else super()._lookup_dependency(name, *args, **kwargs)

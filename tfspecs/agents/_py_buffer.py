@@ -141,7 +141,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         if not numbers.size:
             return self._intake.structure.pack(self._zeros(numbers.shape))
         pack = self._encoded_structure.pack
-        items = [self._decode(pack(self._ring.read(number))) for number in numbers.flat]
+        items = [self._decode(pack(self._ring.read(int(number)))) for number in numbers.flat]
         if not numbers.ndim:
             return items[0]
         return map_structure(

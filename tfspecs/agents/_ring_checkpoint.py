@@ -54,7 +54,7 @@ class RingCheckpoint:
         counters: Sequence[Any],
     ) -> None:
         self._ring, self._lock, self._paths = ring, lock, paths
-        self._cells = [*counters, *ring.cells]
+        self._cells: list[Any] = [*counters, *ring.cells]
         self._saving = threading.local()
         leaves = [
             StoredLeaf(stored_path(path), _name(spec.dtype), tuple(map(int, spec.shape)))

@@ -76,7 +76,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         return {**vars(self), "_writer": None, "_access": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _access=EagerAccess())
+        self.__dict__.update(state, _access=EagerAccess())
 
     def _stored_layout(self) -> Layout:
         leaves = [
@@ -151,7 +151,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
     def _single_deterministic_pass_dataset(self, *args: Any, **kwargs: Any) -> Any:
         """The original's pass, which reads other environments' rows once it has wrapped around."""
         view = copy.copy(self)
-        vars(view)["_data_table"] = types.SimpleNamespace(read=self._read_in_own_rows)
+        view.__dict__["_data_table"] = types.SimpleNamespace(read=self._read_in_own_rows)
         original: Any = super(TFUniformReplayBuffer, view)
         return original._single_deterministic_pass_dataset(*args, **kwargs)
 
