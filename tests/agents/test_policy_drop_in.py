@@ -183,6 +183,19 @@ def test_a_driver_starts_a_recurrent_network_with_no_state():
     assert_same_result(*runs)
 
 
+@both_modes
+def test_a_policy_gets_back_its_own_state_whatever_its_spec_says(traced):
+    def act(step, state, seed):
+        return step.observation * tf.reduce_sum(state + 1), tf.concat([state, step.observation], 1)
+
+    policy, runs = Scripted(act, policy_state_spec=S([2]), automatic_state_reset=False), []
+    for cls in (PyTFEagerPolicy, Original):
+        wrapper = cls(policy, traced)
+        result = wrapper.action(ts.restart(ONES), wrapper.get_initial_state(1))
+        runs.append(wrapper.action(ts.transition(ONES, 1.0), result.state))
+    assert_same_result(*runs)
+
+
 def test_a_state_of_one_makes_a_batch_a_sequence_as_in_the_original():
     def act(step, state, seed):
         totals = state[:, None] + tf.cumsum(step.observation, axis=1)

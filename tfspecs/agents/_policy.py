@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,8 @@ class PyTFEagerPolicy(_Base):
         self._calls = _Calls(self._policy, jit_compile)
         #: Whether the policy has failed on an empty state, which would fail again, slowly.
         self._needs_state = False
+        #: The last state that the policy made, which it can read even if its spec says otherwise.
+        self._own_state: object = ()
         #: The function that a flat call may stand in for, unless a subclass replaces it.
         self._traced_action = (
             self._policy_action_fn if jit_compile or self._use_tf_function else None
@@ -51,7 +53,8 @@ class PyTFEagerPolicy(_Base):
     def _get_initial_state(self, batch_size: int | None) -> Any:
         if batch_size is None and self._batch_time_steps:
             batch_size = 1  # TF-Agents takes 0, which no time step fits.
-        return super()._get_initial_state(batch_size)
+        state = self._own_state = super()._get_initial_state(batch_size)
+        return state
 
     def _action(self, time_step: Any, policy_state: Any, seed: Any = None) -> Any:
         inputs = self._calls.inputs
@@ -85,6 +88,7 @@ class PyTFEagerPolicy(_Base):
             door = self._calls.door(time_step, outer, state, None)
             arguments = door.inputs.pack(list(map(as_input, leaves, door.specs)))
             result = _act(self._policy_action_fn, seed, arguments)
+        self._own_state = result.state
         if not self._batch_time_steps:
             return result
         convert = _first_row if is_single else _as_numpy
@@ -98,7 +102,11 @@ class PyTFEagerPolicy(_Base):
         A policy that cannot start an episode without a state is given its initial one.
         """
         inputs = self._calls.inputs
-        outer = inputs.refuse_harmful(error, time_step, policy_state, self._batch_time_steps)
+        outer = inputs.readable_observation_dims(error, time_step)
+        batch = (1,) if self._batch_time_steps and not outer else (outer or ())[:1]
+        if not inputs.is_readable_state(policy_state, batch, policy_state is self._own_state):
+            inputs.admit_state(policy_state, batch)
+            raise error
         lacks_first_state = inputs.lacks_first_state(time_step, policy_state)
         cause = None
         if not (lacks_first_state and self._needs_state):
@@ -108,6 +116,7 @@ class PyTFEagerPolicy(_Base):
                 cause = failure
             else:
                 if inputs.has_action_shapes(result.action, outer):
+                    self._own_state = result.state
                     return result
         if not lacks_first_state:
             raise error from cause
@@ -133,7 +142,7 @@ class _Calls:
     def __reduce__(self) -> tuple[type, tuple[object, bool]]:
         return type(self), (self._policy, self._jit_compile)
 
-    def door(self, time_step: Any, outer: Shape, state: Admitted, seed: int | None) -> Door:
+    def door(self, time_step: Any, outer: Shape, state: Admitted, seed: Hashable) -> Door:
         """For each seed, the first batch size has its own trace, and later ones share one."""
         variant, state_outer = (type(time_step), seed, len(outer)), state.outer or ()
         if self._first_sizes.setdefault(variant, outer) != outer:

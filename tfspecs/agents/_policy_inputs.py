@@ -80,31 +80,26 @@ class PolicyInputs:
         """The structure of the pair of an admitted time step and a state."""
         return structure((self.step_structure(time_step).pack(self.step.specs), self.state.nest))
 
-    def refuse_harmful(
-        self, error: SpecError, time_step: Any, state: Any, adds_axis: bool
-    ) -> Shape | None:
-        """The observation's outer dims, or a SpecError if the policy could misread its inputs.
+    def readable_observation_dims(self, error: SpecError, time_step: Any) -> Shape | None:
+        """The observation's outer dims. It raises `error` if the policy could misread it.
 
-        It could misread an observation or a state that has another shape, which operations
-        broadcast, or an element that its spec's dtype cannot hold. The step type, reward and
-        discount are exempt: TF-Agents' own helpers give them shapes and dtypes that differ
-        from the specs. Containers are exempt because the policy checks them itself.
+        The step type, reward and discount are not examined: TF-Agents' own helpers give them
+        shapes and dtypes that differ from the specs.
         """
         if not hasattr(time_step, "observation"):
             raise error
         report = _report(self._observation, time_step.observation)
-        if any(fault.kind == "outer" for fault in report.faults):
+        is_mixed = any(fault.kind == "outer" for fault in report.faults)
+        if is_mixed or _could_be_misread(self._observation, time_step.observation, report):
             raise error
-        if _could_be_misread(self._observation, time_step.observation, report):
-            raise error
-        outer = report.outer_dims
-        batch = (1,) if adds_axis and not outer else (outer or ())[:1]
-        if _could_be_misread(self.state, state, _report(self.state, state)) or not all(
-            _batch_of(pair) in ((), (1,), batch) or not batch for pair in _pairs(self.state, state)
-        ):
-            self.admit_state(state, batch)
-            raise error
-        return outer
+        return report.outer_dims
+
+    def is_readable_state(self, state: Any, batch: Shape, is_from_policy: bool) -> bool:
+        """Whether the state cannot be misread, and serves each row of the batch or all alike."""
+        if not is_from_policy and _could_be_misread(self.state, state, _report(self.state, state)):
+            return False
+        sizes = {_batch_of(pair) for pair in _pairs(self.state, state)}
+        return not batch or sizes <= {(), (1,), batch}
 
     def has_action_shapes(self, action: Any, outer: Shape | None) -> bool:
         """Whether there is one action for each observation."""
@@ -130,6 +125,10 @@ def _batch_of(pair: Pair) -> Shape:
 
 
 def _could_be_misread(gate: Gate, values: Any, report: Report) -> bool:
+    """Whether a leaf has a shape that operations may broadcast, or would change in a cast.
+
+    A wrong container does not count, because the policy checks containers itself.
+    """
     if any(fault.kind == "shape" for fault in report.faults):
         return True
     paths = {fault.path for fault in report.faults if fault.kind == "dtype"}
