@@ -36,6 +36,8 @@ def test_random_specs_come_back_the_same(name):
     library, takes = CONVERSIONS[name]
     pytest.importorskip(library)
     dtypes, kept = [dtype for dtype in REAL if dtype != tf.bfloat16], 0
+    if library == "torchrl":  # PyTorch cannot compare the wider unsigned integers.
+        dtypes = [dtype for dtype in dtypes if not (dtype.is_unsigned and dtype.size > 1)]
     for seed in range(300):
         rng = random.Random(seed)
         spec, keys = random_bounded(rng, dtypes, sizes=(1, 2, 3)), rng.sample("abcz", 3)
@@ -63,7 +65,7 @@ def test_a_string_array_keeps_its_string_type(value):
     specs = pytest.importorskip("dm_env.specs")
     original = specs.StringArray((2,), type(value), "words")
     as_tensor_spec = tfspecs.to_tensor_spec(original)
-    assert as_tensor_spec == S([2], tf.string)
+    assert as_tensor_spec == S([2], tf.string, "words")
     for given in (original, as_tensor_spec, tfspecs.to_tensor_spec(as_tensor_spec)):
         back = tfspecs.to_dm_env_spec(given)
         assert repr(back) == repr(original)

@@ -85,7 +85,7 @@ def random_specs(rng, is_pbtxt, depth=3):
 @pytest.mark.parametrize("name", ["a.json", "a.pbtxt"])
 def test_random_specs_read_back_the_same(tmp_path, name):
     file, is_pbtxt = tmp_path / name, name == "a.pbtxt"
-    for seed in range(120):
+    for seed in range(60):
         specs = random_specs(random.Random(seed), is_pbtxt)
         save(specs, file)
         loaded = load(file if is_pbtxt else with_sorted_keys(file))

@@ -35,7 +35,7 @@ def test_structure_strings_and_pickles(name):
     leaves = list(range(expected.num_leaves))
     for found in (tfspecs.Structure.parse(text), pickled):
         assert (found, found.paths, str(found)) == (expected, expected.paths, text)
-        assert expected.flatten(found.pack(leaves)) == leaves
+        assert tfspecs.nest.flatten(found.pack(leaves)) == leaves
 
 
 def test_pickled_values():

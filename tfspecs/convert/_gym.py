@@ -36,7 +36,9 @@ def read(space: Any, package: str) -> Any:
     if isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
         start = getattr(space, "start", 0)
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return bounded_spec(space.shape, space.dtype, start, start + (counts - 1))
+        # Python's integers, since NumPy 1 makes a float of a uint64 less 1.
+        last = np.asarray(start).astype(object) + np.asarray(counts).astype(object) - 1
+        return bounded_spec(space.shape, space.dtype, start, np.asarray(last, space.dtype))
     if hasattr(spaces, "Text") and isinstance(space, spaces.Text):
         characters = "".join(sorted(space.character_set))
         return TextSpec(
@@ -68,7 +70,11 @@ def _leaf(spaces: Any, spec: Any) -> Any:
     discrete = _discrete(spaces, low, high) if bounds and dtype.is_integer and low.size else None
     if discrete is not None:
         return discrete
-    return spaces.Box(low, high, shape, dtype.as_numpy_dtype)
+    # Gym changes some infinite bounds, and does so in the arrays that it is given.
+    box = spaces.Box(low.copy(), high.copy(), shape, dtype.as_numpy_dtype)
+    if not np.array_equal([box.low, box.high], [low, high], equal_nan=True):
+        raise ValueError("this version's Box would change these bounds")
+    return box
 
 
 def _discrete(spaces: Any, low: Any, high: Any) -> Any:
