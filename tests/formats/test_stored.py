@@ -32,10 +32,9 @@ def test_structure_strings_and_pickles(name):
     text = json.loads((VERSION_1 / "structures.json").read_text())[name]
     pickled = pickle.loads((VERSION_1 / "structures.pickle").read_bytes())[name]
     expected = tfspecs.structure(stored.NESTS[name])
-    leaves = list(range(expected.num_leaves))
     for found in (tfspecs.Structure.parse(text), pickled):
         assert (found, found.paths, str(found)) == (expected, expected.paths, text)
-        assert tfspecs.nest.flatten(found.pack(leaves)) == leaves
+        assert tfspecs.structure(found.pack([0] * found.num_leaves)) == expected
 
 
 def test_pickled_values():
