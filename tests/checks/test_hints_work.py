@@ -56,7 +56,18 @@ def test_hints_for_every_small_shape():
 @pytest.mark.filterwarnings("ignore:Casting complex")
 @pytest.mark.parametrize("convert", [np.asarray, tf.constant])
 def test_hints_for_every_pair_of_dtypes(convert):
-    names = "bool uint8 int32 int64 uint64 bfloat16 float16 float32 float64 complex64".split()
+    names = [
+        "bool",
+        "uint8",
+        "int32",
+        "int64",
+        "uint64",
+        "bfloat16",
+        "float16",
+        "float32",
+        "float64",
+        "complex64",
+    ]
     for found, wanted in itertools.permutations(map(tf.as_dtype, names), 2):
         value, spec = convert(np.ones(2, found.as_numpy_dtype)), S([2], wanted)
         hint = explain(value, spec, 0).faults[0].hint

@@ -130,5 +130,8 @@ def _write_pack(writer: _Writer, node: Node | None, path: Path) -> str:
         return f"({items})"
     if isinstance(kind, NamedTupleKind) and kind.is_stock:
         return f"new({writer.constant(kind.cls)}, ({items}))"
+    if not kind.can_fail:
+        build, keys, meta = map(writer.constant, (kind.build, node.keys, node.meta))
+        return f"{build}({keys}, [{items}], {meta})"
     build, how, keys, meta, at = map(writer.constant, (rebuild, kind, node.keys, node.meta, path))
     return f"{build}({how}, {keys}, [{items}], {meta}, {at})"

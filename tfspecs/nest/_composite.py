@@ -201,7 +201,9 @@ class _CompositeKind(_kinds.MappingKind):
         return iter(dict.items(node))
 
     def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
-        return super().stored(node, key)  # Unlike `stored`, this takes a tuple for a path.
+        if isinstance(key, tuple):  # Unlike `stored`, this takes a tuple for a path.
+            return super().stored(node, key)
+        return dict.__getitem__(node, key)
 
     def stored(self, node: Any, key: object) -> Any:
         return dict.__getitem__(node, key)

@@ -24,6 +24,7 @@ class Kind:
         family: equal for two kinds that `tf.nest` takes as the same type.
         is_mapping: the keys are the user's, and leaves come in their sorted order.
         is_fixed: entries cannot be added or removed.
+        can_fail: `build` runs a user's code, so call it through `rebuild`.
         is_indexed: `stored` finds a child without listing the others.
         fields: the names of its children, if its class fixes them.
         has_members: it is a stack, whose views list what its children share.
@@ -40,7 +41,7 @@ class Kind:
         self.cls = cls
         self.name: str = cls.__name__
         self.tag = tag
-        self.inline = inline
+        self.inline, self.can_fail = inline, not inline
         self.family: Any = list if issubclass(cls, list) else cls
         self.plain: Kind = self
         self.is_indexed = type(self).split is Kind.split and issubclass(cls, Sequence)
@@ -161,6 +162,7 @@ class NamedTupleKind(Kind):
         maker = next(base for base in cls.__mro__ if "__new__" in vars(base))
         #: No constructor of the user's runs, so `tuple.__new__` can stand in for it.
         self.is_stock = "_make" in vars(maker) and cls.__init__ is object.__init__
+        self.can_fail = not self.is_stock
 
     def split(self, node: Any) -> Split:
         return self.fields, node, None
@@ -339,7 +341,7 @@ def kind_tagged(tag: str) -> Kind | None:
 
 def kind_named(name: str) -> Kind:
     """The kind of a class that this process has already defined. Imports nothing."""
-    cls = _named.get(name) or find_global(name)
+    cls: Any = _named.get(name) or find_global(name)
     kind = kind_of_class(cls) if issubclass(type(cls), type) else None
     if kind is None:
         raise ValueError(f"no container class {name[:100]!r} is known: import or register it first")

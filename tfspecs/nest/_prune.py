@@ -67,7 +67,7 @@ def _prune(narrow: Any, wide: Any, levels: int) -> Any:
     except Exception as error:
         add_parent_key(error, keys[len(kept)])
         raise
-    return rebuild(kind, keys, kept, meta)
+    return rebuild(kind, keys, kept, meta) if kind.can_fail else kind.build(keys, kept, meta)
 
 
 @unconverted

@@ -15,9 +15,6 @@ _T = TypeVar("_T")
 
 _SIMPLE_KEYS: tuple[set[type], ...] = ({str}, set(), {int}, {bytes})
 
-#: Classes that are built around any children without an error.
-_NEVER_FAIL = DICT_TYPES | {list, tuple}
-
 MAX_DEPTH = 256
 #: A walk that gets this deep stops to look for a cycle before it goes on.
 USUAL_DEPTH = 24
@@ -203,9 +200,9 @@ def build(node: Node | None, take: Callable[[], Any]) -> Any:
         add_parent_key(error, order[len(children)])
         raise
     inserted = children if order is keys else node.inserted(children)
-    if kind.cls in _NEVER_FAIL:
-        return kind.build(keys, inserted, meta)
-    return rebuild(kind, keys, inserted, meta)
+    if kind.can_fail:
+        return rebuild(kind, keys, inserted, meta)
+    return kind.build(keys, inserted, meta)
 
 
 def descend(root: Node | None) -> Iterator[tuple[Path, Node | None]]:
