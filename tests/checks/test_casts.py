@@ -3,7 +3,6 @@
 import cmath
 import enum
 import fractions
-import functools
 import itertools
 
 import numpy as np
@@ -104,11 +103,14 @@ def test_a_cast_keeps_the_value_or_is_refused(name, convert):
                 assert is_kept(number, exact(result), source, target), case
 
 
+def traced_unravel(spec):
+    return tf.function(lambda x: t.unravel(x, spec), autograph=False)
+
+
 @pytest.mark.parametrize("source", [tf.int64, tf.uint64, tf.int32, tf.float64, tf.complex128])
 def test_a_graph_follows_the_same_rule(source):
     for target in (tf.bool, tf.uint8, tf.int64, tf.uint64, tf.float16, tf.float64, tf.complex64):
-        unravel = functools.partial(t.unravel, specs=S([1], target))
-        traced = tf.function(unravel, autograph=False)
+        traced = traced_unravel(S([1], target))
         for number in extremes(source):
             array = np.array([number], source.as_numpy_dtype)
             if could_be_kept(exact(array), source, target):
@@ -161,6 +163,7 @@ def test_sizes_and_indices_are_not_cast_silently():
             tf.function(call)(tf.constant(2.5))
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 @pytest.mark.parametrize("wrap", [lambda x: x.astype(">f4"), np.matrix])
 def test_what_is_passed_on_is_a_plain_native_array(wrap):
     for _ in range(2):

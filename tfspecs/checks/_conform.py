@@ -111,8 +111,8 @@ class _Repair:
                     leaves[index] = self.cast(Pair(path, np.asarray(leaf), spec)).value
                     if describe(leaves[index]).dtype != dtype:
                         hint = f"its item {show(found.paths[index])} does not fit in {dtype.name}"
-                        own = dtype_name(leaf, describe(leaf))
-                        return self._refuse(items, Fault(path, "dtype", dtype.name, own, hint))
+                        name = dtype_name(leaf, describe(leaf))
+                        return self._refuse(items, Fault(path, "dtype", dtype.name, name, hint))
             items = found._plain.pack(leaves)
         for place, leaf in zip(found.paths, leaves):
             own = describe(leaf)
