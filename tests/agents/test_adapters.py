@@ -122,7 +122,7 @@ def test_numpy_leaves_and_empty_nests():
     ("name", "args", "message"),
     [
         ("flatten_multi_batched_nested_tensors", ([tf.ones([2, 3]), tf.ones([3, 2])], [S([])] * 2), "1 +outer"),
-        ("stack_nested_arrays", ([{"b": 1}, {"a": 9, "b": 2}],), "only nest 1 has a"),
+        ("stack_nested_arrays", ([{"b": 1}, {"a": 9}],), "only nest 1 has a"),
         ("stack_nested_arrays", ([{"a": np.ones(1)}, {"a": np.ones(2)}],), "a: "),
         ("unstack_nested_arrays", ([np.ones(2), np.ones(5)],), "1 +outer"),
         ("unstack_nested_arrays_into_flat_items", ([np.ones(2), np.ones(5)],), "1 +outer"),

@@ -110,9 +110,27 @@ def test_infos_that_differ_between_environments(infos):
 
 
 @pytest.mark.parametrize(
+    ("infos", "expected"),
+    [
+        ([{"lives": 3}, {"episode": 1, "lives": 2}], {"lives": [3, 2]}),
+        ([{"lives": 3}, {"episode": {"l": 7, "r": [1]}, "lives": 2}], {"lives": [3, 2]}),
+        (
+            [{"a": {"y": 1}, "c": 2}, {"a": {"x": 0, "y": 3}, "b": None, "c": 4, "d": 0}],
+            {"a": {"y": [1, 3]}, "c": [2, 4]},
+        ),
+    ],
+)
+def test_infos_are_stacked_by_key_wherever_further_keys_sort(infos, expected):
+    environment = BatchedPyEnvironment(list(map(Informative, infos)), multithreading=False)
+    with agents.installed():
+        assert tf.nest.map_structure(np.ndarray.tolist, environment.get_info()) == expected
+
+
+@pytest.mark.parametrize(
     "nests",
     [
-        [{"lives": 3}, {"episode": 1.0, "lives": 2}],
+        [{"lives": 3}, {"episode": 1.0}],
+        [{"a": 1}, {"a": {"x": 2}}],
         [Point(1, 2), Step(3, 4)],
         [{"b": 1, "a": 2}, [1, 2]],
         [[1], [2, 3]],
@@ -133,6 +151,9 @@ def test_stacking_never_moves_a_value_to_another_key_or_shortens_a_list(nests):
         ("stack_nested_arrays", ([{"a": 1}, {"a": "text"}],)),
         ("stack_nested_tensors", ([{"a": tf.constant([1])}, {"a": np.int64([2**40])}],)),
         ("stack_nested_tensors", ([{"a": tf.constant([1.0])}, {"a": np.float64([1e60])}],)),
+        ("stack_nested_tensors", ([{"a": tf.ones([1], tf.bfloat16)}, {"a": np.int32([257])}],)),
+        ("stack_nested_tensors", ([{"a": tf.constant([1])}, {"a": np.float32([0.5])}],)),
+        ("stack_nested_tensors", ([{"a": tf.constant([True])}, {"a": np.int32([2])}],)),
         ("where", (False, {"a": tf.constant([1])}, {"a": np.int64([2**40])})),
         ("where", (False, {"a": tf.constant([1.0])}, {"a": np.float64([1e60])})),
     ],

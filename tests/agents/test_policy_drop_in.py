@@ -340,3 +340,12 @@ def test_what_the_original_gets_wrong_is_refused(spec, observation, state, messa
     Original(policy, False, False).action(step, state)
     with pytest.raises(SpecError, match=message):
         PyTFEagerPolicy(policy, False, False).action(step, state)
+
+
+@both_modes
+@pytest.mark.parametrize("validate_args", [False, True])
+def test_an_input_of_the_other_byte_order_keeps_its_values(traced, validate_args):
+    scripted = Scripted(accumulate, policy_state_spec=S([2]), validate_args=validate_args)
+    policy, swapped = PyTFEagerPolicy(scripted, traced), np.dtype("f4").newbyteorder()
+    step = ts.transition(np.array([1, 2], swapped), 0.0)
+    assert policy.action(step, np.array([[3, 4]], swapped)).action.tolist() == [4, 6]

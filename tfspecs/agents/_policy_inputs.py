@@ -8,12 +8,13 @@ import numpy as np
 
 from tfspecs._tf import unconverted
 from tfspecs.agents._upstream import upstream
+from tfspecs.agents.nest_utils._conversions import changed_by_cast
 from tfspecs.checks._gate import Admitted, Gate, gate_for
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Report, SpecError, failure
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import Structure, flatten, prune_extra_keys, structure
-from tfspecs.specs._leaves import Shape, describe
+from tfspecs.specs._leaves import Shape, describe, is_real
 
 _FIRST = upstream("trajectories.time_step").StepType.FIRST
 _STATELESS = Admitted([], None, [])
@@ -140,10 +141,6 @@ def _dtype_can_hold(pair: Pair) -> bool:
     if pair.value is None:
         return True  # It stands for no state, and no cast makes a number of it.
     array, dtype = np.asarray(pair.value), describe(pair.spec).dtype
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" or not (is_real(dtype) or dtype.is_complex):
         return False
-    with np.errstate(all="ignore"):
-        cast = array.astype(dtype.as_numpy_dtype)
-    if dtype.is_floating:
-        return np.array_equal(np.isfinite(cast), np.isfinite(array))
-    return np.array_equal(cast, array)
+    return not changed_by_cast(array, np.dtype(dtype.as_numpy_dtype)).any()

@@ -94,7 +94,15 @@ def _from_spec(spec: Any) -> Any:
 @_unconverted
 def to_array_spec(tensor_spec: Any) -> Any:
     """A nest of array or tensor specs as array specs."""
-    return _leaves.map_leaves(_arrays.array_spec_of, tensor_spec)
+    return _leaves.map_leaves(_with_given_bounds, tensor_spec)
+
+
+def _with_given_bounds(spec: Any) -> Any:
+    """An array spec whose bounds keep their shapes, since programs read a scalar as one."""
+    converted, bounds = _arrays.array_spec_of(spec), _leaves.bounds_of(spec)
+    if converted is spec or bounds is None or not hasattr(converted, "minimum"):
+        return converted
+    return type(converted)(converted.shape, converted.dtype, *bounds, name=converted.name)
 
 
 @_unconverted

@@ -80,17 +80,19 @@ def stack_nested_arrays(nested_arrays: Any) -> Any:
     """`np.stack` for each leaf of the first nest, and the same leaf of the others.
 
     As in TF-Agents, containers may differ in type, and keys that the first nest lacks are
-    left out. Nests for which TF-Agents would put a value under another key are an error.
+    left out. Leaves are paired by key, so each key of the first nest must be in the others.
     """
     nests = list(nested_arrays)
     try:
         found, rows = scan_all(nests)
     except (TypeError, ValueError):
-        scans = list(map(scan, nests))
-        if not scans or not all(_starts_alike(scans[0][0], other) for other, _ in scans[1:]):
+        if not nests:
             raise
-        found = scans[0][0]
-        rows = [leaves[: found.num_leaves] for _, leaves in scans]
+        found, first = scan(nests[0])
+        others = [_leaves_for(found, nest) for nest in nests[1:]]
+        rows = [first, *(leaves for leaves in others if leaves is not None)]
+        if len(rows) < len(nests):
+            raise
     stacked = _dense.stack_columns(rows)
     if stacked is None:
         return found.pack(each(found, _stack, zip(*rows)))
@@ -114,17 +116,18 @@ def _verified(stacked: Any, column: Sequence[Any]) -> Any:
     return _stack(column)
 
 
-def _starts_alike(first: Structure, other: Structure) -> bool:
-    """Whether `other`'s leaves are those of `first`, and then only those of further keys."""
-    wanted, found = _routes(first), _routes(other)
-    if len(found) < len(wanted) or not all(map(_is_same_route, wanted, found)):
-        return False
-    known = {path for path, _ in descend(first._root)}
-    for route, path in zip(found[len(wanted) :], other.paths[len(wanted) :]):
+def _leaves_for(first: Structure, nest: object) -> list[Any] | None:
+    """The leaves that pair with those of `first`, or None if more than further keys differ."""
+    other, leaves = scan(nest)
+    wanted, known = _routes(first), {path for path, _ in descend(first._root)}
+    kept: list[Any] = []
+    for route, path, leaf in zip(_routes(other), other.paths, leaves):
         new = (step for depth, step in enumerate(route, 1) if path[:depth] not in known)
-        if wanted and not next(new, (None, False))[1]:
-            return False
-    return True
+        if len(kept) < len(wanted) and _is_same_route(wanted[len(kept)], route):
+            kept.append(leaf)
+        elif wanted and not next(new, (None, False))[1]:
+            return None
+    return kept if len(kept) == len(wanted) else None
 
 
 def _routes(structure: Structure) -> list[_Route]:

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfspecs._tf import EagerTensor, is_tensor, tensor_if_array, tf
-from tfspecs.specs._leaves import COMPOSITES
+from tfspecs.checks._cast import _survives
+from tfspecs.specs._leaves import COMPOSITES, is_real
 
 
 def require_unchanged(operands: Iterable[object], dtype: np.dtype[Any]) -> None:
@@ -17,20 +19,40 @@ def require_unchanged(operands: Iterable[object], dtype: np.dtype[Any]) -> None:
         if is_tensor(operand):
             continue
         before = np.asarray(operand)
-        if before.dtype == dtype or before.dtype.kind not in "biuf" or dtype.kind not in "biufcSU":
+        if before.dtype == dtype:
             continue
-        with np.errstate(all="ignore"):
-            after = before.astype(dtype)
-        if before.dtype.kind == "f" and dtype.kind in "fc":
-            is_changed = np.isfinite(before) & ~np.isfinite(after)
-        else:  # Python's numbers compare exactly, whatever their types.
-            is_changed = before.astype(object) != after.astype(object)
+        is_changed = changed_by_cast(before, dtype)
         if np.any(is_changed):
-            old, new = (array[is_changed].item(0) for array in (before, after))
+            with np.errstate(all="ignore"):
+                old, new = before[is_changed].item(0), before[is_changed].astype(dtype).item(0)
             raise ValueError(
                 f"{old!r} would become {new!r} as {dtype}: give the leaves one dtype that holds"
                 " their values"
             )
+
+
+def changed_by_cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
+    """Which numbers `astype` changes, by the rule for casts. It may round a float."""
+    source, target = _number_dtype(array.dtype), _number_dtype(dtype)
+    if source is None or target is None:
+        # NumPy writes numbers as text to join them with text. Objects keep their values.
+        return np.full(array.shape, source is not None and dtype.kind in "SU")
+    if source.is_bool:
+        return np.zeros(array.shape, bool)
+    with np.errstate(invalid="ignore"):
+        is_kept = _survives(array, source, target)
+        if source.is_floating and (target.is_integer or target.is_bool):
+            is_kept &= array == np.trunc(array)  # The rule would round a fraction.
+    return ~np.asarray(is_kept)
+
+
+def _number_dtype(dtype: np.dtype[Any]) -> Any:
+    """TensorFlow's dtype for these numbers, or None if they are not its numbers."""
+    try:
+        found = tf.as_dtype(dtype if dtype.isnative else dtype.newbyteorder("="))
+    except TypeError:
+        return None
+    return found if is_real(found) or found.is_complex else None
 
 
 def as_tensor(leaf: object, dtype_hint: object = None) -> Any:
