@@ -72,7 +72,7 @@ CALLS = {
     ),
     "stack": (
         lambda x, spec: t.stack([x], specs=spec),
-        lambda a, b: a.is_integer and b in INTEGERS + FLOATS,
+        lambda a, b: (a.is_integer and b.is_integer) or (a in INTEGERS + FLOATS and b in FLOATS),
     ),
     "ravel": (
         lambda x, spec: t.ravel(x, t.spec_of(x), spec.dtype),
@@ -132,7 +132,7 @@ def test_stack_fits_the_specs_that_it_is_given():
 
     specs = {"r": S([]), "a": S([], tf.int32)}
     assert t.check(t.stack([{"r": 1.0, "a": 1}, {"r": 2, "a": Move.LEFT}], specs=specs), specs, 1)
-    for wrong in ({"r": 1e60}, {"a": 2**40}, {"a": 0.5}, {"r": np.float64(0.1)}):
+    for wrong in ({"r": 1e60}, {"a": 2**40}, {"a": 0.5}, {"r": np.float64(1e60)}):
         with pytest.raises(SpecError, match=f"{next(iter(wrong))} +dtype"):
             t.stack([{"r": 1.0, "a": 1, **wrong}], specs=specs)
     with pytest.raises(SpecError, match="shape"):
@@ -167,6 +167,6 @@ def test_sizes_and_indices_are_not_cast_silently():
 @pytest.mark.parametrize("wrap", [lambda x: x.astype(">f4"), np.matrix])
 def test_what_is_passed_on_is_a_plain_native_array(wrap):
     for _ in range(2):
-        for call in (t.conform, t.project):
+        for call in (t.conform, t.project, t.unravel):
             result = call(wrap(np.float32([[0, 1, 2]])), S([3]))
             assert (type(result), result.dtype, dense(result)) == (np.ndarray, "f4", [[0, 1, 2]])

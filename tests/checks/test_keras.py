@@ -55,6 +55,11 @@ def test_an_input_is_a_batch_of_unknown_size():
         ("dtype", "float32"),
         ("shape", "[None, 3]"),
     ]
+    if not tf.is_tensor(values["x"]):  # Keras 3, whose inputs TensorFlow's ops refuse.
+        for call in (t.outer_shape, t.ravel):
+            with pytest.raises(TypeError, match="x: .*call this in a layer"):
+                call({"x": values["x"]}, {"x": specs["x"]})
+        assert "keras.ops.cast(x, 'float16')" in str(t.explain(values["x"], S([3], tf.float16)))
     model = keras.Model(values["x"], t.project(values["x"], specs["x"]))
     assert dense(model(np.float32([[-1, np.nan, 2]]))) == [[0, 0, 1]]
 

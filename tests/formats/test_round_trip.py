@@ -124,7 +124,7 @@ def test_what_would_not_read_back_is_refused_by_path(tmp_path, name, part):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("part", [TEXT, LazyStack([{"a": FLAT_VALUES}]), {1: S([])}])
+@pytest.mark.parametrize("part", [LazyStack([{"a": FLAT_VALUES}]), {1: S([])}])
 def test_the_advice_to_use_json_works(tmp_path, part):
     with pytest.raises(ValueError, match="at 0: .*use JSON"):
         save([part], tmp_path / "a.pbtxt")

@@ -232,3 +232,35 @@ def test_an_error_at_run_time_has_the_users_line():
         tf.errors.InvalidArgumentError, match=r'test_function.py", line \d+, in look'
     ):
         look_up(5)
+
+
+ROW_SPEC = tf.RaggedTensorSpec([None], tf.int32, 0)
+
+
+@pytest.mark.parametrize(
+    ("spec", "body", "shape"),
+    [
+        (S([], tf.string), lambda x: tf.strings.split(x), (2,)),
+        (S([], tf.string), lambda x: tf.strings.split(x).to_tensor(), (2,)),
+        (S([], tf.string), lambda x: tf.strings.split(x).row_lengths(), ()),
+        (ROW_SPEC, lambda x: tf.reduce_sum(x, 1), ()),
+        (ROW_SPEC, lambda x: tf.reduce_mean(tf.gather(tf.ones([3, 5]), x), 1), (5,)),
+        (ROW_SPEC, lambda x: x[:, :1], (1,)),
+        (ROW_SPEC, lambda x: tf.concat([x, x], 1), (4,)),
+        (ROW_SPEC, lambda x: x.values[:1], (1,)),
+        (tf.SparseTensorSpec([2], tf.int32), tf.sparse.to_dense, (2,)),
+        (S([2], tf.int32), lambda x: tf.ragged.boolean_mask(x, x > 0).to_tensor(), (2,)),
+        (S([2], tf.int32), lambda x: tf.math.bincount(x, axis=-1), (3,)),
+        (S([2], tf.int32), lambda x: tf.switch_case(0 * x[0, 0], [lambda: x[x > 1]] * 2), (1,)),
+        (S([2], tf.int32), lambda x: tf.sets.intersection(x, 2 * x).values, (1,)),
+    ],
+)
+def test_the_batch_is_found_in_text_ragged_and_sparse_work(spec, body, shape):
+    value = "a b" if spec.dtype == tf.string else np.int32([1, 2])
+    value = tf.sparse.from_dense(value) if isinstance(spec, tf.SparseTensorSpec) else value
+    assert tfspecs.function(spec)(body)(value).shape == shape
+
+
+def test_the_batch_is_found_after_a_text_layer():
+    layer = tf.keras.layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=4)
+    assert tfspecs.function(S([], tf.string))(lambda x: layer(x))("a b").shape == (4,)

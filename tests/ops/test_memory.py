@@ -57,3 +57,11 @@ def test_byte_order_changes_no_value(name):
     call, swapped = CALLS[name](array, S([4])), array.astype(">f4")
     assert dense(call(swapped)) == dense(call(array))
     assert dense(tf.function(lambda: call(swapped), autograph=False)()) == dense(call(array))
+
+
+def test_refilling_a_condition_changes_no_gradient():
+    x, done = tf.Variable(tf.ones([4, 2])), aligned([True] * 4, bool)
+    with tf.GradientTape() as tape:
+        total = tf.reduce_sum(t.where(done, x, tf.zeros([4, 2])))
+    done[:] = False
+    assert np.all(tape.gradient(total, x) == 1)

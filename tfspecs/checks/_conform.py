@@ -15,6 +15,7 @@ from tfspecs.checks._pairing import Pair, is_unit, noun, pair_up
 from tfspecs.checks._report import Fault
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, show
+from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._structure import scan
 from tfspecs.specs._algebra import as_rank
 from tfspecs.specs._leaves import DENSE, NUMPY, as_operand_type, describe, is_placeholder
@@ -87,7 +88,7 @@ class _Repair:
                 entries[key] = child
         if wanted.keys() <= entries.keys():
             meta = own_meta if kind.cls is spec_kind.cls else meta
-            return spec_kind.build(keys, [entries[key] for key in keys], meta)
+            return rebuild(spec_kind, keys, [entries[key] for key in keys], meta, path)
         if not spec_kind.is_mapping:
             items = pair_up(entries, wanted, True, path)
             self.refusals[path] = [item for item in items if isinstance(item, Fault)]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tf import is_tensor, tf
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, dims_fit
 from tfspecs.checks._pairing import Pair, numpy_name
 from tfspecs.checks._report import Fault
 from tfspecs.nest._paths import Path, shorten, show
-from tfspecs.specs._leaves import DENSE, NUMPY, SPARSE, Leaf, Shape, show_shape
+from tfspecs.specs._leaves import DENSE, NUMPY, SPARSE, Leaf, Shape, is_placeholder, show_shape
 
 _TO_DENSE = {SPARSE: "tf.sparse.to_dense(x)", "ragged": "x.to_tensor()"}
 
@@ -103,6 +103,8 @@ def _dtype_hint(raw: Any, value: Leaf, wanted: Any) -> str:
     if tf.string in (found, wanted):
         return f"text and numbers do not cast: encode it as {name}, or change the spec's dtype"
     cast = f"x.astype({numpy_name(wanted)})" if is_numpy else f"tf.cast(x, tf.{name})"
+    if is_placeholder(raw) and not is_tensor(raw):
+        cast = f"keras.ops.cast(x, {name!r})"
     if found.is_complex and not wanted.is_complex:
         fix = f"if there are none use {cast}, else declare the spec as {found.name}"
         return f"a cast drops imaginary parts: {fix}"

@@ -73,6 +73,9 @@ def array_spec_of(spec: Any) -> Any:
         bounds = None
     if bounds is None:
         return plain(shape, dtype, spec.name)
+    if max(bound.size for bound in bounds) > 1 and bounds[0].shape != bounds[1].shape:
+        # TF-Agents' samplers fail on a scalar bound beside an array.
+        bounds = (np.broadcast_to(bounds[0], shape), np.broadcast_to(bounds[1], shape))
     return bounded(shape, dtype, minimum=bounds[0], maximum=bounds[1], name=spec.name)
 
 

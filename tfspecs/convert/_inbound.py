@@ -8,9 +8,9 @@ from tfspecs._tf import tf, unconverted
 from tfspecs.convert import _gym, _torchrl
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path, show
+from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._walk import check_depth
 from tfspecs.specs._leaves import as_type_spec, at_path, is_spec, map_leaves
-from tfspecs.specs._text_spec import TextSpec
 
 #: By a base class's package and name. Each gives a spec, or a container still to convert.
 _READERS = {
@@ -30,14 +30,7 @@ def to_tensor_spec(x: Any) -> Any:
     >>> to_tensor_spec(tfspecs.to_array_spec({"a": tf.TensorSpec([3], name="a")}))
     {'a': TensorSpec(shape=(3,), dtype=tf.float32, name='a')}
     """
-    return map_leaves(_tensor_spec_of, as_specs(x))
-
-
-def _tensor_spec_of(spec: Any) -> Any:
-    converted = as_type_spec(spec)
-    if getattr(spec, "string_type", None) is str:  # dm_env tells `str` from `bytes`.
-        return TextSpec(converted.shape, converted.dtype, converted.name)
-    return converted
+    return map_leaves(as_type_spec, as_specs(x))
 
 
 def as_specs(x: Any) -> Any:
@@ -64,4 +57,5 @@ def _convert(node: Any, path: Path) -> Any:
             " tfspecs.spec_of makes specs from values"
         )
     keys, children, meta = kind.split(node)
-    return kind.build(keys, [_convert(c, (*path, key)) for key, c in zip(keys, children)], meta)
+    converted = [_convert(child, (*path, key)) for key, child in zip(keys, children)]
+    return rebuild(kind, keys, converted, meta, path)

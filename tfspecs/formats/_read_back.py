@@ -9,7 +9,6 @@ from tfspecs.formats._common import at
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import Path
 from tfspecs.specs._leaves import bounds_of, describe
-from tfspecs.specs._text_spec import text_limits
 
 
 def require_same(given: object, loaded: object, path: Path = ()) -> None:
@@ -20,8 +19,7 @@ def require_same(given: object, loaded: object, path: Path = ()) -> None:
             kept = _properties(loaded)
             for name, value in _properties(given).items():
                 if kept[name] != value:
-                    advice = ": use JSON" if name == "text limits" else ""
-                    raise ValueError(f"this format cannot keep the spec's {name}{advice}")
+                    raise ValueError(f"this format cannot keep the spec's {name}")
             return
         entries = dict(zip(*loaded_kind.split(loaded)[:2]))
         for key, child in zip(*kind.split(given)[:2]):
@@ -36,7 +34,6 @@ def _properties(spec: Any) -> dict[str, object]:
         "dtype and shape": describe(spec),
         "name": getattr(spec, "name", None) or None,
         "bounds": [(bound.shape, _elements(bound)) for bound in bounds_of(spec) or ()],
-        "text limits": text_limits(spec),
         "flat values": None if flat_values is None else _properties(flat_values),
     }
 

@@ -2,57 +2,83 @@
 
 A trace shows only that a dim is unknown. It may be the batch, or a size that the data decides,
 as after `tf.boolean_mask`. Such a size can be 1 by chance, so the graph is asked and not
-the result.
+the result. An op that is not listed here gives no evidence either way.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tfspecs._tf import tf
 
-_ALL = slice(None)
-#: Ops whose results' sizes depend on the elements of some inputs, and those inputs.
-_SIZED_BY = (
-    (r"Where|Unique.*|ListDiff|Range|RaggedRange|NonMaxSuppression.*|.*Bincount", _ALL),
-    (r"StringSplit.*|UnicodeDecode.*|DecodeRaw|RaggedGather|.*DynamicStitch|SparseSlice", _ALL),
-    (r"Fill|Empty|(Stateless)?(Random(?!Shuffle)|Truncated).*|RaggedTensorToTensor", slice(0, 1)),
-    (r"Reshape|BroadcastTo|Tile|(Mirror)?Pad(V2)?|SplitV|TopKV2|OneHot|SparseToDense", slice(1, 2)),
-    (r"(Strided)?Slice|DynamicPartition|(Sparse)?Segment.*", slice(1, None)),
-    (r"UnsortedSegment.*|ScatterNd|LinSpace", slice(2, 3)),
-)
-_SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank"})
-#: Ops that run a function of the graph, and how many of their inputs are not its arguments.
-_CALLS = {"PartitionedCall": 0, "StatefulPartitionedCall": 0, "If": 1, "StatelessIf": 1}
+
+class _Dependence(NamedTuple):
+    """What the data can change in a tensor."""
+
+    elements: bool = False
+    first_element: bool = False
+    rows: bool = False  # The size of its first dim.
+
+
+_DATA, _VARYING = _Dependence(True, True), _Dependence(True, True, True)
+
+#: Ops whose number of rows follows from the elements of an input, and that input's index.
+_COUNTS_ELEMENTS = {
+    r"Where|Unique.*|ListDiff|NonMaxSuppression.*|.*SetOperation|StringSplit.*|Bincount": 0,
+    r"DynamicPartition|Segment.*|TopKV2|Range|Tile": 1,
+    r"LinSpace": 2,
+}
+#: Ops whose number of rows is the first element of an input, and that input's index.
+_TAKES_SIZES = {
+    r"Fill|Empty|(Stateless)?(Random(?!Shuffle)|Truncated).*|Range": 0,
+    r"Reshape|BroadcastTo|StridedSlice": 1,
+    r"(Strided)?Slice|Range": 2,
+}
+#: Ops whose rows vary if those of an input do, and that input's index.
+_KEEPS_ROWS = {
+    r"Identity|Cast|Squeeze|ExpandDims|Reshape|(Strided)?Slice|ConcatV2|EnsureShape|OneHot": 0,
+    r"StopGradient|ZerosLike|MatMul|BiasAdd|Sum|Mean|Max|Min|Softmax|Relu|Tanh|Sigmoid": 0,
+    r"Abs|Neg|Exp|Log|Sqrt|Square|AddV2|Sub|Mul|RealDiv|Floor.*|M(ax|in)imum|Greater|Less|Equal": 0,
+    r"AddV2|Sub|Mul|RealDiv|Gather(V2|Nd)|ResourceGather(Nd)?": 1,
+}
+#: Ops that run functions of the graph, and how many of their inputs are not arguments.
+_CALLS = {r"(Stateful)?PartitionedCall": 0, r"(Stateless)?(If|Case)": 1}
 #: Stands for an unknown inner dim while shapes are inferred. Any size but 1 serves.
 _SOME_SIZE = 840
 
-#: Whether the data can change a tensor's elements, and whether it can change its shape.
-_Dependence = tuple[bool, bool]
-_DATA: _Dependence = (True, False)
 
-
-def first_dims_are_batch(concrete: Any) -> list[bool | None]:
+def first_dims_are_batch(concrete: Any, specs: Sequence[Any]) -> list[bool | None]:
     """For each result of a concrete function: True, False, or None if its graph does not tell."""
-    tensors = list(map(_rows_of, concrete.graph.structured_outputs))
+    results = list(map(_rows_of, concrete.graph.structured_outputs))
     graph = concrete.graph.as_graph_def(add_shapes=True)
     functions = {function.signature.name: function for function in graph.library.function}
-    varying = _trace_dependence(graph.node, {}, functions)
-    arguments = concrete.inputs[: len(concrete.inputs) - len(concrete.captured_inputs)]
-    is_sized_by_data = [t is not None and _look_up(varying, t.name)[1] for t, _ in tensors]
-    has_open_dims = any(not argument.shape[1:].is_fully_defined() for argument in arguments)
-    if not (has_open_dims or any(is_sized_by_data)):
-        return [None] * len(tensors)
-    inferred = _with_batch_of_one(graph, arguments)
+    arguments = dict(zip((tensor.op.name for tensor in concrete.inputs), _arguments(specs)))
+    known = {name: [dependence] for name, (dependence, _) in arguments.items()}
+    _trace_dependence(graph.node, known, functions)
+    varying = [tensor is not None and _look_up(known, tensor.name).rows for tensor, _ in results]
+    if not any(varying) and all(spec.shape[1:].is_fully_defined() for spec in specs):
+        return [None] * len(results)
+    inferred = _with_batch_of_one(graph, {name: rows for name, (_, rows) in arguments.items()})
     answers: list[bool | None] = []
-    for (tensor, extra), is_varying in zip(tensors, is_sized_by_data):
+    for (tensor, extra), is_varying in zip(results, varying):
         size = None
         if tensor is not None and inferred is not None:
             size = inferred.get_tensor_by_name(tensor.name).shape[:1].num_elements()
         answers.append(size == 1 + extra if size is not None else False if is_varying else None)
     return answers
+
+
+def _arguments(specs: Sequence[Any]) -> Iterator[tuple[_Dependence, int | None]]:
+    """For each tensor that the function takes: what can vary, and its rows in a batch of one."""
+    for spec in specs:
+        if isinstance(spec, tf.SparseTensorSpec):  # Its indices, values and dense shape.
+            yield from [(_VARYING, None), (_VARYING, None), (_Dependence(), None)]
+        elif isinstance(spec, tf.RaggedTensorSpec) and spec.ragged_rank:  # Its values and splits.
+            yield from [(_VARYING, None), (_DATA, 2)] + [(_VARYING, None)] * (spec.ragged_rank - 1)
+        else:
+            yield _DATA, 1
 
 
 def _rows_of(result: Any) -> tuple[Any, int]:
@@ -69,50 +95,67 @@ def _look_up(known: Mapping[str, Sequence[_Dependence]], reference: str) -> _Dep
     return outputs[min(int(rest[-1]) if rest else 0, len(outputs) - 1)]
 
 
+def _listed(table: Mapping[str, int], op: str) -> list[int]:
+    return [number for ops, number in table.items() if re.fullmatch(ops, op)]
+
+
 def _trace_dependence(
     nodes: Sequence[Any], known: dict[str, list[_Dependence]], functions: Mapping[str, Any]
-) -> dict[str, list[_Dependence]]:
+) -> None:
     """Adds to `known` what the outputs of each node depend on. Nodes follow their inputs."""
     for node in nodes:
         inputs = [_look_up(known, name) for name in node.input if not name.startswith("^")]
-        elements, shape = any(e for e, _ in inputs), any(s for _, s in inputs)
-        if node.op in _CALLS:
-            branches = [
-                _through(functions[value.func.name], inputs[_CALLS[node.op] :], functions)
-                for value in node.attr.values()
-                if value.func.name in functions
+        if skipped := _listed(_CALLS, node.op):
+            called = [
+                f.name for value in node.attr.values() for f in (value.func, *value.list.func)
             ]
-            known[node.name] = [(True, any(s for _, s in sides)) for sides in zip(*branches)]
-        elif node.op in _SHAPE_OPS:
-            known[node.name] = [(shape, False)]
-        else:
-            sizes = next((inputs[at] for ops, at in _SIZED_BY if re.fullmatch(ops, node.op)), [])
-            shape = (shape or any(e for e, _ in sizes)) and not _has_fixed_shapes(node)
-            is_source = node.op == "Placeholder" or "Random" in node.op
-            known[node.name] = [(elements or shape or is_source, shape)]
-    return known
+            branches = [
+                _through(functions[name], inputs[skipped[0] :], functions)
+                for name in called
+                if name in functions
+            ]
+            known[node.name] = [
+                _VARYING if any(side.rows for side in sides) else _DATA for sides in zip(*branches)
+            ]
+        elif node.name not in known:
+            known[node.name] = [_dependence_of(node, inputs)]
+
+
+def _dependence_of(node: Any, inputs: Sequence[_Dependence]) -> _Dependence:
+    op = node.op
+    if op in ("Shape", "Size", "Rank"):
+        return _Dependence(inputs[0].rows, inputs[0].rows)
+    elements = op == "Placeholder" or "Random" in op or any(given.elements for given in inputs)
+    first = inputs[0].first_element if op in ("Pack", "ConcatV2", "Cast", "Identity") else elements
+    drops_first_dim = op == "StridedSlice" and node.attr["shrink_axis_mask"].i & 1
+    rows = (
+        any(inputs[index].elements for index in _listed(_COUNTS_ELEMENTS, op))
+        or any(inputs[index].first_element for index in _listed(_TAKES_SIZES, op))
+        or any(inputs[index].rows for index in _listed(_KEEPS_ROWS, op))
+        or (drops_first_dim and any(bound.elements for bound in inputs[1:]))
+    )
+    return _Dependence(elements, first, bool(rows) and not _has_known_rows(node))
 
 
 def _through(
     function: Any, inputs: Sequence[_Dependence], functions: Mapping[str, Any]
 ) -> list[_Dependence]:
-    arguments = {arg.name: [given] for arg, given in zip(function.signature.input_arg, inputs)}
-    known = _trace_dependence(function.node_def, arguments, functions)
+    known = {arg.name: [given] for arg, given in zip(function.signature.input_arg, inputs)}
+    _trace_dependence(function.node_def, known, functions)
     return [_look_up(known, function.ret[arg.name]) for arg in function.signature.output_arg]
 
 
-def _has_fixed_shapes(node: Any) -> bool:
+def _has_known_rows(node: Any) -> bool:
     shapes = node.attr["_output_shapes"].list.shape if "_output_shapes" in node.attr else []
-    return bool(shapes) and all(tf.TensorShape(shape).is_fully_defined() for shape in shapes)
+    return bool(shapes) and all(tf.TensorShape(shape)[:1].is_fully_defined() for shape in shapes)
 
 
-def _with_batch_of_one(graph_def: Any, arguments: Sequence[Any]) -> Any:
-    """The graph with its shapes inferred again for a batch of one, or None if that fails."""
-    by_name = {argument.op.name: argument for argument in arguments}
+def _with_batch_of_one(graph_def: Any, rows: Mapping[str, int | None]) -> Any:
+    """The graph with its shapes inferred again from its arguments' rows, or None if that fails."""
     for node in graph_def.node:
-        argument = by_name.get(node.name)
-        if argument is not None and argument.shape.rank and argument.shape[0] is None:
-            sizes = [1, *(_SOME_SIZE if size is None else size for size in argument.shape[1:])]
+        if rows.get(node.name) is not None:
+            inner = tf.TensorShape(node.attr["shape"].shape)[1:]
+            sizes = [rows[node.name], *(_SOME_SIZE if size is None else size for size in inner)]
             node.attr["shape"].shape.CopyFrom(tf.TensorShape(sizes).as_proto())
     graph = tf.Graph()
     try:

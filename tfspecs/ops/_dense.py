@@ -93,6 +93,7 @@ class RowPicker:
         if is_numpy(condition, first, second):
             ones = (1,) * (first.ndim - condition.ndim)
             return np.where(condition.reshape(condition.shape + ones), first, second)
+        condition = tensor_if_array(condition)
         own, full = (describe(operand).shape for operand in (condition, first))
         if own is None or (own and full is None):
             extra = tf.ones([tf.rank(first) - tf.rank(condition)], tf.int32)

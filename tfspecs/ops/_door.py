@@ -90,7 +90,9 @@ class Door:
         if known is None or len(known) != len(self._has_open_rows):
             known = [None if is_open else False for is_open in self._has_open_rows]
             if None in known and not is_eager:
-                answers = first_dims_are_batch(self._flat.traced.get_concrete_function())
+                answers = first_dims_are_batch(
+                    self._flat.traced.get_concrete_function(), self.specs
+                )
                 known = [answer if own is None else own for own, answer in zip(known, answers)]
             self._is_batched[is_eager] = known
         return known

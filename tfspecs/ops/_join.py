@@ -69,7 +69,7 @@ def unbatch_leaf(leaf: Any) -> Any:
 def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
     """One nest from like nests, with a new outer dim at `axis`.
 
-    With `specs`, the result fits them: Python numbers take their dtypes, and a leaf that
+    With `specs`, the result fits them: leaves are cast as by `conform`, and one that
     does not fit is a SpecError. A ragged spec lets dense items differ in length.
 
     >>> stack([{"a": 1, "b": 2}, {"b": 4, "a": 3}])
@@ -116,7 +116,7 @@ def _with_dtypes(gate: Gate, leaves: list[Any]) -> list[Any]:
     """One nest's leaves in the dtypes of their specs."""
     if gate.verdict(leaves, None).is_settled:
         return gate.typed(leaves)
-    caster = Caster(CastPolicy.LOSSLESS)
+    caster = Caster(CastPolicy.ROUND_FLOATS)
     pairs = [caster(Pair(*parts)) for parts in zip(gate.structure.paths, leaves, gate.specs)]
     _require(gate, pairs, (FORM, SHAPE, RANK, SIZE), caster)
     return _runtime.after(caster.assertions, [pair.value for pair in pairs])

@@ -29,6 +29,7 @@ from tfspecs.specs._leaves import (
     as_operand_type,
     at_path,
     describe,
+    is_placeholder,
     is_symbolic,
 )
 from tfspecs.specs._rows import Size, sizes_of
@@ -42,7 +43,9 @@ _SHAPES: dict[Any, Any] = {
 def as_operand(leaf: Any) -> Any:
     """A leaf as an array or a tensor."""
     if type(leaf) is _tf.EagerTensor or isinstance(leaf, NUMPY):
-        return leaf
+        return as_operand_type(leaf)
+    if is_placeholder(leaf) and not is_tensor(leaf):
+        raise TypeError("a KerasTensor has no elements or batch size yet: call this in a layer")
     described = describe(leaf)
     if described.scalar is not None:
         return as_array(leaf)

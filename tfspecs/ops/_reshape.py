@@ -133,7 +133,8 @@ def ravel(values: Any, specs: Any, dtype: Any = None) -> Any:
     if outer is None:
         raise ValueError("cannot ravel: the values' ranks must be known when tracing")
     parts = []
-    for path, leaf, shape in zip(gate.structure.paths, gate.typed(leaves), shapes):
+    leaves = each(gate.structure, as_operand, gate.typed(leaves))
+    for path, leaf, shape in zip(gate.structure.paths, leaves, shapes):
         leaf = _cast(caster, Pair(path, leaf, target), "Cannot ravel")
         parts.append(reshape(leaf, [*sizes_of(leaf, 0, len(outer)), math.prod(shape)]))
     return _dense.concat(_runtime.after(caster.assertions, parts), len(outer))

@@ -13,6 +13,7 @@ from tfspecs._tf import BoundedTensorSpec, is_tensor, tf
 from tfspecs.nest._paths import Path, show
 from tfspecs.nest._structure import scan
 from tfspecs.specs._replicas import divert_per_replica
+from tfspecs.specs._text_spec import TextSpec
 
 Shape = tuple[Optional[int], ...]
 
@@ -223,6 +224,8 @@ def as_type_spec(spec: Any) -> Any:
     leaf = describe(spec)
     if leaf.dtype is None:
         raise TypeError(f"TensorFlow has no dtype for {spec.dtype}")
+    if getattr(spec, "string_type", None) is str:  # dm_env tells `str` from `bytes`.
+        return TextSpec(leaf.shape, leaf.dtype, spec.name)
     return dense_spec(leaf.shape, leaf.dtype, bounds_of(spec), spec.name)
 
 
