@@ -29,7 +29,11 @@ def test_every_name_is_there_and_documented():
 @pytest.mark.parametrize(
     ("missing", "code", "advice"),
     [
-        ("tensorflow", "import tfspecs; tfspecs.check", "pip install tensorflow"),
+        (
+            "tensorflow",
+            "import tfspecs; tfspecs.BoundedTensorSpec([], 'int32', 0, 1)",
+            "pip install tensorflow",
+        ),
         ("tf_agents", "import tfspecs.agents; tfspecs.agents.install()", "tf-agents==0.19"),
     ],
 )

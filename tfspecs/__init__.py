@@ -1,6 +1,6 @@
 """Fast, checked nests of tensors and specs, for TensorFlow and TF-Agents.
 
-The names are imported at first use, so that `tfspecs --help` need not load TensorFlow.
+The names are imported at first use, so that `tfspecs --help` need not load NumPy.
 """
 
 from typing import TYPE_CHECKING
@@ -10,6 +10,8 @@ from tfspecs._imports import lazy_names as _lazy_names
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArraySpec",
+    "BoundedArraySpec",
     "BoundedTensorSpec",
     "Composite",
     "Fault",
@@ -118,7 +120,6 @@ if TYPE_CHECKING:
     from tfspecs.ops import (
         batch,
         concat,
-        function,
         gather,
         merge_outer,
         outer_rank,
@@ -136,6 +137,8 @@ if TYPE_CHECKING:
         where,
     )
     from tfspecs.specs import (
+        ArraySpec,
+        BoundedArraySpec,
         BoundedTensorSpec,
         LazyStack,
         add_outer_dims,
@@ -146,7 +149,8 @@ if TYPE_CHECKING:
         with_dtype,
         zeros,
     )
+    from tfspecs.tracing import function
 else:
     __getattr__, __dir__ = _lazy_names(
-        globals(), ["nest", "specs", "checks", "ops", "formats", "convert"]
+        globals(), ["nest", "specs", "checks", "ops", "tracing", "formats", "convert"]
     )

@@ -37,9 +37,13 @@ def lazy_names(
     def get(name: str) -> Any:
         if name not in names:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        modules = [importlib.import_module(f"{package}.{source}") for source in sources]
-        if name not in namespace:
-            namespace[name] = next(vars(m)[name] for m in modules if name in vars(m))
-        return namespace[name]
+        for source in sources:
+            module = importlib.import_module(f"{package}.{source}")
+            if name == source:
+                return module
+            if name in getattr(module, "__all__", vars(module)):
+                namespace[name] = getattr(module, name)
+                return namespace[name]
+        raise AssertionError(f"no module of {package} has {name}")
 
     return get, lambda: sorted({*namespace, *names})

@@ -73,7 +73,7 @@ def test_xla_and_changing_batch_sizes(policy):
     )
     for size in (2, 3, 4):
         assert_close(run(ours, (size,), None), run(theirs, (size,), None))
-    assert len(ours._calls._doors) == 2
+    assert len(ours._calls._traced_functions) == 2
 
 
 def test_batches_extra_keys_default_state_and_new_weights(policy):

@@ -9,8 +9,7 @@ import tensorflow as tf
 
 import tfspecs
 from tests.support import Attrs, B, Flattenable, MyList, Point, S, Step, tracked
-from tfspecs import Composite, LazyStack
-from tfspecs.convert._arrays import ArraySpec, BoundedArraySpec
+from tfspecs import ArraySpec, BoundedArraySpec, Composite, LazyStack
 from tfspecs.specs._text_spec import TextLimits, TextSpec
 
 TimeStep = collections.namedtuple("TimeStep", "step_type reward discount observation")
@@ -92,5 +91,5 @@ VALUES = {
     "lazy_stack": LazyStack([{"a": S([1])}, {"a": S([2]), "b": 3}]),
     "text": TEXT,
     "array": ArraySpec((2,), np.dtype("int32"), "counts"),
-    "bounded_array": BoundedArraySpec((2,), np.dtype("float32"), "speed", 0.0, 1.5),
+    "bounded_array": BoundedArraySpec((2,), np.dtype("float32"), 0.0, 1.5, "speed"),
 }

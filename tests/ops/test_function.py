@@ -8,7 +8,8 @@ import tensorflow as tf
 
 import tfspecs
 from tests.support import B, Point, S, assert_same, python_output
-from tfspecs import SpecError, _tf
+from tfspecs import SpecError
+from tfspecs._tensorflow import private
 
 SPEC = {"obs": {"pos": B([2], tf.float32, -9, 9), "n m": S([], tf.int64)}, "none": ()}
 
@@ -54,8 +55,8 @@ def test_running_eagerly_for_debugging(request):
 
 
 def test_the_public_fallback_gives_the_same(monkeypatch):
-    for probed in ("_can_call_directly", "_context", "_convert_code"):
-        monkeypatch.setattr(_tf, probed, None)
+    for probed in ("call_function", "context", "convert_code"):
+        monkeypatch.setattr(private, probed, None)
     assert make()[0](item(2))["out"].x.numpy().tolist() == [2, 2]
 
 

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
-from tfspecs.agents._intake import Intake
+from tfspecs._tensorflow import tf
+from tfspecs._types import Path
+from tfspecs.agents._item_validator import ItemValidator
 from tfspecs.agents._ring import Array, ArraySpec
-from tfspecs.checks._fit import dtype_fits
-from tfspecs.checks._report import Fault, single_fault
+from tfspecs.checks import Fault
+from tfspecs.checks._interface import dtype_fits, single_fault
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._paths import Path, show
-from tfspecs.specs._leaves import DENSE, describe, is_spec, show_shape
+from tfspecs.nest._interface import show_path
+from tfspecs.specs._interface import DENSE, describe, is_spec, show_shape
 
 
 def require_fixed_shapes(data_spec: object) -> None:
@@ -26,20 +27,20 @@ def require_fixed_shapes(data_spec: object) -> None:
         leaf = describe(spec)
         if leaf.form != DENSE or leaf.shape is None or None in leaf.shape:
             raise ValueError(
-                f"{show(path)}: a replay buffer stores dense leaves of one fixed shape, but this"
+                f"{show_path(path)}: a replay buffer stores dense leaves of one fixed shape, but this"
                 f" one is {leaf.form} with shape {show_shape(leaf.shape)}. Pad it to a fixed"
                 " shape, and store its length in another leaf."
             ) from None
 
 
-def tidied_batch(items: object, intake: Intake, drop_extra_keys: bool) -> Any:
+def tidied_batch(items: object, validator: ItemValidator, drop_extra_keys: bool) -> Any:
     """A batch in the spec's containers and shapes, or None if that would need a guess.
 
     TF-Agents' Python buffer takes any containers, and in a batch of one, leaves with more
     or fewer leading dims of size 1. Its `transition` leaves the discount of a batch a scalar.
     """
     found = dict(flatten_with_tuple_paths(items))
-    paths, specs = intake.structure.paths, intake.gate.specs
+    paths, specs = validator.structure.paths, validator.checker.specs
     leaves = []
     for path in paths:
         if path in found:
@@ -64,7 +65,7 @@ def tidied_batch(items: object, intake: Intake, drop_extra_keys: bool) -> Any:
             leaves[index] = np.reshape(leaf, wanted)
         elif path[-1:] == ("discount",) and not shape and not spec.shape:
             leaves[index] = np.broadcast_to(leaf, wanted)
-    return intake.structure.pack(leaves)
+    return validator.structure.pack(leaves)
 
 
 def _trimmed(shape: Sequence[int | None]) -> list[int | None]:

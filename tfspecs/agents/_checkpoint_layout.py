@@ -14,8 +14,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tfspecs._tf import Trackable, tf
-from tfspecs.nest._paths import Path, listing, show
+from tfspecs._tensorflow import classes, tf
+from tfspecs._types import Path
+from tfspecs.nest._interface import listing, show_path
 
 VERSION = 2
 _PREFIX = "tfspecs "
@@ -56,19 +57,21 @@ def saved_order(saved: Layout, own: Layout) -> list[int]:
     order = list(range(len(paths)))
     if None not in saved_paths and paths != saved_paths:
         indexes, wanted = {path: index for index, path in enumerate(saved_paths)}, set(paths)
-        missing = listing(show(path or ()) for path in paths if path not in indexes)
-        extra = listing(show(path or ()) for path in saved_paths if path not in wanted)
+        missing = listing(show_path(path or ()) for path in paths if path not in indexes)
+        extra = listing(show_path(path or ()) for path in saved_paths if path not in wanted)
         reasons = [f"it lacks {missing}"] * bool(missing) + [f"it also has {extra}"] * bool(extra)
         if reasons:
             raise refusal(", and ".join(reasons))
         order = [indexes[path] for path in paths]
     if len(saved_paths) != len(paths) or len(set(order)) != len(order):
-        names = listing(show(path or ()) for path in paths)
+        names = listing(show_path(path or ()) for path in paths)
         raise refusal(f"it has {len(saved_paths)} leaves, and the spec has {len(paths)} ({names})")
     for leaf, index in zip(own.leaves, order):
         found = saved.leaves[index]
         if found.dtype is not None and (found.dtype, found.shape) != (leaf.dtype, leaf.shape):
-            raise refusal(f"{show(leaf.path or ())} was saved as {found}, but its spec is {leaf}")
+            raise refusal(
+                f"{show_path(leaf.path or ())} was saved as {found}, but its spec is {leaf}"
+            )
     for name, size in saved.sizes.items():
         if own.sizes.get(name, size) != size:
             raise refusal(f"its {name} is {size}, and the buffer's is {own.sizes[name]}")
@@ -153,7 +156,7 @@ class _Deferred:
         return self._others.setdefault(name, default)
 
 
-class CheckedRestore(Trackable):
+class CheckedRestore(classes.Trackable):
     """A buffer that saves its layout, and sees a checkpoint before any of it is restored.
 
     It tells TensorFlow that it lacks the `_GUARDED` children. TensorFlow then hands over
@@ -175,7 +178,10 @@ class CheckedRestore(Trackable):
             return children
         record = json.dumps({"version": VERSION, **self._stored_layout()._asdict()})
         # One save lists the children several times, and must get the same objects.
-        return {**children, _PREFIX + record: self.__dict__.setdefault("_layout_node", Trackable())}
+        return {
+            **children,
+            _PREFIX + record: self.__dict__.setdefault("_layout_node", classes.Trackable()),
+        }
 
     def _lookup_dependency(self, name: str, *args: Any, **kwargs: Any) -> Any:
         return None if name in self._GUARDED else super()._lookup_dependency(name, *args, **kwargs)

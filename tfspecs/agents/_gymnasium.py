@@ -11,7 +11,7 @@ import numpy as np
 from tfspecs import _imports
 from tfspecs.agents._space_values import SpaceValues
 from tfspecs.agents._upstream import upstream
-from tfspecs.nest._paths import shorten
+from tfspecs.nest._interface import shorten
 
 _Base: Any = upstream("environments.py_environment").PyEnvironment
 _steps = upstream("trajectories.time_step")

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, unconverted
-from tfspecs.agents._policy_inputs import PolicyInputs, admit
+from tfspecs._tensorflow import is_tensor, unconverted
+from tfspecs._types import Shape
+from tfspecs.agents._policy_inputs import PolicyInputs, validate
 from tfspecs.agents._upstream import upstream, with_arguments_of
-from tfspecs.checks._gate import Admitted
-from tfspecs.checks._report import SpecError
+from tfspecs.checks import SpecError
+from tfspecs.checks._interface import Validated
 from tfspecs.nest import map_structure
-from tfspecs.ops._door import Door, as_input, signature_spec
-from tfspecs.specs._leaves import Shape
-from tfspecs.specs._rows import add_axis
+from tfspecs.specs._interface import add_axis
+from tfspecs.tracing._interface import TracedFunction, as_input, signature_spec
 
 _Base: Any = upstream("policies.py_tf_eager_policy").PyTFEagerPolicy
 _common = upstream("utils.common")
@@ -65,7 +65,7 @@ class PyTFEagerPolicy(_Base):
             with contextlib.suppress(Exception):
                 return super()._action(time_step, policy_state, seed)
         try:
-            step = admit("time_step", inputs.step, time_step)
+            step = validate("time_step", inputs.step, time_step)
         except SpecError as error:
             return self._unfit_action(error, time_step, policy_state, seed)
         is_single = self._batch_time_steps and not step.outer
@@ -81,12 +81,14 @@ class PyTFEagerPolicy(_Base):
             and inputs.have_shapes
             and (seed is None or isinstance(seed, (int, np.integer)))
         ):
-            door = self._calls.door(time_step, outer, state, seed)
-            results = door(leaves)
-            result = door.outputs.pack(results)
+            traced_function = self._calls.traced_function(time_step, outer, state, seed)
+            results = traced_function(leaves)
+            result = traced_function.outputs.pack(results)
         else:
-            door = self._calls.door(time_step, outer, state, None)
-            arguments = door.inputs.pack(list(map(as_input, leaves, door.specs)))
+            traced_function = self._calls.traced_function(time_step, outer, state, None)
+            arguments = traced_function.inputs.pack(
+                list(map(as_input, leaves, traced_function.specs))
+            )
             result = _act(self._policy_action_fn, seed, arguments)
         self._own_state = result.state
         if not self._batch_time_steps:
@@ -112,8 +114,8 @@ class PyTFEagerPolicy(_Base):
         if not (lacks_first_state and self._needs_state):
             try:
                 result = super()._action(time_step, policy_state, seed)
-            except Exception as failure:
-                cause = failure
+            except Exception as report_error:
+                cause = report_error
             else:
                 if inputs.has_action_shapes(result.action, outer):
                     self._own_state = result.state
@@ -136,26 +138,30 @@ class _Calls:
         self.inputs = PolicyInputs(policy)
         self._policy, self._jit_compile = policy, jit_compile
         # No trace is ever dropped, because a seeded one holds the position of its stream.
-        self._doors: dict[tuple[object, ...], Door] = {}
+        self._traced_functions: dict[tuple[object, ...], TracedFunction] = {}
         self._first_sizes: dict[tuple[object, ...], Shape] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, bool]]:
         return type(self), (self._policy, self._jit_compile)
 
-    def door(self, time_step: Any, outer: Shape, state: Admitted, seed: Hashable) -> Door:
+    def traced_function(
+        self, time_step: Any, outer: Shape, state: Validated, seed: Hashable
+    ) -> TracedFunction:
         """For each seed, the first batch size has its own trace, and later ones share one."""
         variant, state_outer = (type(time_step), seed, len(outer)), state.outer or ()
         if self._first_sizes.setdefault(variant, outer) != outer:
             outer, state_outer = (None,) * len(outer), (None,) * len(state_outer)
         key = (variant, outer, state_outer)
-        door = self._doors.get(key)
-        if door is None:
+        traced_function = self._traced_functions.get(key)
+        if traced_function is None:
             specs = [signature_spec(spec, outer) for spec in self.inputs.step.specs]
             specs += [signature_spec(spec, state_outer) for spec in self.inputs.state.specs]
             act = functools.partial(_act, self._policy.action, seed)
             structure = self.inputs.arguments_structure(time_step)
-            door = self._doors[key] = Door(act, structure, specs, self._jit_compile)
-        return door
+            traced_function = self._traced_functions[key] = TracedFunction(
+                act, structure, specs, self._jit_compile
+            )
+        return traced_function
 
 
 def _act(action: Callable[..., Any], seed: Any, arguments: tuple[Any, Any]) -> Any:

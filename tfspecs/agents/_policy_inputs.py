@@ -6,26 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import unconverted
+from tfspecs._types import Shape
 from tfspecs.agents._upstream import upstream
 from tfspecs.agents.nest_utils._conversions import changed_by_cast
-from tfspecs.checks._gate import Admitted, Gate, gate_for
-from tfspecs.checks._pairing import Pair, pair_up
-from tfspecs.checks._report import Report, SpecError, failure
+from tfspecs.checks import Report, SpecError
+from tfspecs.checks._interface import (
+    CastPolicy,
+    Pair,
+    SpecChecker,
+    Validated,
+    checker_for,
+    pair_up,
+    report_error,
+)
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import Structure, flatten, prune_extra_keys, structure
-from tfspecs.specs._leaves import Shape, describe, is_real
+from tfspecs.nest._interface import are_alike, without_wrappers
+from tfspecs.specs._interface import describe, is_real
 
 _FIRST = upstream("trajectories.time_step").StepType.FIRST
-_STATELESS = Admitted([], None, [])
+_STATELESS = Validated([], None, [])
 
 
-def admit(name: str, gate: Gate, values: Any, outer: Shape | None = None) -> Admitted:
+def validate(name: str, checker: SpecChecker, values: Any, outer: Shape | None = None) -> Validated:
     """The leaves in the specs' dtypes, or a SpecError that begins with `name`."""
     try:
-        return gate.admit(values, outer, True, cast=True)
+        return checker.validate(values, outer, True, cast=CastPolicy.LOSSLESS)
     except SpecError as error:
-        raise failure(error.report, name) from None
+        raise report_error(error.report, name) from None
 
 
 @unconverted
@@ -39,10 +48,10 @@ class PolicyInputs:
     """
 
     def __init__(self, policy: Any) -> None:
-        self.step = gate_for(to_tensor_spec(policy.time_step_spec))
-        self.state = gate_for(to_tensor_spec(policy.policy_state_spec))
-        self._observation = gate_for(self.step.nest.observation)
-        self._action = gate_for(policy.action_spec)
+        self.step = checker_for(to_tensor_spec(policy.time_step_spec))
+        self.state = checker_for(to_tensor_spec(policy.policy_state_spec))
+        self._observation = checker_for(self.step.nest.observation)
+        self._action = checker_for(policy.action_spec)
         self.are_checked: bool = getattr(policy, "validate_args", True)
         self._drops_extras = hasattr(policy, "validate_args")
         self.have_shapes = all(
@@ -57,14 +66,14 @@ class PolicyInputs:
             or len(flatten(state)) > len(self.state.specs)
         )
 
-    def admit_state(self, state: Any, outer: Shape) -> Admitted:
+    def admit_state(self, state: Any, outer: Shape) -> Validated:
         """The leaves of a state that has the time step's batch size, or has none."""
         if not self.state.specs:
             return _STATELESS
-        admitted = admit("policy_state", self.state, state)
-        if admitted.outer and outer and admitted.outer[0] != outer[0]:
-            return admit("policy_state", self.state, state, outer[:1])
-        return admitted
+        validated = validate("policy_state", self.state, state)
+        if validated.outer and outer and validated.outer[0] != outer[0]:
+            return validate("policy_state", self.state, state, outer[:1])
+        return validated
 
     def lacks_first_state(self, time_step: Any, state: Any) -> bool:
         """Whether a recurrent policy is given no state where every episode starts."""
@@ -75,7 +84,9 @@ class PolicyInputs:
     def step_structure(self, time_step: Any) -> Structure:
         """The structure of an admitted time step: the spec's keys in the caller's classes."""
         found = structure(prune_extra_keys(self.step.nest, time_step))
-        return (found if self.step.structure._is_like(found) else self.step.structure)._plain
+        return without_wrappers(
+            found if are_alike(self.step.structure, found) else self.step.structure
+        )
 
     def arguments_structure(self, time_step: Any) -> Structure:
         """The structure of the pair of an admitted time step and a state."""
@@ -108,15 +119,19 @@ class PolicyInputs:
         return not any(fault.kind in ("shape", "outer") for fault in faults)
 
 
-def _report(gate: Gate, values: Any, outer: Shape | None = None) -> Report:
+def _report(checker: SpecChecker, values: Any, outer: Shape | None = None) -> Report:
     try:
-        return Report([], len(gate.specs), gate.admit(values, outer, True, cast=True).outer)
+        return Report(
+            [],
+            len(checker.specs),
+            checker.validate(values, outer, True, cast=CastPolicy.LOSSLESS).outer,
+        )
     except SpecError as error:
         return error.report
 
 
-def _pairs(gate: Gate, values: Any) -> list[Pair]:
-    return [item for item in pair_up(values, gate.nest, True) if isinstance(item, Pair)]
+def _pairs(checker: SpecChecker, values: Any) -> list[Pair]:
+    return [item for item in pair_up(values, checker.nest, True) if isinstance(item, Pair)]
 
 
 def _batch_of(pair: Pair) -> Shape:
@@ -125,7 +140,7 @@ def _batch_of(pair: Pair) -> Shape:
     return found[:1] if len(found) > len(wanted) else ()
 
 
-def _could_be_misread(gate: Gate, values: Any, report: Report) -> bool:
+def _could_be_misread(checker: SpecChecker, values: Any, report: Report) -> bool:
     """Whether a leaf has a shape that operations may broadcast, or would change in a cast.
 
     A wrong container does not count, because the policy checks containers itself.
@@ -133,7 +148,7 @@ def _could_be_misread(gate: Gate, values: Any, report: Report) -> bool:
     if any(fault.kind == "shape" for fault in report.faults):
         return True
     paths = {fault.path for fault in report.faults if fault.kind == "dtype"}
-    return not all(_dtype_can_hold(pair) for pair in _pairs(gate, values) if pair.path in paths)
+    return not all(_dtype_can_hold(pair) for pair in _pairs(checker, values) if pair.path in paths)
 
 
 def _dtype_can_hold(pair: Pair) -> bool:

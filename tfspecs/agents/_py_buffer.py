@@ -9,20 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf, unconverted
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs.agents._buffer_items import require_fixed_shapes, storable_text, tidied_batch
 from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout, SavedObject
-from tfspecs.agents._intake import Intake
+from tfspecs.agents._item_validator import ItemValidator
 from tfspecs.agents._ring import Array, Counters, Ring
 from tfspecs.agents._ring_checkpoint import COUNTERS, RingCheckpoint
 from tfspecs.agents._runs import Numbers
 from tfspecs.agents._upstream import upstream
-from tfspecs.checks._report import SpecError
+from tfspecs.checks import SpecError
 from tfspecs.convert import to_array_spec
 from tfspecs.nest import flatten, flatten_with_tuple_paths, map_structure
-from tfspecs.nest._structure import scan
-from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import describe
+from tfspecs.nest._interface import flatten_with_structure, without_wrappers
+from tfspecs.specs._interface import as_rank, describe
 
 _Base: Any = upstream("replay_buffers.py_uniform_replay_buffer").PyUniformReplayBuffer
 
@@ -54,15 +53,15 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         _require_positive(capacity=capacity)
         require_fixed_shapes(data_spec)
         data_spec = to_array_spec(data_spec)
-        intake = Intake(data_spec, drop_extra_keys)
+        validator = ItemValidator(data_spec, drop_extra_keys)
         super().__init__(data_spec, capacity)
-        self._intake, self._drop_extra_keys = intake, drop_extra_keys
+        self._validator, self._drop_extra_keys = validator, drop_extra_keys
         self._lock = threading.RLock()
         self._class_has_hooks = any(
             getattr(type(self), name) is not getattr(_Base, name) for name in _ITEM_HOOKS
         )
-        structure, specs = scan(self._storage._data_spec)
-        self._encoded_structure = structure._plain
+        structure, specs = flatten_with_structure(self._storage._data_spec)
+        self._encoded_structure = without_wrappers(structure)
         counters = [vars(self._np_state)[name] for name in COUNTERS]
         cells = [vars(self._storage._np_state)[f"buffer{index}"] for index in range(len(specs))]
         self._ring = Ring(capacity, specs, counters, cells)
@@ -71,7 +70,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
 
     def add(self, item: Any) -> None:
         """Adds one unbatched item."""
-        self.add_batch(self._intake.as_batch(item))
+        self.add_batch(self._validator.as_batch(item))
 
     def _has_hooks(self) -> bool:
         return self._class_has_hooks or not vars(self).keys().isdisjoint(_ITEM_HOOKS)
@@ -88,13 +87,13 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
 
     def _add_batch(self, items: Any) -> None:
         try:
-            admitted = self._intake.admit(items, 1)
+            validated = self._validator.validate(items, 1)
         except SpecError:
-            items = tidied_batch(items, self._intake, self._drop_extra_keys)
+            items = tidied_batch(items, self._validator, self._drop_extra_keys)
             if items is None:
                 raise
-            admitted = None
-        leaves = list(map(np.asarray, (admitted or self._intake.admit(items, 1)).leaves))
+            validated = None
+        leaves = list(map(np.asarray, (validated or self._validator.validate(items, 1)).leaves))
         if not leaves or not len(leaves[0]):
             return
         with self._lock:
@@ -117,7 +116,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
             if len(stored) == self._ring.capacity:
                 self._on_delete(self._encoded_structure.pack(self._ring.read(stored.start)))
             # These are copies, because a hook may keep or change what it is given.
-            item = self._intake.structure.pack([leaf[row, ...].copy() for leaf in leaves])
+            item = self._validator.structure.pack([leaf[row, ...].copy() for leaf in leaves])
             self._append(self._encoded_rows(self._encode(item)), None if row else rows)
 
     def _encoded_rows(self, encoded: object) -> list[Array]:
@@ -137,9 +136,9 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
     def _read(self, numbers: Numbers) -> Any:
         """The items that have these numbers, as one nest. The caller holds the lock."""
         if not self._has_hooks():
-            return self._intake.structure.pack(self._ring.read(numbers))
+            return self._validator.structure.pack(self._ring.read(numbers))
         if not numbers.size:
-            return self._intake.structure.pack(self._zeros(numbers.shape))
+            return self._validator.structure.pack(self._zeros(numbers.shape))
         pack = self._encoded_structure.pack
         items = [self._decode(pack(self._ring.read(int(number)))) for number in numbers.flat]
         if not numbers.ndim:
@@ -151,7 +150,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
     def _zeros(self, outer: tuple[int, ...]) -> list[Array]:
         return [
             np.full((*outer, *spec.shape), b"" if spec.dtype.kind in "OSU" else 0, spec.dtype)
-            for spec in self._intake.gate.specs
+            for spec in self._validator.checker.specs
         ]
 
     def _counters_if_not_empty(self) -> Counters:
@@ -237,12 +236,12 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
     ) -> Any:
         if sequence_preprocess_fn is not None:
             raise NotImplementedError("sequence_preprocess_fn is not supported")
-        leaves = map(describe, self._intake.gate.specs)
+        leaves = map(describe, self._validator.checker.specs)
         signature = tuple(tf.TensorSpec([*outer, *(x.shape or ())], x.dtype) for x in leaves)
         dataset = tf.data.Dataset.from_generator(
             lambda: (tuple(flatten(items)) for items in generate()), output_signature=signature
         )
-        pack = unconverted(lambda *flat: self._intake.structure.pack(flat))
+        pack = unconverted(lambda *flat: self._validator.structure.pack(flat))
         return dataset.map(pack, num_parallel_calls)
 
     def _gather_all(self) -> Any:

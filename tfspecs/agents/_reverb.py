@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfspecs._tf import tf
+from tfspecs._tensorflow import tf
 from tfspecs.agents._reverb_steps import StepChecker
 from tfspecs.agents._upstream import upstream
 from tfspecs.convert import to_tensor_spec
-from tfspecs.formats._common import agents_class
-from tfspecs.formats._pbtxt import Decoder, encode
+from tfspecs.formats._interface import ProtoDecoder, agents_class, encode_proto
 from tfspecs.nest import flatten
-from tfspecs.nest._paths import join
-from tfspecs.nest._structure import scan
-from tfspecs.specs._leaves import map_leaves
+from tfspecs.nest._interface import flatten_with_structure, join_path, map_leaves, without_wrappers
 
 _observers = upstream("replay_buffers.reverb_utils")
 
@@ -33,11 +30,11 @@ def reverb_signature(specs: Any, sequence_length: int | None = None) -> Any:
             raise ValueError("Reverb stores only dense tensors of known rank")
         return spec
 
-    found, leaves = scan(map_leaves(one, to_tensor_spec(specs)))
-    return found._plain.pack(
+    structure, leaves = flatten_with_structure(map_leaves(one, to_tensor_spec(specs)))
+    return without_wrappers(structure).pack(
         [
-            tf.TensorSpec([sequence_length, *spec.shape], spec.dtype, join(path) or None)
-            for path, spec in zip(found.paths, leaves)
+            tf.TensorSpec([sequence_length, *spec.shape], spec.dtype, join_path(path) or None)
+            for path, spec in zip(structure.paths, leaves)
         ]
     )
 
@@ -74,7 +71,7 @@ class _Checked:
                 leaves = flatten(signature)
                 if leaves and all(isinstance(leaf, tf.TensorSpec) for leaf in leaves):
                     # Through the protobuf and back, a Trajectory regains its class.
-                    signature = Decoder(agents_class).decode(encode(signature))
+                    signature = ProtoDecoder(agents_class).decode(encode_proto(signature))
                     self._step_checker.add_signature(name, signature)
         self._next_request = None
 

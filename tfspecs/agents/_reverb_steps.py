@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import EagerTensor, tf, unconverted
+from tfspecs._tensorflow import classes, tf, unconverted
 from tfspecs.checks import SpecError, explain
-from tfspecs.checks._gate import Gate, gate_for
-from tfspecs.checks._report import failure
+from tfspecs.checks._interface import CastPolicy, SpecChecker, checker_for, report_error
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import Structure, flatten, prune_extra_keys
-from tfspecs.nest._structure import scan
+from tfspecs.nest._interface import are_alike, flatten_with_structure, without_wrappers
 from tfspecs.specs import remove_outer_dims, spec_of
-from tfspecs.specs._leaves import COMPOSITES, SCALARS, as_array
+from tfspecs.specs._interface import SCALARS, as_array
 
 
 @unconverted
@@ -29,8 +28,10 @@ class StepChecker:
         self._spec = None if spec is None else to_tensor_spec(spec)
         self._drop_extra_keys = drop_extra_keys
         #: For the spec and for each table, the gates of which the first step must pass one.
-        self._requirements: list[list[Gate]] = [] if spec is None else [[gate_for(self._spec)]]
-        self._first_step: Gate | None = None
+        self._requirements: list[list[SpecChecker]] = (
+            [] if spec is None else [[checker_for(self._spec)]]
+        )
+        self._first_step: SpecChecker | None = None
 
     def add_signature(self, table: str, signature: object) -> None:
         """Requires steps to fit a table's signature, with or without a time dim."""
@@ -38,12 +39,14 @@ class StepChecker:
         # A `step_type` is one number, so a dim in front of it can only be time.
         if not (readings and hasattr(signature, "step_type")) or self._spec is not None:
             readings.append(signature)
-        gates = list(map(gate_for, readings))
+        checkers = list(map(checker_for, readings))
         if self._spec is not None:
-            reports = [explain(_like(self._spec, g), g.nest, 0, bounds=False) for g in gates]
+            reports = [explain(_like(self._spec, g), g.nest, 0, bounds=False) for g in checkers]
             if not any(report.ok for report in reports):
-                raise failure(reports[0], f"The spec differs from the signature of table {table!r}")
-        self._requirements.append(gates)
+                raise report_error(
+                    reports[0], f"The spec differs from the signature of table {table!r}"
+                )
+        self._requirements.append(checkers)
         self._first_step = None
 
     def forget_first_step(self) -> None:
@@ -52,36 +55,42 @@ class StepChecker:
     def checked_copy(self, step: object) -> object:
         """The step as Reverb must get it, with no array that the caller can still change."""
         if self._first_step is not None:
-            return self._admit(step, self._first_step)
-        for gates in self._requirements:
-            step = self._admit_to_any(step, gates)
-        found, leaves = scan(step)
-        step = found._plain.pack([_own(as_array(x) if _is_scalar(x) else x) for x in leaves])
-        self._first_step = gate_for(spec_of(step))
+            return self._validate(step, self._first_step)
+        for checkers in self._requirements:
+            step = self._validate_by_any(step, checkers)
+        structure, leaves = flatten_with_structure(step)
+        step = without_wrappers(structure).pack(
+            [_own(as_array(x) if _is_scalar(x) else x) for x in leaves]
+        )
+        self._first_step = checker_for(spec_of(step))
         return step
 
-    def _admit_to_any(self, step: object, gates: list[Gate]) -> object:
+    def _validate_by_any(self, step: object, checkers: list[SpecChecker]) -> object:
         errors = []
-        for gate in gates:
+        for checker in checkers:
             try:
-                return self._admit(step, gate)
+                return self._validate(step, checker)
             except SpecError as error:
                 errors.append(error)
         raise errors[0]
 
-    def _admit(self, step: object, gate: Gate) -> object:
-        found, leaves = scan(step)
-        if self._drop_extra_keys and not gate.structure._is_like(found):
-            found, leaves = scan(prune_extra_keys(gate.nest, step))
-        if not _pairs_in_order(found, gate.structure):
-            leaves = gate.admit(step, 0, self._drop_extra_keys, cast=True).leaves
-            return gate.structure._plain.pack(list(map(_own, leaves)))
+    def _validate(self, step: object, checker: SpecChecker) -> object:
+        structure, leaves = flatten_with_structure(step)
+        if self._drop_extra_keys and not are_alike(checker.structure, structure):
+            structure, leaves = flatten_with_structure(prune_extra_keys(checker.nest, step))
+        if not _pairs_in_order(structure, checker.structure):
+            leaves = checker.validate(
+                step, 0, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
+            ).leaves
+            return without_wrappers(checker.structure).pack(list(map(_own, leaves)))
         # The step keeps its own classes, whose methods the observer calls, unless it has other
         # paths than the first step: Reverb would start new columns for those.
-        if gate is self._first_step and found.paths != gate.structure.paths:
-            found = gate.structure
-        copy = gate.structure._plain.pack(list(map(_own, leaves)))
-        return found._plain.pack(gate.admit(copy, 0, cast=True).leaves)
+        if checker is self._first_step and structure.paths != checker.structure.paths:
+            structure = checker.structure
+        copy = without_wrappers(checker.structure).pack(list(map(_own, leaves)))
+        return without_wrappers(structure).pack(
+            checker.validate(copy, 0, cast=CastPolicy.LOSSLESS).leaves
+        )
 
 
 def _may_have_time_dim(signature: object) -> bool:
@@ -91,16 +100,20 @@ def _may_have_time_dim(signature: object) -> bool:
 
 def _pairs_in_order(first: Structure, second: Structure) -> bool:
     """Whether leaves pair by position: the paths are equal, or one nest is a flat sequence."""
-    if first._is_like(second) or first.paths == second.paths:
+    if are_alike(first, second) or first.paths == second.paths:
         return True
     flat = tuple((index,) for index in range(first.num_leaves))
     return first.num_leaves == second.num_leaves and flat in (first.paths, second.paths)
 
 
-def _like(specs: object, gate: Gate) -> object:
+def _like(specs: object, checker: SpecChecker) -> object:
     """`specs` in the gate's containers, if their leaves pair by position."""
-    found, leaves = scan(specs)
-    return gate.structure._plain.pack(leaves) if _pairs_in_order(found, gate.structure) else specs
+    structure, leaves = flatten_with_structure(specs)
+    return (
+        without_wrappers(checker.structure).pack(leaves)
+        if _pairs_in_order(structure, checker.structure)
+        else specs
+    )
 
 
 def _is_scalar(leaf: object) -> bool:
@@ -110,7 +123,7 @@ def _is_scalar(leaf: object) -> bool:
 def _own(leaf: Any) -> object:
     """A leaf that cannot change. Reverb reads an array's bytes in this machine's order."""
     if type(leaf) is not np.ndarray:
-        if isinstance(leaf, (np.generic, EagerTensor, *SCALARS, *COMPOSITES)):
+        if isinstance(leaf, (np.generic, classes.EagerTensor, *SCALARS, *classes.SPARSE_OR_RAGGED)):
             return leaf
         if isinstance(leaf, tf.Variable):
             leaf = leaf.numpy()

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from tfspecs._types import Path
 from tfspecs.agents._checkpoint_layout import (
     Layout,
     SavedObject,
@@ -30,7 +31,7 @@ from tfspecs.agents._checkpoint_layout import (
 )
 from tfspecs.agents._ring import Array, Counters, Ring
 from tfspecs.agents._runs import Runs
-from tfspecs.nest._paths import Path, show
+from tfspecs.nest._interface import show_path
 
 COUNTERS = ("size", "cur_id", "item_count")
 _TEXTS = b"tfspecs texts\n"
@@ -149,7 +150,7 @@ def _encode_texts(path: Path, array: Array) -> bytes:
     for text in texts:
         if not isinstance(text, (str, bytes)):
             raise ValueError(
-                f"{show(path)}: a checkpoint can hold str and bytes objects, but not"
+                f"{show_path(path)}: a checkpoint can hold str and bytes objects, but not"
                 f" {type(text).__name__}. Store the value as text or as numbers."
             )
     is_str = np.array([isinstance(text, str) for text in texts], bool).reshape(array.shape)

@@ -13,11 +13,16 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tf import is_tensor, tf
-from tfspecs.specs._algebra import clipped, limits
-from tfspecs.specs._leaves import bounds_of, dtype_of
-from tfspecs.specs._random import Stream, inclusive_bounds
-from tfspecs.specs._rows import vector
+from tfspecs._tensorflow import is_tensor, tf
+from tfspecs.specs._interface import (
+    RandomStream,
+    as_dtype,
+    bounds_of,
+    clipped,
+    dtype_of,
+    inclusive_bounds,
+    size_vector,
+)
 
 #: The dtypes that TF-Agents samples, and the dtype that it draws each in.
 _HALVES = (tf.float16, tf.bfloat16)
@@ -25,7 +30,7 @@ _DRAWN_AS = {dtype: dtype for dtype in (*_HALVES, tf.float32, tf.float64, tf.int
 _DRAWN_AS.update({tf.uint8: tf.int32, tf.bool: tf.int32})
 
 
-class _OpSeedStream(Stream):
+class _OpSeedStream(RandomStream):
     def __init__(self, next_seed: Callable[[], int | None]) -> None:
         self._next_seed = next_seed
 
@@ -35,11 +40,11 @@ class _OpSeedStream(Stream):
         if (
             drawn_as is None
             or None in pair
-            or not -np.inf < pair[0] <= pair[1] < limits(drawn_as)[1]
+            or not -np.inf < pair[0] <= pair[1] < drawn_as.limits[1]
         ):
-            return Stream.from_state(seed).draw(shape, dtype, bounds)
+            return RandomStream.from_state(seed).draw(shape, dtype, bounds)
         low, high = pair[0] + 0, pair[1] + drawn_as.is_integer
-        shape = vector(shape) if isinstance(shape, list) else shape
+        shape = size_vector(shape) if isinstance(shape, list) else shape
         values = tf.random.uniform(shape, low, high, drawn_as, seed)
         return values if drawn_as is dtype else tf.cast(values, dtype)
 
@@ -50,10 +55,10 @@ def _single(bound: Any) -> Any:
     return bound.item(0) if is_single else None
 
 
-def stream_for(seed: Any, salt: str | None = None) -> Stream:
+def stream_for(seed: Any, salt: str | None = None) -> RandomStream:
     """With a `salt`, each draw gets an op seed of its own. A tensor is a stateless seed."""
     if is_tensor(seed):
-        return Stream.from_seed(seed)
+        return RandomStream.from_seed(seed)
     if seed is None or salt is None:
         return _OpSeedStream(lambda: seed)
     tfp = _imports.require("tensorflow_probability", "It comes with tf-agents.")
@@ -67,16 +72,18 @@ def narrowed(spec: Any, minimum: Any = None, maximum: Any = None) -> Any:
         return bounds
     if isinstance(spec, tf.SparseTensorSpec) and spec.shape.rank and spec.shape[-1]:
         return 0, clipped(spec.shape[-1] - 1, dtype)  # As in TF-Agents: they can serve as ids.
-    least, most = (np.asarray(limit, dtype.as_numpy_dtype) for limit in limits(dtype))
+    least, most = (np.asarray(limit, dtype.as_numpy_dtype) for limit in as_dtype(dtype).limits)
     low, high = bounds or (least, most)
     if minimum is not None:
         low = np.maximum(low, clipped(minimum, dtype))
     if maximum is not None:
         high = np.minimum(high, clipped(maximum, dtype))
     # TF-Agents leaves the bounds of 16-bit floats alone, which is right if their span is finite.
-    is_kept = dtype in _HALVES and np.all(np.float64(high) - np.float64(low) <= limits(dtype)[1])
+    is_kept = dtype in _HALVES and np.all(
+        np.float64(high) - np.float64(low) <= as_dtype(dtype).limits[1]
+    )
     if dtype.is_floating and not is_kept:
-        edge = np.asarray(limits(dtype)[1] / 8, most.dtype)
+        edge = np.asarray(as_dtype(dtype).limits[1] / 8, most.dtype)
         low, high = (
             np.where(high > -edge, np.maximum(low, -edge), low),
             np.where(low < edge, np.minimum(high, edge), high),

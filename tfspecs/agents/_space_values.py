@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
-from tfspecs.checks import conform
-from tfspecs.checks._gate import gate_for
-from tfspecs.checks._report import SpecError, failure
+from tfspecs._tensorflow import tf
+from tfspecs.checks import SpecError, conform
+from tfspecs.checks._interface import checker_for, report_error
 from tfspecs.convert import to_array_spec, to_tensor_spec
 from tfspecs.nest import flatten, map_structure
-from tfspecs.nest._structure import scan
+from tfspecs.nest._interface import are_alike, flatten_with_structure
 
 
 class SpaceValues:
@@ -35,7 +34,7 @@ class SpaceValues:
         self._discrete, self._text = spaces.Discrete, spaces.Text
         self.specs = to_array_spec(map_structure(_without_bool_bounds, to_tensor_spec(space)))
         self._unbounded = map_structure(lambda s: tf.TensorSpec(s.shape, s.dtype), self.specs)
-        self._gate = gate_for(self._unbounded)
+        self._checker = checker_for(self._unbounded)
         self._dtypes = [spec.dtype for spec in flatten(self.specs)]
         self._forms = list(map(self._form, flatten(space)))
 
@@ -44,16 +43,16 @@ class SpaceValues:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._gate = gate_for(self._unbounded)
+        self._checker = checker_for(self._unbounded)
 
     def for_agent(self, values: Any) -> Any:
         """`values` as a nest of new arrays that fit the specs."""
-        return self._gate.structure.pack(self._arrays(values))
+        return self._checker.structure.pack(self._arrays(values))
 
     def for_environment(self, values: Any) -> Any:
         """A copy of `values`, in the types that the space's own `sample` gives."""
         arrays = self._arrays(values)
-        return self._gate.structure.pack([form(x) for form, x in zip(self._forms, arrays)])
+        return self._checker.structure.pack([form(x) for form, x in zip(self._forms, arrays)])
 
     def _form(self, space: Any) -> Callable[[np.ndarray], object]:
         if isinstance(space, self._discrete):
@@ -67,15 +66,20 @@ class SpaceValues:
             leaves = self._fitting_leaves(values)
         if leaves is None:
             try:
-                leaves = flatten(conform(values, self._gate.nest, 0))
+                leaves = flatten(conform(values, self._checker.nest, 0))
             except SpecError as error:
-                raise failure(error.report, f"The {self._name} does not fit its space") from None
+                raise report_error(
+                    error.report, f"The {self._name} does not fit its space"
+                ) from None
         # These are copies, because either side may write over an array that it has handed on.
         return list(map(np.array, leaves, self._dtypes))
 
     def _fitting_leaves(self, values: Any) -> list[Any] | None:
-        found, leaves = scan(values)
-        fits = self._gate.structure._is_like(found) and self._gate.verdict(leaves, 0).is_settled
+        structure, leaves = flatten_with_structure(values)
+        fits = (
+            are_alike(self._checker.structure, structure)
+            and self._checker.verdict(leaves, 0).is_settled
+        )
         return leaves if fits else None
 
     def _read(self, space: Any, value: Any) -> Any:

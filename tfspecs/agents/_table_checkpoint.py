@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tfspecs._tf import tf
+from tfspecs._tensorflow import tf
 from tfspecs.agents._checkpoint_layout import (
     Layout,
     SavedObject,

@@ -7,7 +7,7 @@ import types
 import weakref
 from typing import Any
 
-from tfspecs._tf import tf, unconverted
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs.agents._buffer_items import require_fixed_shapes
 from tfspecs.agents._checkpoint_layout import (
     CheckedRestore,
@@ -16,13 +16,13 @@ from tfspecs.agents._checkpoint_layout import (
     StoredLeaf,
     stored_path,
 )
-from tfspecs.agents._intake import Intake
+from tfspecs.agents._item_validator import ItemValidator
 from tfspecs.agents._table_checkpoint import EagerAccess, restore_table
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import flatten
-from tfspecs.ops._door import Door, as_input, signature_spec
-from tfspecs.specs._leaves import describe
+from tfspecs.specs._interface import describe
+from tfspecs.tracing._interface import TracedFunction, as_input, signature_spec
 
 _original = upstream("replay_buffers.tf_uniform_replay_buffer")
 _Base: Any = _original.TFUniformReplayBuffer
@@ -45,10 +45,10 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
     @with_arguments_of(_Base)
     def __init__(self, *args: Any, drop_extra_keys: bool = False, **kwargs: Any) -> None:
         data_spec = args[0] if args else kwargs.get("data_spec", _original.gin.REQUIRED)
-        intake = None
+        validator = None
         if data_spec is not _original.gin.REQUIRED:
             data_spec = to_tensor_spec(data_spec)
-            intake = Intake(data_spec, drop_extra_keys)
+            validator = ItemValidator(data_spec, drop_extra_keys)
             if args:
                 args = (data_spec, *args[1:])
             else:
@@ -60,10 +60,12 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
                 require_fixed_shapes(self._data_spec)
         size = tf.get_static_value(self._batch_size)
         self._outer = (None if size is None else int(size),)
-        self._intake = intake or Intake(self._data_spec, drop_extra_keys)
+        self._validator = validator or ItemValidator(self._data_spec, drop_extra_keys)
         # The original repeats a scalar for each environment, which is right if there is one.
-        self._takes_scalars = size == 1 and all(x.shape == () for x in self._intake.gate.described)
-        self._writer: Door | None = None
+        self._takes_scalars = size == 1 and all(
+            x.shape == () for x in self._validator.checker.described
+        )
+        self._writer: TracedFunction | None = None
         self._access = EagerAccess()
         self._is_traceable = (
             self._table_fn is _original.table.Table
@@ -81,7 +83,9 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
     def _stored_layout(self) -> Layout:
         leaves = [
             StoredLeaf(stored_path(path), leaf.dtype.name, leaf.shape or ())
-            for path, leaf in zip(self._intake.structure.paths, self._intake.gate.described)
+            for path, leaf in zip(
+                self._validator.structure.paths, self._validator.checker.described
+            )
         ]
         sizes = {"capacity": int(self._capacity_value)}
         if self._outer[0] is not None:
@@ -103,7 +107,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         with self._access.lock:
             super()._restore_guarded(child_position)
 
-    def _door(self) -> Door:
+    def _traced_function(self) -> TracedFunction:
         if self._writer is None:
             buffer = weakref.ref(self)  # So that dropping a buffer frees its memory at once.
 
@@ -111,26 +115,28 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
                 _Base._add_batch(buffer(), items)
                 return ()
 
-            specs = [signature_spec(spec, self._outer) for spec in self._intake.gate.specs]
-            self._writer = Door(write, self._intake.structure, specs, jit_compile=False)
+            specs = [signature_spec(spec, self._outer) for spec in self._validator.checker.specs]
+            self._writer = TracedFunction(
+                write, self._validator.structure, specs, jit_compile=False
+            )
         return self._writer
 
     def add(self, item: Any) -> Any:
         """Adds one unbatched item, to a buffer of batch size 1."""
-        return self.add_batch(self._intake.as_batch(item))
+        return self.add_batch(self._validator.as_batch(item))
 
     def _add_batch(self, items: Any) -> Any:
         if self._takes_scalars and all(describe(leaf).shape == () for leaf in flatten(items)):
-            items = self._intake.as_batch(items)
-        leaves, _, assertions = self._intake.admit(items, self._outer)
+            items = self._validator.as_batch(items)
+        leaves, _, assertions = self._validator.validate(items, self._outer)
         self._access.note_add()
         if self._is_traceable and tf.executing_eagerly():
             with self._access.lock:
-                self._door()(leaves)
+                self._traced_function()(leaves)
             return None
         with self._access.lock, tf.control_dependencies(assertions):
-            tensors = list(map(as_input, leaves, self._door().specs))
-            written = super()._add_batch(self._intake.structure.pack(tensors))
+            tensors = list(map(as_input, leaves, self._traced_function().specs))
+            written = super()._add_batch(self._validator.structure.pack(tensors))
         if not tf.inside_function():
             return written
         with tf.control_dependencies([written]):  # A `tf.function` cannot return an op.

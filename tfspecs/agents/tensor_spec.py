@@ -9,14 +9,33 @@ import os as _os
 from typing import Any
 
 import numpy as _np
+from google.protobuf import text_format as _text_format
 
-from tfspecs import _tf
-from tfspecs._tf import BoundedTensorSpec
-from tfspecs._tf import unconverted as _unconverted
+from tfspecs._tensorflow import private, tf, unconverted
 from tfspecs.agents import _sampling
-from tfspecs.convert import _arrays
-from tfspecs.formats import _common, _files, _pbtxt
-from tfspecs.specs import _algebra, _fill, _leaves, _outer
+from tfspecs.convert._interface import array_spec_of
+from tfspecs.formats._interface import (
+    ProtoDecoder,
+    agents_class,
+    decode_text,
+    encode_proto,
+    parse_pbtxt,
+    write_pbtxt,
+)
+from tfspecs.nest._interface import map_leaves
+from tfspecs.specs._interface import (
+    OuterDims,
+    as_type_spec,
+    bounds_of,
+    dims,
+    dtype_of,
+    is_spec,
+    sample_tensor,
+    with_other_dtype,
+    with_outer_dims,
+    without_outer_dims,
+    zero_tensor,
+)
 
 __all__ = [
     "BoundedTensorSpec",
@@ -41,11 +60,11 @@ __all__ = [
     "zero_spec_nest",
 ]
 
-TensorSpec = _tf.tf.TensorSpec
-_TypeSpec, _DType = _tf.tf.TypeSpec, _tf.tf.DType
+TensorSpec, BoundedTensorSpec = tf.TensorSpec, private.BoundedTensorSpec
+_TypeSpec, _DType = tf.TypeSpec, tf.DType
 
 
-@_unconverted
+@unconverted
 def is_bounded(spec: Any) -> bool:
     """Whether `spec` is a spec with a minimum and a maximum."""
     return type(spec) is BoundedTensorSpec or (
@@ -56,13 +75,13 @@ def is_bounded(spec: Any) -> bool:
     )
 
 
-@_unconverted
+@unconverted
 def is_discrete(spec: Any) -> bool:
     """Whether the dtype is an integer."""
     return _dtype(spec).is_integer
 
 
-@_unconverted
+@unconverted
 def is_continuous(spec: Any) -> bool:
     """Whether the dtype is a float."""
     return _dtype(spec).is_floating
@@ -74,149 +93,149 @@ def _dtype(spec: Any) -> Any:
         return dtype
     dtype = _np.dtype(dtype)
     # TensorFlow has no long double, and only the kind of the dtype is asked for.
-    return _tf.tf.float64 if dtype.kind == "f" else _leaves.dtype_of(dtype) or _tf.tf.variant
+    return tf.float64 if dtype.kind == "f" else dtype_of(dtype) or tf.variant
 
 
-@_unconverted
+@unconverted
 def from_spec(spec: Any) -> Any:
     """A nest of array or tensor specs as tensor specs."""
-    return _leaves.map_leaves(_from_spec, spec)
+    return map_leaves(_from_spec, spec)
 
 
 def _from_spec(spec: Any) -> Any:
     if type(spec) is TensorSpec or isinstance(spec, _TypeSpec):
         return spec
-    if not (is_bounded(spec) or _leaves.is_spec(spec)):
+    if not (is_bounded(spec) or is_spec(spec)):
         raise ValueError(f"No known conversion from a {type(spec).__name__} to a TensorSpec")
-    return _leaves.as_type_spec(spec)
+    return as_type_spec(spec)
 
 
-@_unconverted
+@unconverted
 def to_array_spec(tensor_spec: Any) -> Any:
     """A nest of array or tensor specs as array specs."""
-    return _leaves.map_leaves(_with_given_bounds, tensor_spec)
+    return map_leaves(_with_given_bounds, tensor_spec)
 
 
 def _with_given_bounds(spec: Any) -> Any:
     """An array spec whose bounds keep their shapes, since programs read a scalar as one."""
-    converted, bounds = _arrays.array_spec_of(spec), _leaves.bounds_of(spec)
+    converted, bounds = array_spec_of(spec), bounds_of(spec)
     if converted is spec or bounds is None or not hasattr(converted, "minimum"):
         return converted
     return type(converted)(converted.shape, converted.dtype, *bounds, name=converted.name)
 
 
-@_unconverted
+@unconverted
 def to_nest_array_spec(nest_array_spec: Any) -> Any:
     """`to_array_spec`."""
     return to_array_spec(nest_array_spec)
 
 
-@_unconverted
+@unconverted
 def sample_bounded_spec(spec: Any, seed: Any = None, outer_dims: Any = None) -> Any:
     """A random tensor within one spec's bounds. `seed` is an op seed."""
-    outer, stream = _outer.OuterDims(outer_dims), _sampling.stream_for(seed)
-    return _fill.sample_tensor(spec, _sampling.narrowed(spec), outer, stream)
+    outer, stream = OuterDims(outer_dims), _sampling.stream_for(seed)
+    return sample_tensor(spec, _sampling.narrowed(spec), outer, stream)
 
 
-@_unconverted
+@unconverted
 def sample_spec_nest(
     structure: Any, seed: Any = None, outer_dims: Any = (), minimum: Any = None, maximum: Any = None
 ) -> Any:
     """Random tensors within the specs' bounds, and within `minimum` and `maximum`."""
-    outer, stream = _outer.OuterDims(outer_dims), _sampling.stream_for(seed, "sample_spec_nest")
+    outer, stream = OuterDims(outer_dims), _sampling.stream_for(seed, "sample_spec_nest")
 
     def one(spec: Any) -> Any:
-        if not isinstance(spec, _TypeSpec) or not _leaves.is_spec(spec):
+        if not isinstance(spec, _TypeSpec) or not is_spec(spec):
             raise TypeError(f"Spec type not supported: {type(spec).__name__}")
         bounds = _sampling.narrowed(spec, minimum, maximum)
-        if spec.dtype in (_tf.tf.int32, _tf.tf.int64) and isinstance(spec, TensorSpec):
+        if spec.dtype in (tf.int32, tf.int64) and isinstance(spec, TensorSpec):
             # TF-Agents' tests require that these dtypes' greatest value is never drawn.
             low, high = bounds
             bounds = low, high - ((high == spec.dtype.max) & (low < high)).astype(high.dtype)
-        return _fill.sample_tensor(spec, bounds, outer, stream)
+        return sample_tensor(spec, bounds, outer, stream)
 
-    return _leaves.map_leaves(one, structure)
+    return map_leaves(one, structure)
 
 
-@_unconverted
+@unconverted
 def zero_spec_nest(specs: Any, outer_dims: Any = None) -> Any:
     """Zeros for dense tensor specs. `tfspecs.zeros` takes every kind."""
-    outer = _outer.OuterDims(outer_dims)
+    outer = OuterDims(outer_dims)
 
     def one(spec: Any) -> Any:
         if not isinstance(spec, TensorSpec):  # TF-Agents' tests require this refusal.
             raise NotImplementedError(
                 f"Spec type not supported: {type(spec).__name__}; use tfspecs.zeros"
             )
-        return _fill.zero_tensor(spec, outer)
+        return zero_tensor(spec, outer)
 
-    return _leaves.map_leaves(one, specs)
+    return map_leaves(one, specs)
 
 
-@_unconverted
+@unconverted
 def add_outer_dims_nest(specs: Any, outer_dims: Any) -> Any:
     """The specs with `outer_dims`, a tuple or a list, in front of each shape."""
     if not isinstance(outer_dims, (tuple, list)):
         raise ValueError(f"outer_dims must be a tuple or list, not {type(outer_dims).__name__}")
-    outer = _leaves.dims(_tf.tf.TensorShape(outer_dims))
-    return _leaves.map_leaves(lambda spec: _algebra.with_outer(spec, outer), specs)
+    outer = dims(tf.TensorShape(outer_dims))
+    return map_leaves(lambda spec: with_outer_dims(spec, outer), specs)
 
 
-@_unconverted
+@unconverted
 def add_outer_dim(specs: Any, dim: Any = None) -> Any:
     """The specs with one more dim in front."""
     return add_outer_dims_nest(specs, (dim,))
 
 
-@_unconverted
+@unconverted
 def with_dtype(specs: Any, dtype: Any) -> Any:
     """The specs with another dtype, and their bounds clipped to it."""
-    dtype = _tf.tf.as_dtype(dtype)
-    return _leaves.map_leaves(lambda spec: _algebra.retyped(spec, dtype), specs)
+    dtype = tf.as_dtype(dtype)
+    return map_leaves(lambda spec: with_other_dtype(spec, dtype), specs)
 
 
-@_unconverted
+@unconverted
 def remove_outer_dims_nest(specs: Any, num_outer_dims: int) -> Any:
     """The specs less their first dims."""
-    return _leaves.map_leaves(lambda spec: _algebra.without_outer(spec, num_outer_dims), specs)
+    return map_leaves(lambda spec: without_outer_dims(spec, num_outer_dims), specs)
 
 
-@_unconverted
+@unconverted
 def to_proto(spec: Any) -> Any:
     """A nest of specs as a `StructuredValue`."""
-    return _pbtxt.encode(from_spec(spec))
+    return encode_proto(from_spec(spec))
 
 
-@_unconverted
+@unconverted
 def from_proto(spec_proto: Any) -> Any:
     """`to_proto` undone, with the real `TimeStep`, `Trajectory` and `PolicyStep`."""
-    return _pbtxt.Decoder(_common.agents_class, _tf.decode_structure).decode(spec_proto)
+    return ProtoDecoder(agents_class, private.decode_structure).decode(spec_proto)
 
 
-@_unconverted
+@unconverted
 def from_packed_proto(spec_packed_proto: Any) -> Any:
     """`from_proto` for a message packed in an `Any`."""
-    message = _tf.StructuredValue()
+    message = private.StructuredValue()
     if not spec_packed_proto.Unpack(message):
         raise ValueError(f"expected a packed StructuredValue, not {spec_packed_proto.type_url!r}")
     return from_proto(message)
 
 
-@_unconverted
+@unconverted
 def to_pbtxt_file(output_path: Any, spec: Any) -> None:
     """Writes a nest of specs as text, to any path that `tf.io.gfile` takes."""
-    text, gfile = _pbtxt.write(from_spec(spec)), _tf.tf.io.gfile
+    text, gfile = write_pbtxt(from_spec(spec)), tf.io.gfile
     gfile.makedirs(_os.path.dirname(output_path))
     with gfile.GFile(output_path, "wb") as file:
         file.write(text)
 
 
-@_unconverted
+@unconverted
 def from_pbtxt_file(spec_path: Any) -> Any:
     """`to_pbtxt_file` undone."""
-    with _tf.tf.io.gfile.GFile(spec_path, "rb") as file:
+    with tf.io.gfile.GFile(spec_path, "rb") as file:
         data = file.read()
     try:
-        return from_proto(_pbtxt.parse(_files.decode_text(data)))
+        return from_proto(parse_pbtxt(decode_text(data)))
     except ValueError as error:
-        raise _pbtxt.text_format.ParseError(f"{spec_path}: {error}") from None
+        raise _text_format.ParseError(f"{spec_path}: {error}") from None

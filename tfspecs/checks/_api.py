@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 
 from tfspecs._imports import require
-from tfspecs._tf import is_tensor, tf
-from tfspecs.checks import _elements, _runtime
-from tfspecs.checks._gate import gate_for
+from tfspecs._tensorflow import is_tensor, tf
+from tfspecs.checks import _assertions, _elements
+from tfspecs.checks._checker import checker_for
 from tfspecs.checks._report import Report
-from tfspecs.nest._structure import scan
-from tfspecs.nest._walk import check_depth
-from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import bounds_of, describe, is_placeholder, is_real
-from tfspecs.specs._replicas import per_replica
+from tfspecs.nest._interface import are_alike, check_depth, flatten_with_structure
+from tfspecs.specs._interface import (
+    as_rank,
+    bounds_of,
+    describe,
+    is_placeholder,
+    is_real,
+    per_replica,
+)
 
 
 def _merged(reports: list[Report]) -> Report:
@@ -51,9 +55,9 @@ def explain(
       a  dtype    expected float32, found float64
          NumPy defaults to float64: create it with dtype=np.float32
     """
-    gate, outer = gate_for(specs), None if outer_rank is None else as_rank(outer_rank)
+    checker, outer = checker_for(specs), None if outer_rank is None else as_rank(outer_rank)
     check_depth(values)
-    return gate.examine(values, outer, allow_extra_fields, bounds).report(len(gate.specs))
+    return checker.examine(values, outer, allow_extra_fields, bounds).report(len(checker.specs))
 
 
 @per_replica
@@ -78,14 +82,14 @@ def check(
     """
     outer = None if outer_rank is None else as_rank(outer_rank)
     assertions = (
-        gate_for(specs)
-        .admit(values, outer, allow_extra_fields, bounds=bounds, only_checks=True)
+        checker_for(specs)
+        .validate(values, outer, allow_extra_fields, bounds=bounds, only_checks=True)
         .assertions
     )
     if not assertions:
         return values
-    found, leaves = scan(values)
-    return found.pack(_runtime.after(assertions, leaves))
+    structure, leaves = flatten_with_structure(values)
+    return structure.pack(_assertions.after_assertions(assertions, leaves))
 
 
 def _all(answers: list[Any]) -> Any:
@@ -101,10 +105,10 @@ def contains(values: Any, specs: Any) -> Any:
     >>> contains(np.int32(3), tfspecs.BoundedTensorSpec([], tf.int32, 0, 2))
     False
     """
-    gate = gate_for(specs)
+    checker = checker_for(specs)
     check_depth(values)
-    examination = gate.examine(values, None, allow_extra=False, bounds=True)
-    if not examination.report(len(gate.specs)).ok:
+    examination = checker.examine(values, None, allow_extra=False, bounds=True)
+    if not examination.report(len(checker.specs)).ok:
         return False
     conditions = [test.condition for test in examination.shape_tests()]
     if not conditions:
@@ -126,10 +130,10 @@ def project(values: Any, specs: Any) -> Any:
     >>> project(np.float32([-5, 0.5]), tfspecs.BoundedTensorSpec([2], tf.float32, 0, 1))
     array([0. , 0.5], dtype=float32)
     """
-    gate = gate_for(specs)
-    leaves = list(map(_project_leaf, gate.admit(values, None).leaves, gate.specs))
-    found = scan(values)[0]
-    return (found if found._is_like(gate.structure) else gate.structure).pack(leaves)
+    checker = checker_for(specs)
+    leaves = list(map(_project_leaf, checker.validate(values, None).leaves, checker.specs))
+    found = flatten_with_structure(values)[0]
+    return (found if are_alike(found, checker.structure) else checker.structure).pack(leaves)
 
 
 def _project_leaf(value: Any, spec: Any) -> Any:

@@ -6,16 +6,15 @@ import functools
 from collections.abc import Collection
 from typing import Any
 
+from tfspecs._types import Shape
+from tfspecs.checks._checker import SpecChecker, checker_for
 from tfspecs.checks._examine import Examination
 from tfspecs.checks._fit import DTYPE, FORM, SIZE
-from tfspecs.checks._gate import Gate, gate_for
 from tfspecs.checks._pairing import Pair, pair_up
-from tfspecs.checks._report import Fault, Report, failure
-from tfspecs.nest import prune_extra_keys
-from tfspecs.nest._compare import require_same
-from tfspecs.nest._structure import Structure, scan
-from tfspecs.specs._leaves import Shape, describe
-from tfspecs.specs._replicas import per_replica
+from tfspecs.checks._report import Fault, Report, report_error
+from tfspecs.nest import Structure, prune_extra_keys
+from tfspecs.nest._interface import are_alike, flatten_with_structure, require_same_structure
+from tfspecs.specs._interface import describe, per_replica
 
 # People search for these, and TF-Agents' tests match them.
 STRUCTURES = "Tensors and specs do not have matching structures"
@@ -26,53 +25,59 @@ _DTYPES = "Tensor dtypes do not match spec dtypes"
 LENIENT = (FORM, SIZE)
 
 
-def scan_like(
-    values: Any, gate: Gate, allow_extra: bool = False, lead: str = STRUCTURES
+def flatten_like(
+    values: Any, checker: SpecChecker, allow_extra: bool = False, lead: str = STRUCTURES
 ) -> tuple[Structure, list[Any]]:
     """Scans values that must have the gate's structure. Raises `tf.nest`'s exception types."""
-    found, leaves = scan(prune_extra_keys(gate.nest, values) if allow_extra else values)
-    if not gate.structure._is_like(found):
+    found, leaves = flatten_with_structure(
+        prune_extra_keys(checker.nest, values) if allow_extra else values
+    )
+    if not are_alike(checker.structure, found):
         try:
-            require_same(found._root, gate.structure._root, names=("the value", "the spec"))
+            require_same_structure(found, checker.structure, ("the value", "the spec"))
         except (TypeError, ValueError) as error:
-            faults = [f for f in pair_up(values, gate.nest, allow_extra) if isinstance(f, Fault)]
+            faults = [f for f in pair_up(values, checker.nest, allow_extra) if isinstance(f, Fault)]
             if not faults:
                 raise
-            raise failure(Report(faults, len(gate.specs)), lead, type(error)) from None
+            raise report_error(Report(faults, len(checker.specs)), lead, type(error)) from None
     return found, leaves
 
 
-def examine_leaves(gate: Gate, leaves: list[Any], outer: int | None) -> Examination:
-    return Examination(map(Pair, gate.structure.paths, leaves, gate.specs), outer)
+def examine_leaves(checker: SpecChecker, leaves: list[Any], outer: int | None) -> Examination:
+    return Examination(map(Pair, checker.structure.paths, leaves, checker.specs), outer)
 
 
-def measure(gate: Gate, leaves: list[Any], ignore: Collection[str], usual: int = 1) -> Shape:
+def outer_dims_of(
+    checker: SpecChecker, leaves: list[Any], ignore: Collection[str], usual: int = 1
+) -> Shape:
     """The outer dims that the leaves have, which must be of known rank and fit their specs.
 
     `usual` is the rank to word a mix against, unless most leaves have no outer dim.
     """
-    verdict = gate.verdict(leaves, None)
-    if verdict.is_settled and gate.has_ranks:
+    verdict = checker.verdict(leaves, None)
+    if verdict.is_settled and checker.has_ranks:
         return verdict.outer or ()
-    _require_ranks(gate, "specs", gate.specs)
-    _require_ranks(gate, "tensors", leaves)
+    _require_ranks(checker, "specs", checker.specs)
+    _require_ranks(checker, "tensors", leaves)
     problems = {problem for _, problem in verdict.problems}.difference(ignore)
     if problems:
         rank = usual if verdict.outer is None else len(verdict.outer)
-        report = examine_leaves(gate, leaves, rank).report(len(leaves), ignore)
-        raise failure(report, *((_DTYPES, TypeError) if DTYPE in problems else (_MIX, ValueError)))
+        report = examine_leaves(checker, leaves, rank).report(len(leaves), ignore)
+        raise report_error(
+            report, *((_DTYPES, TypeError) if DTYPE in problems else (_MIX, ValueError))
+        )
     return verdict.outer or ()
 
 
-def _require_ranks(gate: Gate, what: str, leaves: list[Any]) -> None:
+def _require_ranks(checker: SpecChecker, what: str, leaves: list[Any]) -> None:
     hint = "give it a rank: tf.ensure_shape for a tensor, a shape such as [None] in a spec"
     faults = [
-        Fault(gate.structure.paths[index], "shape", "a known rank", "unknown rank", hint)
+        Fault(checker.structure.paths[index], "shape", "a known rank", "unknown rank", hint)
         for index, leaf in enumerate(map(describe, leaves))
         if leaf.shape is None and leaf.form is not None
     ]
     if faults:
-        raise failure(Report(faults, len(leaves)), f"All {what} should have ndims defined")
+        raise report_error(Report(faults, len(leaves)), f"All {what} should have ndims defined")
 
 
 @functools.partial(per_replica, combine=all)
@@ -99,15 +104,15 @@ def is_batched_nested_tensors(
     >>> is_batched_nested_tensors({"a": tf.zeros([8, 3])}, {"a": tf.TensorSpec([3])})
     True
     """
-    gate = gate_for(specs, allow_values=True)
-    leaves = scan_like(tensors, gate, allow_extra_fields)[1]
+    checker = checker_for(specs, allow_values=True)
+    leaves = flatten_like(tensors, checker, allow_extra_fields)[1]
     ignore = (() if strict else LENIENT) + (() if check_dtypes else (DTYPE,))
-    rank = len(measure(gate, leaves, ignore, num_outer_dims))
+    rank = len(outer_dims_of(checker, leaves, ignore, num_outer_dims))
     wanted = rank and num_outer_dims
-    if strict and not gate.verdict(leaves, wanted).is_settled:
-        examination = examine_leaves(gate, leaves, wanted)
+    if strict and not checker.verdict(leaves, wanted).is_settled:
+        examination = examine_leaves(checker, leaves, wanted)
         report = examination.report(len(leaves), ignore)
         if not report.ok:
-            raise failure(report, f"Expected {num_outer_dims} outer dims, or none")
+            raise report_error(report, f"Expected {num_outer_dims} outer dims, or none")
         examination.assertions()
     return rank > 0 and rank == num_outer_dims

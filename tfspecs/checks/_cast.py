@@ -8,14 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
-from tfspecs.checks import _elements, _runtime
+from tfspecs._tensorflow import is_tensor, tf
+from tfspecs._types import Array
+from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import dtype_fits
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
-from tfspecs.nest._paths import show
-from tfspecs.specs._algebra import limits
-from tfspecs.specs._leaves import NUMPY, as_operand_type, describe, is_placeholder, is_real
+from tfspecs.nest._interface import show_path
+from tfspecs.specs._interface import (
+    FLOAT64,
+    NUMPY,
+    DType,
+    as_plain,
+    describe,
+    dtype_of,
+    is_placeholder,
+    is_real,
+)
 
 
 class CastPolicy(enum.Enum):
@@ -73,7 +82,7 @@ def _survives(array: Any, source: Any, target: Any) -> Any:
         return kept & xp.equal(imaginary, 0)
     target = target.real_dtype
     if source.is_integer and not target.is_floating:
-        (low, high), (least, most) = limits(source), limits(target)
+        (low, high), (least, most) = source.limits, target.limits
         number = source.as_numpy_dtype
         return (array >= number(max(low, least))) & (array <= number(min(high, most)))
     if not target.is_floating:
@@ -87,12 +96,12 @@ def _survives(array: Any, source: Any, target: Any) -> Any:
 
 def _is_in_range(floats: Any, dtype: Any) -> Any:
     """Which whole floats an integer dtype holds. Both limits are exact in float64."""
-    (low, high), wide = limits(dtype), _elements.cast(floats, tf.float64)
+    (low, high), wide = dtype.limits, _elements.cast(floats, FLOAT64)
     return (wide >= float(low)) & (wide < float(high + 1))
 
 
 def _rounded(floats: Any) -> Any:
-    return (tf.round if is_tensor(floats) else np.round)(_elements.cast(floats, tf.float64))
+    return (tf.round if is_tensor(floats) else np.round)(_elements.cast(floats, FLOAT64))
 
 
 def _converted(value: Any, source: Any, target: Any) -> Any:
@@ -104,6 +113,26 @@ def _converted(value: Any, source: Any, target: Any) -> Any:
     if target.is_complex and not source.is_complex:
         value = _elements.cast(value, target.real_dtype)
     return _elements.cast(value, target)
+
+
+def changed_by_cast(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Which numbers `astype` changes, by the rule for casts. It may round a float."""
+    source, target = _as_number_dtype(array.dtype), _as_number_dtype(dtype)
+    if source is None or target is None:
+        # NumPy writes numbers as text to join them with text. Objects keep their values.
+        return np.full(array.shape, source is not None and dtype.kind in "SU")
+    if source.is_bool:
+        return np.zeros(array.shape, bool)
+    with np.errstate(invalid="ignore"):
+        is_kept = _survives(array, source, target)
+        if source.is_floating and (target.is_integer or target.is_bool):
+            is_kept &= array == np.trunc(array)  # The rule would round a fraction.
+    return ~np.asarray(is_kept)
+
+
+def _as_number_dtype(dtype: np.dtype[Any]) -> DType | None:
+    described = dtype_of(dtype)
+    return described if described and (described.is_real or described.is_complex) else None
 
 
 class Caster:
@@ -128,14 +157,14 @@ class Caster:
             return pair
         if not _is_allowed(self._policy, source, target) or is_placeholder(pair.value):
             return pair
-        value = as_operand_type(pair.value)
+        value = as_plain(pair.value)
         if not (_always_survives(source, target) or source.is_bool):
             array = _elements.elements(value)
             with np.errstate(invalid="ignore"):
                 mask = _survives(array, source, target)
             if is_tensor(mask):
-                message = f"{show(pair.path)} does not fit in {target.name}"
-                self.assertions.append(_runtime.element_assertion(mask, array, message))
+                message = f"{show_path(pair.path)} does not fit in {target.name}"
+                self.assertions.append(_assertions.element_assertion(mask, array, message))
             elif not np.all(mask):
                 self.faults[pair.path] = _cast_fault(pair, array, mask, source, target)
                 return pair

@@ -6,21 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf, to_tensor
+from tfspecs._tensorflow import classes, executing_eagerly, is_tensor, tf, to_tensor
+from tfspecs._types import Path
 from tfspecs.checks._cast import Caster, CastPolicy
+from tfspecs.checks._checker import checker_for
 from tfspecs.checks._fit import RANK, judge
-from tfspecs.checks._gate import gate_for
 from tfspecs.checks._hints import dtype_name
-from tfspecs.checks._pairing import Pair, is_unit, noun, pair_up
+from tfspecs.checks._pairing import Pair, in_words, is_unit, pair_up
 from tfspecs.checks._report import Fault
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, show
-from tfspecs.nest._rebuild import rebuild
-from tfspecs.nest._structure import scan
-from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import DENSE, NUMPY, as_operand_type, describe, is_placeholder
-from tfspecs.specs._replicas import per_replica
-from tfspecs.specs._rows import add_axis
+from tfspecs.nest._interface import (
+    flatten_with_structure,
+    kind_of,
+    rebuild,
+    show_path,
+    without_wrappers,
+)
+from tfspecs.specs._interface import (
+    DENSE,
+    NUMPY,
+    STRING,
+    add_axis,
+    as_plain,
+    as_rank,
+    describe,
+    is_placeholder,
+    per_replica,
+)
 
 
 @per_replica
@@ -38,17 +49,23 @@ def conform(values: Any, specs: Any, outer_rank: int | None = None) -> Any:
     >>> conform({"a": [1, 2], "debug": "x"}, {"a": tf.TensorSpec([2]), "b": {}}, 1)
     {'a': array([[1., 2.]], dtype=float32), 'b': {}}
     """
-    gate, outer = gate_for(specs), None if outer_rank is None else as_rank(outer_rank)
+    checker, outer = checker_for(specs), None if outer_rank is None else as_rank(outer_rank)
     # Python data becomes arrays, unless it stands among tensors or in a graph.
-    repair = _Repair(as_tensors=any(map(is_tensor, scan(values)[1])) or not tf.executing_eagerly())
+    repair = _Repair(
+        as_tensors=any(map(is_tensor, flatten_with_structure(values)[1])) or not executing_eagerly()
+    )
     items = [
         item
-        for found in pair_up(repair.rebuilt(values, gate.nest, ()), gate.nest, allow_extra=True)
+        for found in pair_up(
+            repair.rebuilt(values, checker.nest, ()), checker.nest, allow_extra=True
+        )
         for item in repair.refusals.get(found.path, [found])
     ]
     pairs = iter(_with_batch_axes([item for item in items if isinstance(item, Pair)], outer))
     items = [next(pairs) if isinstance(item, Pair) else item for item in items]
-    return gate.structure._plain.pack(gate.admit_slowly(items, outer, True, repair.cast).leaves)
+    return without_wrappers(checker.structure).pack(
+        checker.validate_pairs(items, outer, True, repair.cast).leaves
+    )
 
 
 class _Repair:
@@ -69,13 +86,13 @@ class _Repair:
             if kind is not None:
                 return self._array(value, spec, path) if kind.tag in "LT" else value
             return self._leaf(value, spec, path, is_python=describe(value).scalar is not None)
-        if is_unit(spec) or (value is None and not scan(spec)[1]):
+        if is_unit(spec) or (value is None and not flatten_with_structure(spec)[1]):
             return spec
         if kind is None:
             return value
         keys, children, meta = spec_kind.split(spec)
         own_keys, own_children, own_meta = kind.split(value)
-        if not own_keys and not scan(spec)[1]:
+        if not own_keys and not flatten_with_structure(spec)[1]:
             return spec
         is_by_position = isinstance(keys, range)
         if isinstance(own_keys, range) != is_by_position or (is_by_position and own_keys != keys):
@@ -84,7 +101,7 @@ class _Repair:
         for key, child in wanted.items():
             if key in entries:
                 entries[key] = self.rebuilt(entries[key], child, (*path, key))
-            elif not scan(child)[1]:
+            elif not flatten_with_structure(child)[1]:
                 entries[key] = child
         if wanted.keys() <= entries.keys():
             meta = own_meta if kind.cls is spec_kind.cls else meta
@@ -101,7 +118,7 @@ class _Repair:
 
     def _array(self, items: Any, spec: Any, path: Path) -> Any:
         """Nested lists as one array."""
-        (found, leaves), dtype = scan(items), describe(spec).dtype
+        (structure, leaves), dtype = flatten_with_structure(items), describe(spec).dtype
         has_tensors = any(map(is_tensor, leaves))
         if has_tensors:  # Each is cast alone: TensorFlow would force all to the first's dtype.
             leaves = [self._leaf(leaf, spec, path, is_python=True) for leaf in leaves]
@@ -111,31 +128,33 @@ class _Repair:
                 if (source := describe(leaf).dtype) is not None and source.is_integer:
                     leaves[index] = self.cast(Pair(path, np.asarray(leaf), spec)).value
                     if describe(leaves[index]).dtype != dtype:
-                        hint = f"its item {show(found.paths[index])} does not fit in {dtype.name}"
+                        hint = f"its item {show_path(structure.paths[index])} does not fit in {dtype.name}"
                         name = dtype_name(leaf, describe(leaf))
                         return self._refuse(items, Fault(path, "dtype", dtype.name, name, hint))
-            items = found._plain.pack(leaves)
-        for place, leaf in zip(found.paths, leaves):
+            items = without_wrappers(structure).pack(leaves)
+        for place, leaf in zip(structure.paths, leaves):
             own = describe(leaf)
-            is_text = own.dtype == tf.string
+            is_text = own.dtype == STRING
             if (
                 own.form != DENSE
-                or is_text != (dtype == tf.string)
+                or is_text != (dtype == STRING)
                 or (has_tensors and (own.dtype != dtype or own.scalar is not None))
             ):
-                hint = f"its item {show(place)} cannot become {dtype.name}: fix that item"
+                hint = f"its item {show_path(place)} cannot become {dtype.name}: fix that item"
                 return self._refuse(
                     items, Fault(path, "dtype", dtype.name, dtype_name(leaf, own), hint)
                 )
         try:
             if has_tensors:
-                return tf.convert_to_tensor(found.pack(leaves))
+                return tf.convert_to_tensor(structure.pack(leaves))
             array = np.asarray(items)
-            if not leaves or dtype == tf.string:
+            if not leaves or dtype == STRING:
                 array = np.asarray(items, dtype.as_numpy_dtype)
-        except (TypeError, ValueError, tf.errors.InvalidArgumentError):
+        except (TypeError, ValueError, classes.InvalidArgumentError):
             hint = "its rows differ in length or depth: make them alike, or pad them"
-            return self._refuse(items, Fault(path, "container", noun(spec), "uneven lists", hint))
+            return self._refuse(
+                items, Fault(path, "container", in_words(spec), "uneven lists", hint)
+            )
         return self._leaf(array, spec, path, is_python=True)
 
     def _refuse(self, value: Any, fault: Fault) -> Any:
@@ -157,7 +176,7 @@ def _with_batch_axes(pairs: list[Pair], outer_rank: int | None) -> list[Pair]:
         return pairs
     for index, problem in verdict.problems:
         value, spec = values[index], specs[index]
-        leaf = as_operand_type(pairs[index].value)
+        leaf = as_plain(pairs[index].value)
         is_item = spec.shape is not None and len(value.shape or ()) == len(spec.shape)
         if problem == RANK and is_item and not is_placeholder(leaf):
             for _ in verdict.outer:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
+from tfspecs._tensorflow import classes, is_tensor, tf
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
-from tfspecs.nest._paths import shorten
-from tfspecs.specs._leaves import (
+from tfspecs.nest._interface import shorten
+from tfspecs.specs._interface import (
     DENSE,
     Leaf,
-    as_operand_type,
+    as_plain,
     bounds_of,
     is_placeholder,
     is_real,
@@ -24,10 +24,10 @@ from tfspecs.specs._leaves import (
 
 def elements(value: Any) -> Any:
     """The stored elements: an array if they are known now, else a dense tensor."""
-    value = as_operand_type(value)
-    if isinstance(value, tf.SparseTensor):
+    value = as_plain(value)
+    if isinstance(value, classes.SparseTensor):
         value = value.values
-    elif isinstance(value, tf.RaggedTensor):
+    elif isinstance(value, classes.RaggedTensor):
         value = value.flat_values
     if not is_symbolic(value):
         return np.asarray(value)
@@ -52,7 +52,7 @@ def show_element(array: Any, index: tuple[int, ...]) -> str:
 
 def has_bounds_to_check(pair: Pair, value: Leaf, spec: Leaf) -> bool:
     is_comparable = value.form == DENSE and is_real(value.dtype) and is_real(spec.dtype)
-    has_elements = not isinstance(pair.value, tf.TypeSpec) and not is_placeholder(pair.value)
+    has_elements = not isinstance(pair.value, classes.TypeSpec) and not is_placeholder(pair.value)
     return is_comparable and has_elements and bool(bounds_of(pair.spec))
 
 

@@ -6,14 +6,15 @@ import collections
 from collections.abc import Container, Iterable
 from typing import Any
 
-from tfspecs._tf import is_tensor, tf
-from tfspecs.checks import _elements, _runtime
+from tfspecs._tensorflow import is_tensor, tf
+from tfspecs._types import Path
+from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE, Outer, judge
 from tfspecs.checks._hints import leaf_fault
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault, Report
-from tfspecs.nest._paths import Path, show
-from tfspecs.specs._leaves import ANYTHING, describe
+from tfspecs.nest._interface import show_path
+from tfspecs.specs._interface import ANYTHING, describe
 
 
 class Examination:
@@ -87,11 +88,13 @@ class Examination:
             if is_tensor(array)
         ]
 
-    def shape_tests(self) -> list[_runtime.ShapeTest]:
+    def shape_tests(self) -> list[_assertions.ShapeTest]:
         if self.verdict.is_settled or not self.pairs:
             return []
         paths, tensors, _ = zip(*self.pairs)
-        return _runtime.shape_tests(paths, tensors, self._values, self._specs, self.verdict.outer)
+        return _assertions.shape_tests(
+            paths, tensors, self._values, self._specs, self.verdict.outer
+        )
 
     def assertions(self) -> list[Any]:
         """Ops for all that is still open. Only for a value with no certain fault."""
@@ -101,6 +104,6 @@ class Examination:
         with tf.control_dependencies(assertions):
             for pair, array, mask in self.bounds_masks():
                 bounds = _elements.show_bounds(pair.spec)
-                message = f"{show(pair.path)} is out of bounds: expected values in {bounds}"
-                assertions.append(_runtime.element_assertion(mask, array, message))
+                message = f"{show_path(pair.path)} is out of bounds: expected values in {bounds}"
+                assertions.append(_assertions.element_assertion(mask, array, message))
         return assertions

@@ -8,8 +8,8 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Union
 
-from tfspecs.specs._algebra import limits
-from tfspecs.specs._leaves import DENSE, RAGGED, UNEVEN, Leaf, Shape
+from tfspecs._types import Shape
+from tfspecs.specs._interface import DENSE, RAGGED, UNEVEN, Leaf
 
 #: What is asked of the outer dims: their sizes, their number, or only that they agree.
 Outer = Union[Shape, int, None]
@@ -107,7 +107,7 @@ def dtype_fits(value: Leaf, dtype: Any) -> bool:
         return False
     if not (dtype.is_floating or (dtype.is_integer and isinstance(scalar, int))):
         return False
-    low, high = limits(dtype)
+    low, high = dtype.limits
     if isinstance(scalar, float):
         return low <= scalar <= high or not math.isfinite(scalar)
     if not low <= scalar <= high:

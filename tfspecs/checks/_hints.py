@@ -7,12 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
+from tfspecs._tensorflow import is_tensor, tf
+from tfspecs._types import Path, Shape
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, dims_fit
 from tfspecs.checks._pairing import Pair, numpy_name
 from tfspecs.checks._report import Fault
-from tfspecs.nest._paths import Path, shorten, show
-from tfspecs.specs._leaves import DENSE, NUMPY, SPARSE, Leaf, Shape, is_placeholder, show_shape
+from tfspecs.nest._interface import shorten, show_path
+from tfspecs.specs._interface import (
+    DENSE,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    NUMPY,
+    SPARSE,
+    STRING,
+    Leaf,
+    is_placeholder,
+    show_shape,
+)
 
 _TO_DENSE = {SPARSE: "tf.sparse.to_dense(x)", "ragged": "x.to_tensor()"}
 
@@ -46,7 +58,7 @@ def leaf_fault(
     else:
         kind, hint = "outer", _size_hint(shape[: len(outer)], outer, other)
     if other is not None and problem in (SHAPE, RANK):
-        hint = f"it fits the spec of {shorten(show(other), 40)}: were they swapped? If not, {hint}"
+        hint = f"it fits the spec of {shorten(show_path(other), 40)}: were they swapped? If not, {hint}"
     return Fault(pair.path, kind, _expected(outer, spec.shape), show_shape(shape), hint)
 
 
@@ -100,7 +112,7 @@ def _dtype_hint(raw: Any, value: Leaf, wanted: Any) -> str:
         return f"it is another library's array: convert it to a NumPy array or a tensor of {name}"
     if found is None:
         return f"TensorFlow has no such dtype: convert it to {name}"
-    if tf.string in (found, wanted):
+    if STRING in (found, wanted):
         return f"text and numbers do not cast: encode it as {name}, or change the spec's dtype"
     cast = f"x.astype({numpy_name(wanted)})" if is_numpy else f"tf.cast(x, tf.{name})"
     if is_placeholder(raw) and not is_tensor(raw):
@@ -111,15 +123,15 @@ def _dtype_hint(raw: Any, value: Leaf, wanted: Any) -> str:
     if wanted.is_bool:
         return f"if its values are 0 and 1 use {cast}, else declare the spec as {found.name}"
     if found.is_floating and not (wanted.is_floating or wanted.is_complex):
-        cause = "NumPy defaults to float64" if found == tf.float64 else "a cast drops fractions"
+        cause = "NumPy defaults to float64" if found == FLOAT64 else "a cast drops fractions"
         return f"{cause}: if these are whole numbers use {cast}, else declare a float spec"
     can_wrap = wanted.is_integer and not np.can_cast(found.as_numpy_dtype, wanted.as_numpy_dtype)
     proviso = "if its values fit, " if can_wrap else ""
-    if found in (tf.float64, tf.int64):
+    if found in (FLOAT64, INT64):
         also = "" if is_numpy else f", or use {cast}"
         fix = f"{proviso}create it with dtype={numpy_name(wanted)}{also}"
         return f"NumPy defaults to {found.name}: {fix}"
-    if not is_numpy and (found, wanted) in ((tf.float32, tf.float64), (tf.int32, tf.int64)):
+    if not is_numpy and (found, wanted) in ((FLOAT32, FLOAT64), (tf.int32, INT64)):
         return f"TensorFlow defaults to {found.name}: use {cast}, or declare {found.name}"
     return f"{proviso}convert it with {cast}, or declare the spec as {found.name}"
 
@@ -216,7 +228,7 @@ def _size_hint(found: Shape, outer: Shape, other: Path | None) -> str:
         own, due = f"batch size is {show_shape(found)[1:-1]}", str(outer[0])
     else:
         own, due = f"outer dims are {show_shape(found)}", show_shape(outer)
-    due = f"{due} is due" if other is None else f"{shorten(show(other), 40)} has {due}"
+    due = f"{due} is due" if other is None else f"{shorten(show_path(other), 40)} has {due}"
     if len(outer) > 1 and _permutation(found, outer):
         return f"its {own}, where {due}: they are transposed, so put them in that order"
     return f"its {own}, where {due}: take every leaf from one batch; nothing is broadcast or cut"

@@ -7,12 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfspecs._types import Path
 from tfspecs.checks._report import Fault
-from tfspecs.nest._kinds import Kind, kind_of
-from tfspecs.nest._paths import Path, listing, nearest, shorten, show
-from tfspecs.nest._structure import scan
-from tfspecs.nest._walk import containers, in_flatten_order, walk
-from tfspecs.specs._leaves import RAGGED, SPARSE, Leaf, describe, show_shape
+from tfspecs.nest._interface import (
+    Kind,
+    containers,
+    flatten_with_structure,
+    in_flatten_order,
+    kind_of,
+    listing,
+    nearest,
+    shorten,
+    show_path,
+    walk,
+)
+from tfspecs.specs._interface import RAGGED, SPARSE, Leaf, describe, show_shape
 
 #: Looking for renamed keys compares each missing one with each extra one. A report stops
 #: looking after this many comparisons.
@@ -40,7 +49,9 @@ def _pair_up(
     if allow_extra and is_unit(spec):
         return
     if spec_kind is None or kind is None or not _are_comparable(kind, spec_kind):
-        yield Fault(path, "container", noun(spec), noun(value), _container_hint(value, spec))
+        yield Fault(
+            path, "container", in_words(spec), in_words(value), _container_hint(value, spec)
+        )
         return
     by_key = kind.is_mapping or spec_kind.is_mapping
     wanted, found = _entries(spec, spec_kind, by_key), _entries(value, kind, by_key)
@@ -52,7 +63,7 @@ def _pair_up(
             yield from _pair_up(found[key], inner, allow_extra, (*path, key), search)
         else:
             hint = _missing_hint(key, inner, renamed) if by_key else _length_hint(found, wanted)
-            yield Fault((*path, key), "missing", noun(inner), "nothing", hint)
+            yield Fault((*path, key), "missing", in_words(inner), "nothing", hint)
     if by_key and spec_kind.has_members:
         yield from _unshared(spec, wanted, path, "missing")
     if by_key and allow_extra:
@@ -61,7 +72,7 @@ def _pair_up(
     can_prune = kind.is_mapping and spec_kind.is_mapping
     for key in extra:
         hint = _extra_hint(key, origins, can_prune) if by_key else _length_hint(found, wanted)
-        yield Fault((*path, key), "extra", "nothing", noun(found[key]), hint)
+        yield Fault((*path, key), "extra", "nothing", in_words(found[key]), hint)
     if by_key and kind.has_members:
         yield from _unshared(value, found, path, "extra")
 
@@ -85,7 +96,11 @@ def _unshared(stack: Any, shared: dict[Any, Any], path: Path, kind: str) -> Iter
         inner = kind_of(member)
         for key, entry in inner.entries(member, False) if inner else ():
             if key not in shared:
-                sides = (noun(entry), "nothing") if kind == "missing" else ("nothing", noun(entry))
+                sides = (
+                    (in_words(entry), "nothing")
+                    if kind == "missing"
+                    else ("nothing", in_words(entry))
+                )
                 yield Fault((*path, index, key), kind, *sides, hint)
 
 
@@ -94,7 +109,7 @@ def is_unit(node: Any) -> bool:
     return kind is not None and kind.family is tuple and len(node) == 0
 
 
-def noun(node: Any) -> str:
+def in_words(node: Any) -> str:
     """A few words for any part of a nest."""
     kind = kind_of(node)
     if kind is None:
@@ -107,7 +122,7 @@ def noun(node: Any) -> str:
         return "()" if is_unit(node) else f"an empty {kind.name}"
     if isinstance(keys, range):
         return f"a {kind.name} of {len(keys)}"
-    return shorten(f"{kind.name}({listing((show((key,)) for key in keys), 3)})", 80)
+    return shorten(f"{kind.name}({listing((show_path((key,)) for key in keys), 3)})", 80)
 
 
 def numpy_name(dtype: Any) -> str:
@@ -148,9 +163,9 @@ class _RenameSearch:
 def _missing_hint(key: Any, spec: Any, renamed: dict[Any, Any]) -> str:
     if key in renamed:
         return f"the value has {_key(renamed[key])}; was it renamed? The spec says {_key(key)}"
-    if not scan(spec)[1]:
-        return f"add it as {noun(spec)}, or drop it from the spec with remove_empty_entries"
-    return f"add {shorten(noun(spec), 60)} under this key, or remove the key from the spec"
+    if not flatten_with_structure(spec)[1]:
+        return f"add it as {in_words(spec)}, or drop it from the spec with remove_empty_entries"
+    return f"add {shorten(in_words(spec), 60)} under this key, or remove the key from the spec"
 
 
 def _extra_hint(key: Any, origins: dict[Any, Any], can_prune: bool) -> str:
@@ -170,7 +185,7 @@ def _length_hint(found: dict[Any, Any], wanted: dict[Any, Any]) -> str:
 def _container_hint(value: Any, spec: Any) -> str:
     kind, spec_kind = kind_of(value), kind_of(spec)
     children = kind.split(value)[1] if kind else ()
-    if kind and not children and scan(spec)[1]:
+    if kind and not children and flatten_with_structure(spec)[1]:
         return (
             "the value is empty, as a default policy_state or policy_info is: fill it (use"
             " get_initial_state, or the policy that the spec came from), or empty the spec"
@@ -181,7 +196,9 @@ def _container_hint(value: Any, spec: Any) -> str:
             return f"a Python {kind.name} is a container, not an array: convert it with {fix}"
         return "the spec has one array here: pass that entry alone, or give each entry a spec"
     if not spec_kind.split(spec)[0]:
-        return f"the spec has nothing here: pass {noun(spec)}, or give the spec this value's specs"
+        return (
+            f"the spec has nothing here: pass {in_words(spec)}, or give the spec this value's specs"
+        )
     if kind is None:
         return f"the spec has a {spec_kind.name} here: put one array in each of its entries"
     is_same_size = spec_kind.tag in "LT" and len(spec) == len(children)

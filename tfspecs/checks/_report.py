@@ -7,9 +7,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from tfspecs import _tf
-from tfspecs.nest._paths import Path, listing, shorten, show
-from tfspecs.specs._leaves import Shape, show_shape
+from tfspecs._tensorflow import pass_through, unconverted
+from tfspecs._types import Path, Shape
+from tfspecs.nest._interface import listing, shorten, show_path
+from tfspecs.specs._interface import show_shape
 
 _MOST_ROWS = 10
 _GROUP_FROM = 4
@@ -36,7 +37,7 @@ class Fault:
     hint: str
 
 
-@_tf.unconverted
+@unconverted
 @dataclasses.dataclass(frozen=True, repr=False)
 class Report:
     """Every fault that a check found. `str` gives at most a screenful.
@@ -114,7 +115,7 @@ def _groups(faults: Sequence[Fault]) -> list[list[Fault]]:
 
 
 def _label(group: list[Fault]) -> str:
-    return show(group[0].path) if len(group) == 1 else f"{len(group)} places"
+    return show_path(group[0].path) if len(group) == 1 else f"{len(group)} places"
 
 
 def _row(group: list[Fault], width: int) -> str:
@@ -126,11 +127,11 @@ def _row(group: list[Fault], width: int) -> str:
         row += f"expected {shorten(fault.expected, 50)}, found {shorten(fault.found, 50)}{indent}"
         row += shorten(fault.hint, _ROW_LIMIT - 1 - len(row))
     if len(group) > 1:
-        row += f"{indent}at {listing((show(fault.path) for fault in group), 7)}"
+        row += f"{indent}at {listing((show_path(fault.path) for fault in group), 7)}"
     return row
 
 
-@_tf.pass_through
+@pass_through
 class SpecError(ValueError):
     """A value does not match its spec. `report` has every fault."""
 
@@ -145,11 +146,11 @@ def single_fault(lead: str, fault: Fault) -> SpecError:
     return SpecError("\n".join([lead, *report._rows()]), report)
 
 
-def failure(report: Report, lead: str = "", cls: type = ValueError) -> Exception:
+def report_error(report: Report, lead: str = "", cls: type = ValueError) -> Exception:
     """The exception for a report: a SpecError, or a TypeError that has `report` too."""
     message = f"{lead}: {report}" if lead else str(report)
     if cls is not TypeError:
         return SpecError(message, report)
-    error: Any = _tf.pass_through(TypeError(message))
+    error: Any = pass_through(TypeError(message))
     error.report = report
     return error

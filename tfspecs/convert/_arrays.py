@@ -2,41 +2,20 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from typing import Any
 
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tf import tf, unconverted
-from tfspecs.convert._common import dense_shape
+from tfspecs._tensorflow import unconverted
+from tfspecs.convert._helpers import dense_shape
 from tfspecs.convert._inbound import as_specs, to_tensor_spec
-from tfspecs.nest._equality import is_equal
-from tfspecs.specs._leaves import bounds_of, dtype_of, map_leaves
-from tfspecs.specs._text_spec import TextSpec
+from tfspecs.specs import ArraySpec, BoundedArraySpec
+from tfspecs.specs._interface import STRING, TextSpec, bounds_of, dtype_of, map_specs
 
 
-@dataclasses.dataclass(frozen=True)
-class ArraySpec:
-    """Stands in for TF-Agents' class where that cannot be imported."""
-
-    shape: tuple[Any, ...]
-    dtype: Any
-    name: str | None = dataclasses.field(default=None, compare=False)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class BoundedArraySpec(ArraySpec):
-    minimum: Any = None
-    maximum: Any = None
-
-    def __eq__(self, other: object) -> bool:
-        return ArraySpec.__eq__(self, other) is True and is_equal(bounds_of(self), bounds_of(other))
-
-    __hash__ = ArraySpec.__hash__
-
-
+# Pickles of an earlier release look for `ArraySpec` and `BoundedArraySpec` in this module.
 @functools.cache
 def _array_spec_classes() -> tuple[Any, Any]:
     module = _imports.optional("tf_agents.specs.array_spec")
@@ -52,7 +31,7 @@ def to_array_spec(specs: Any) -> Any:
     >>> to_array_spec(tf.TensorSpec([3], tf.int32)).dtype
     dtype('int32')
     """
-    return map_leaves(array_spec_of, as_specs(specs), of_specs=True)
+    return map_specs(array_spec_of, as_specs(specs))
 
 
 @functools.lru_cache(maxsize=64)
@@ -73,8 +52,9 @@ def array_spec_of(spec: Any) -> Any:
         bounds = None
     if bounds is None:
         return plain(shape, dtype, spec.name)
-    if max(bound.size for bound in bounds) > 1 and bounds[0].shape != bounds[1].shape:
-        # TF-Agents' samplers fail on a scalar bound beside an array.
+    is_uneven = max(bound.size for bound in bounds) > 1 and bounds[0].shape != bounds[1].shape
+    if is_uneven and dtype.kind in "iu":
+        # TF-Agents' sampler of integers fails on a scalar bound beside an array.
         bounds = (np.broadcast_to(bounds[0], shape), np.broadcast_to(bounds[1], shape))
     return bounded(shape, dtype, minimum=bounds[0], maximum=bounds[1], name=spec.name)
 
@@ -94,7 +74,7 @@ def to_dm_env_spec(specs: Any) -> Any:
         spec = to_tensor_spec(given)
         shape, bounds = dense_shape(spec, "dm_env"), bounds_of(spec)
         dtype = spec.dtype.as_numpy_dtype
-        if spec.dtype == tf.string:
+        if spec.dtype == STRING:
             return module.StringArray(
                 shape, str if isinstance(spec, TextSpec) else bytes, spec.name
             )
@@ -104,4 +84,4 @@ def to_dm_env_spec(specs: Any) -> Any:
             return module.DiscreteArray(int(bounds[1]) + 1, dtype, spec.name)
         return module.BoundedArray(shape, dtype, *bounds, spec.name)
 
-    return map_leaves(one, as_specs(specs), of_specs=True)
+    return map_specs(one, as_specs(specs))

@@ -10,11 +10,16 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tf import tf
-from tfspecs.convert._common import bounded_spec, dense_shape, fold
-from tfspecs.specs._algebra import limits
-from tfspecs.specs._leaves import bounds_of, is_real
-from tfspecs.specs._text_spec import TextLimits, TextSpec, text_limits
+from tfspecs.convert._helpers import bounded_spec, dense_shape, fold
+from tfspecs.specs._interface import (
+    STRING,
+    TextLimits,
+    TextSpec,
+    as_dtype,
+    bounds_of,
+    is_real,
+    text_limits,
+)
 
 _ANY_TEXT = TextLimits(0, 1024, string.printable)
 
@@ -42,7 +47,7 @@ def read(space: Any, package: str) -> Any:
     if hasattr(spaces, "Text") and isinstance(space, spaces.Text):
         characters = "".join(sorted(space.character_set))
         return TextSpec(
-            (), tf.string, None, TextLimits(space.min_length, space.max_length, characters)
+            (), STRING, None, TextLimits(space.min_length, space.max_length, characters)
         )
     raise TypeError(f"a {type(space).__name__} space has no TensorSpec")
 
@@ -60,12 +65,12 @@ def write(specs: Any, package: str) -> Any:
 
 def _leaf(spaces: Any, spec: Any) -> Any:
     shape, dtype, bounds = dense_shape(spec, "a space"), spec.dtype, bounds_of(spec)
-    if dtype == tf.string and not shape and hasattr(spaces, "Text"):
+    if dtype == STRING and not shape and hasattr(spaces, "Text"):
         shortest, longest, characters = text_limits(spec) or _ANY_TEXT
         return spaces.Text(longest, min_length=shortest, charset=characters)
     if not is_real(dtype) or np.dtype(dtype.as_numpy_dtype).kind not in "biuf":
         raise TypeError(f"no space holds {dtype.name} of shape {list(shape)}")
-    widest = (-np.inf, np.inf) if dtype.is_floating else limits(dtype)
+    widest = (-np.inf, np.inf) if dtype.is_floating else as_dtype(dtype).limits
     low, high = (np.full(shape, bound, dtype.as_numpy_dtype) for bound in bounds or widest)
     discrete = _discrete(spaces, low, high) if bounds and dtype.is_integer and low.size else None
     if discrete is not None:

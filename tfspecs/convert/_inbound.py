@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfspecs._tf import tf, unconverted
+from tfspecs._tensorflow import classes, unconverted
+from tfspecs._types import Path
 from tfspecs.convert import _gym, _torchrl
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, show
-from tfspecs.nest._rebuild import rebuild
-from tfspecs.nest._walk import check_depth
-from tfspecs.specs._leaves import as_type_spec, at_path, is_spec, map_leaves
+from tfspecs.nest._interface import check_depth, kind_of, map_leaves, rebuild, show_path, with_path
+from tfspecs.specs._interface import as_type_spec, is_spec
 
 #: By a base class's package and name. Each gives a spec, or a container still to convert.
 _READERS = {
@@ -28,7 +26,7 @@ def to_tensor_spec(x: Any) -> Any:
     TensorFlow specs. What has no equivalent is an error that names its path.
 
     >>> to_tensor_spec(tfspecs.to_array_spec({"a": tf.TensorSpec([3], name="a")}))
-    {'a': TensorSpec(shape=(3,), dtype=tf.float32, name='a')}
+    {'a': TensorSpec(shape=(3,), dtype=FLOAT32, name='a')}
     """
     return map_leaves(as_type_spec, as_specs(x))
 
@@ -47,13 +45,13 @@ def _convert(node: Any, path: Path) -> Any:
                 node = reader(node, package)
                 break
     except (TypeError, ValueError) as error:
-        raise at_path(path, error) from None
+        raise with_path(path, error) from None
     kind = kind_of(node)
-    if kind is None and (is_spec(node) or isinstance(node, tf.TypeSpec)):
+    if kind is None and (is_spec(node) or isinstance(node, classes.TypeSpec)):
         return node
     if kind is None:
         raise TypeError(
-            f"{show(path)}: a {type(node).__name__} is not a spec or a space;"
+            f"{show_path(path)}: a {type(node).__name__} is not a spec or a space;"
             " tfspecs.spec_of makes specs from values"
         )
     keys, children, meta = kind.split(node)

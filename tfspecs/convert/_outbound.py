@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import unconverted
 from tfspecs.convert import _gym, _torchrl
 from tfspecs.convert._inbound import to_tensor_spec
 

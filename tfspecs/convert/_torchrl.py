@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tf import tf
-from tfspecs.convert._common import bounded_spec, dense_shape, fold
-from tfspecs.specs._leaves import bounds_of, is_real
+from tfspecs._tensorflow import tf
+from tfspecs.convert._helpers import bounded_spec, dense_shape, fold
+from tfspecs.specs._interface import bounds_of, is_real
 
 _ADVICE = "Install it: pip install torchrl"
 

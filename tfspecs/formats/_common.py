@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfspecs import _imports
-from tfspecs._tf import tf
-from tfspecs.nest._paths import Path, show
-from tfspecs.nest._records import record_class
+from tfspecs._tensorflow import classes, tf
+from tfspecs._types import Path
+from tfspecs.nest._interface import record_class, show_path
 
 MAX_BYTES = 64 * 2**20
 MAX_FILE_DEPTH = 100
@@ -59,7 +59,7 @@ def at(path: Path) -> Iterator[None]:
     except PlacedError:
         raise
     except (TypeError, ValueError, ArithmeticError, NotImplementedError) as error:
-        raise PlacedError(f"at {show(path)}: {error}") from None
+        raise PlacedError(f"at {show_path(path)}: {error}") from None
 
 
 def ragged_spec(
@@ -72,6 +72,6 @@ def ragged_spec(
         raise ValueError(f"{ragged_rank!r:.40} is not a ragged rank")
     if shape is not None and ragged_rank >= len(shape):
         raise ValueError(f"a shape of {len(shape)} dims cannot have ragged rank {ragged_rank}")
-    if flat_values is not None and not isinstance(flat_values, tf.TypeSpec):
+    if flat_values is not None and not isinstance(flat_values, classes.TypeSpec):
         raise ValueError("the flat values of a ragged spec are one spec, not a container")
     return tf.RaggedTensorSpec(shape, dtype, ragged_rank, splits, flat_values)

@@ -7,18 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfspecs.checks._elements import first_false, show_bounds
-from tfspecs.checks._hints import form_name
-from tfspecs.checks._pairing import Pair, noun, pair_up
-from tfspecs.checks._report import plain_path
+from tfspecs._types import Path
+from tfspecs.checks._interface import (
+    Pair,
+    first_false,
+    form_name,
+    in_words,
+    pair_up,
+    plain_path,
+    show_bounds,
+)
 from tfspecs.formats._common import POLICY_STATE, step_specs
 from tfspecs.formats._json import encode_leaf
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, show
-from tfspecs.nest._structure import scan
-from tfspecs.specs._algebra import fixed_bytes
-from tfspecs.specs._leaves import DENSE, bounds_of, describe, show_shape
-from tfspecs.specs._text_spec import text_limits
+from tfspecs.nest._interface import flatten_with_structure, kind_of, show_path
+from tfspecs.specs._interface import (
+    DENSE,
+    bounds_of,
+    describe,
+    fixed_bytes,
+    show_shape,
+    text_limits,
+)
 
 _Line = tuple[str, str, str]
 
@@ -33,17 +42,17 @@ class _Size(NamedTuple):
 
 
 def _size(node: Any) -> _Size:
-    sizes = [fixed_bytes(describe(leaf)) for leaf in scan(node)[1]]
+    sizes = [fixed_bytes(describe(leaf)) for leaf in flatten_with_structure(node)[1]]
     return _Size(sum(filter(None, sizes)), sizes.count(None))
 
 
 def _summary(node: Any, size: _Size) -> str:
     kind = kind_of(node)
     if kind is not None:
-        return f"{kind.name}  ({size})" if kind.split(node)[0] else noun(node)
+        return f"{kind.name}  ({size})" if kind.split(node)[0] else in_words(node)
     form = "" if describe(node).form == DENSE else f"{form_name(describe(node))} "
     bounds = f" in {show_bounds(node)}" if bounds_of(node) else ""
-    return f"{form}{noun(node)}{bounds}  ({'size varies' if size.varying else size})"
+    return f"{form}{in_words(node)}{bounds}  ({'size varies' if size.varying else size})"
 
 
 def tree(specs: Any) -> list[_Line]:
@@ -51,8 +60,8 @@ def tree(specs: Any) -> list[_Line]:
     lines: list[_Line] = []
     _add_lines(lines, specs, "", "", "")
     step = step_specs(specs)
-    total = f"{len(scan(step)[1])} leaves, {_size(step)} per step"
-    if step is not specs and scan(specs[POLICY_STATE])[1]:
+    total = f"{len(flatten_with_structure(step)[1])} leaves, {_size(step)} per step"
+    if step is not specs and flatten_with_structure(specs[POLICY_STATE])[1]:
         total += f"; the policy's state takes {_size(specs[POLICY_STATE])}"
     return [*lines, ("", "", total)]
 
@@ -65,7 +74,7 @@ def _add_lines(lines: list[_Line], node: Any, branches: str, label: str, indent:
     size = _Size(0, 0) if kind else _size(node)
     for index, (key, child) in enumerate(zip(keys, children), 1):
         branch, below = ("`- ", "   ") if index == len(keys) else ("|- ", "|  ")
-        part = _add_lines(lines, child, indent + branch, f"{show((key,))}: ", indent + below)
+        part = _add_lines(lines, child, indent + branch, f"{show_path((key,))}: ", indent + below)
         size = _Size(size.fixed + part.fixed, size.varying + part.varying)
     lines[place] = (branches, label, _summary(node, size))
     return size
@@ -73,7 +82,7 @@ def _add_lines(lines: list[_Line], node: Any, branches: str, label: str, indent:
 
 def as_data(specs: Any) -> dict[str, Any]:
     """What `tree` shows, for scripts."""
-    found, leaves = scan(specs)
+    found, leaves = flatten_with_structure(specs)
     rows = []
     for path, leaf in zip(found.paths, leaves):
         ((form, fields),) = encode_leaf(leaf).items()

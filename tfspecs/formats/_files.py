@@ -9,16 +9,16 @@ import secrets
 import shutil
 from typing import Any, Union
 
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import unconverted
 from tfspecs.formats import _json, _pbtxt
 from tfspecs.formats._common import MAX_BYTES, TOO_DEEP, Records, agents_class
 from tfspecs.formats._read_back import require_same
-from tfspecs.nest._records import record_class
-from tfspecs.specs._leaves import as_type_spec, map_leaves
+from tfspecs.nest._interface import record_class
+from tfspecs.specs._interface import as_type_spec, map_specs
 
 FilePath = Union[str, "os.PathLike[str]"]
 
-_WRITERS = {".json": _json.write, ".pbtxt": _pbtxt.write}
+_WRITERS = {".json": _json.write, ".pbtxt": _pbtxt.write_pbtxt}
 _IN_A_POLICY = ("policy_specs.pbtxt", "collect_data_spec.pbtxt")
 _TOO_LARGE = f"the file is too large: the size limit is {MAX_BYTES // 2**20} MiB"
 
@@ -61,7 +61,7 @@ def _parse(text: str, records: Records) -> Any:
         raise ValueError("line 1: the file is empty")
     if text.lstrip()[0] in "{[":
         return _json.read(text, records)
-    return _pbtxt.Decoder(records).decode(_pbtxt.parse(text))
+    return _pbtxt.ProtoDecoder(records).decode(_pbtxt.parse_pbtxt(text))
 
 
 def decode_text(data: bytes) -> str:
@@ -88,7 +88,7 @@ def save(specs: Any, path: FilePath) -> None:
     writer = _WRITERS.get(file.suffix.lower())
     if writer is None:
         raise ValueError(f"{file}: the extension must be {' or '.join(_WRITERS)}")
-    specs = map_leaves(as_type_spec, specs, of_specs=True)
+    specs = map_specs(as_type_spec, specs)
     try:
         text = writer(specs)
         data = text.encode()

@@ -10,16 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
+from tfspecs._tensorflow import tf
+from tfspecs._types import Path
 from tfspecs.formats._common import PlacedError, Records, at, is_json_key, ragged_spec
 from tfspecs.formats._version1 import restored_order
 from tfspecs.nest import Composite
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, listing
+from tfspecs.nest._interface import kind_of, listing
 from tfspecs.specs import LazyStack
-from tfspecs.specs._algebra import limits
-from tfspecs.specs._leaves import RAGGED, SPARSE, bounds_of, dense_spec, describe, is_real, is_spec
-from tfspecs.specs._text_spec import TextLimits, TextSpec
+from tfspecs.specs._interface import (
+    RAGGED,
+    SPARSE,
+    TextLimits,
+    TextSpec,
+    as_dtype,
+    bounds_of,
+    describe,
+    is_real,
+    is_spec,
+    make_tensor_spec,
+)
 
 FORMAT, VERSION = "tfspecs", 2
 
@@ -122,7 +131,7 @@ def _encode_bound(bound: Any, dtype: Any, largest_number: float) -> Any:
         short = float(str(value))  # 0.1, and not the float32's 0.10000000149011612.
         return (
             short
-            if abs(short) <= limits(dtype)[1] and type(value)(short) == value
+            if abs(short) <= as_dtype(dtype).limits[1] and type(value)(short) == value
             else float(value)
         )
 
@@ -255,10 +264,10 @@ def _decode_leaf(form: str, body: Any) -> Any:
         parts = zip(TextLimits._fields, (int, int, str))
         return TextSpec(shape, dtype, name, TextLimits(*(_typed(text[k], c, k) for k, c in parts)))
     if "minimum" not in fields and "maximum" not in fields:
-        return dense_spec(shape, dtype, None, name)
+        return make_tensor_spec(shape, dtype, None, name)
     _fields(fields, ("minimum", "maximum"), tuple(fields))
     low, high = (_decode_bound(fields[bound], dtype) for bound in ("minimum", "maximum"))
-    return dense_spec(shape, dtype, (low, high), name)
+    return make_tensor_spec(shape, dtype, (low, high), name)
 
 
 def _decode_bound(data: Any, dtype: Any) -> Any:
@@ -266,7 +275,7 @@ def _decode_bound(data: Any, dtype: Any) -> Any:
         raise ValueError(f"{dtype.name} cannot have bounds")
     if isinstance(data, dict):
         return np.zeros(0, dtype.as_numpy_dtype).reshape(_fields(data, ("empty",))["empty"])
-    array, (low, high) = np.array(data, object), limits(dtype)
+    array, (low, high) = np.array(data, object), as_dtype(dtype).limits
     if dtype.is_floating:  # A limit as it prints lies a little outside itself.
         low, high = low * (1 + 2**-25), high * (1 + 2**-25)
     allowed = (int, float) if dtype.is_floating else (bool if dtype.is_bool else int,)

@@ -12,8 +12,7 @@ from numpy.lib.format import MAGIC_PREFIX, read_array
 from tfspecs.checks import Fault, Report, explain
 from tfspecs.formats._common import step_specs
 from tfspecs.nest import to_flat_dict
-from tfspecs.nest._paths import join
-from tfspecs.nest._structure import scan
+from tfspecs.nest._interface import flatten_with_structure, join_path
 
 _PICKLED = (
     "it holds pickled objects, which are never loaded: store numbers, or text as an array of"
@@ -36,8 +35,8 @@ def explain_file(
         step = step_specs(specs)
         if step is not specs and not any(key.partition("/")[0] in specs for key in members):
             specs = step
-        found = scan(specs)[0]
-        if found.paths == ((),) and len(members) == 1:
+        structure = flatten_with_structure(specs)[0]
+        if structure.paths == ((),) and len(members) == 1:
             (array,) = (_read(archive, *entry) for entry in members.items())
             return explain(array, specs, outer_rank, allow_extra_fields=allow_extra, bounds=bounds)
         wanted = to_flat_dict(specs)
@@ -46,7 +45,7 @@ def explain_file(
             for key, member in members.items()
         }
     report = explain(arrays, wanted, outer_rank, allow_extra_fields=allow_extra, bounds=bounds)
-    paths = {join(path): path for path in found.paths}
+    paths = {join_path(path): path for path in structure.paths}
     faults = [
         dataclasses.replace(fault, path=paths.get(name, tuple(name.split("/"))), hint=_hint(fault))
         for fault in report.faults

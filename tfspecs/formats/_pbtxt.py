@@ -9,23 +9,22 @@ from typing import Any
 import numpy as np
 from google.protobuf import text_format
 
-from tfspecs import _tf
-from tfspecs._tf import tf
+from tfspecs._tensorflow import classes, private, tf
+from tfspecs._types import Path
 from tfspecs.formats._common import MAX_BYTES, PlacedError, Records, at, is_json_key, ragged_spec
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, shorten
-from tfspecs.specs._leaves import dense_spec
+from tfspecs.nest._interface import kind_of, shorten
+from tfspecs.specs._interface import make_tensor_spec
 
 #: Protobuf stops at 100 messages inside each other, and a level of a dict takes three.
 _MAX_LEVELS = 30
 
 
-def write(specs: Any) -> str:
-    return text_format.MessageToString(encode(specs))
+def write_pbtxt(specs: Any) -> str:
+    return text_format.MessageToString(encode_proto(specs))
 
 
-def encode(specs: Any) -> Any:
-    message = _tf.StructuredValue()
+def encode_proto(specs: Any) -> Any:
+    message = private.StructuredValue()
     _encode(specs, message, ())
     return message
 
@@ -61,16 +60,16 @@ def _encode(node: Any, message: Any, path: Path) -> None:
 
 
 def _encode_leaf(spec: Any, message: Any) -> None:
-    if type(spec) is not tf.TensorSpec:
-        message.CopyFrom(_tf.encode_structure(spec))
+    if type(spec) is not classes.TensorSpec:
+        message.CopyFrom(private.encode_structure(spec))
         return
     value = message.tensor_spec_value  # The usual leaf, in half the time.
     value.name, value.dtype = spec.name or "", spec.dtype.as_datatype_enum
     value.shape.CopyFrom(spec.shape.as_proto())
 
 
-def parse(text: str) -> Any:
-    message = _tf.StructuredValue()
+def parse_pbtxt(text: str) -> Any:
+    message = private.StructuredValue()
     # Protobuf splits at "\n" alone, and gives no place for some errors.
     lines = text.replace("\r\n", "\n").replace("\r", "\n").rstrip().split("\n")
     unread = iter(lines)
@@ -85,7 +84,7 @@ def parse(text: str) -> Any:
     return message
 
 
-class Decoder:
+class ProtoDecoder:
     """Makes specs of a message. `other`, if given, decodes what is not a spec."""
 
     def __init__(self, records: Records, other: Callable[[Any], Any] | None = None) -> None:
@@ -120,7 +119,7 @@ class Decoder:
         dtype = _dtype(value.dtype)
         if bounds and not all(np.can_cast(b.dtype, dtype.as_numpy_dtype) for b in bounds):
             raise ValueError(f"the bounds are not of the spec's dtype, {dtype.name}")
-        return dense_spec(_shape(value.shape), dtype, bounds, value.name or None)
+        return make_tensor_spec(_shape(value.shape), dtype, bounds, value.name or None)
 
     def _composite(self, value: Any, path: Path) -> Any:
         """A sparse or ragged spec. TensorFlow's own decoder would build any registered class."""

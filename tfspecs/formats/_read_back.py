@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfspecs._tf import tf
+from tfspecs._tensorflow import tf
+from tfspecs._types import Path
 from tfspecs.formats._common import at
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path
-from tfspecs.specs._leaves import bounds_of, describe
+from tfspecs.nest._interface import kind_of
+from tfspecs.specs._interface import bounds_of, describe
 
 
 def require_same(given: object, loaded: object, path: Path = ()) -> None:

@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfspecs._tf import CompositeTensor, tf, unconverted
+from tfspecs._tensorflow import classes, is_loaded, tf, unconverted
+from tfspecs._types import Path
 from tfspecs.nest import _compare
 from tfspecs.nest._kinds import LEAF_TYPES, kind_of
-from tfspecs.nest._paths import Path, shorten, show
-from tfspecs.nest._structure import FLATTENERS, Structure, scan
+from tfspecs.nest._paths import shorten, show_path
+from tfspecs.nest._structure import FLATTENERS, Structure, are_alike, flatten_with_structure
 from tfspecs.nest._walk import USUAL_DEPTH, Node, OutOfDepth, collect, require_sortable
 
 #: `flatten` has no use for the structure, so it looks only once in this many calls.
@@ -18,9 +19,9 @@ _LOOK_EVERY = 53
 _flatten_calls = itertools.count()
 
 
-def scan_sorted(nest: Any) -> tuple[Structure, list[Any]]:
-    """`scan`, refusing the keys that `tf.nest` cannot sort."""
-    found = scan(nest)
+def flatten_sortable(nest: Any) -> tuple[Structure, list[Any]]:
+    """`flatten_with_structure`, refusing the keys that `tf.nest` cannot sort."""
+    found = flatten_with_structure(nest)
     if not found[0]._is_simple:
         require_sortable(found[0]._root)
     return found
@@ -28,13 +29,13 @@ def scan_sorted(nest: Any) -> tuple[Structure, list[Any]]:
 
 def is_composite(leaf: Any) -> bool:
     """Whether `expand_composites` opens this leaf."""
-    if isinstance(leaf, tf.TypeSpec):
-        return not isinstance(leaf, tf.TensorSpec)
-    return isinstance(leaf, CompositeTensor)
+    if isinstance(leaf, classes.TypeSpec):
+        return not isinstance(leaf, classes.TensorSpec)
+    return isinstance(leaf, classes.CompositeTensor)
 
 
 def components(leaves: Sequence[Any]) -> list[Any]:
-    return tf.nest.flatten(leaves, expand_composites=True)
+    return tf.nest.flatten(leaves, expand_composites=True) if is_loaded() else list(leaves)
 
 
 @unconverted
@@ -69,9 +70,9 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     try:
         collect(structure, leaves, USUAL_DEPTH)
     except (OutOfDepth, TypeError):
-        return scan_sorted(structure)[1]
+        return flatten_sortable(structure)[1]
     if not next(_flatten_calls) % _LOOK_EVERY and len(leaves) < 200:
-        match = scan(structure)[0]._match
+        match = flatten_with_structure(structure)[0]._match
         if match is not None:
             FLATTENERS[cls] = match
     return leaves
@@ -92,10 +93,10 @@ def pack_sequence_as(
                 f"flat_sequence must be a list or a tuple, not {type(flat_sequence).__name__}"
             )
         flat_sequence = [flat_sequence[i] for i in range(len(flat_sequence))]
-    found, leaves = scan(structure)
+    found, leaves = flatten_with_structure(structure)
     if not found._is_simple:
         require_sortable(found._root)
-    if expand_composites:
+    if expand_composites and is_loaded():
         flat_sequence = tf.nest.pack_sequence_as(leaves, flat_sequence, expand_composites=True)
     return found.pack(flat_sequence)
 
@@ -112,22 +113,22 @@ def map_structure(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> A
     if not callable(func):
         raise TypeError(f"func must be callable, got: {shorten(repr(func), 80)}")
     if len(structure) == 1 and not kwargs:
-        found, leaves = scan(structure[0])
+        found, leaves = flatten_with_structure(structure[0])
         if not found._is_simple:
             require_sortable(found._root)
         return found.pack([func(leaf) for leaf in leaves])
     if not structure:
         raise ValueError("Must provide at least one structure")
     check_types = kwargs.pop("check_types", True)
-    expand = kwargs.pop("expand_composites", False)
+    expand = kwargs.pop("expand_composites", False) and is_loaded()
     if kwargs:
         raise ValueError(
             f"The only keywords are check_types and expand_composites, not {', '.join(kwargs)}"
         )
-    first, *others = scans = list(map(scan_sorted, structure))
+    first, *others = flattened = list(map(flatten_sortable, structure))
     for other in others:
         _require_same(first, other, check_types, expand)
-    columns = [components(leaves) if expand else leaves for _, leaves in scans]
+    columns = [components(leaves) if expand else leaves for _, leaves in flattened]
     results = [func(*leaves) for leaves in zip(*columns)]
     if expand:
         results = tf.nest.pack_sequence_as(first[1], results, expand_composites=True)
@@ -149,7 +150,9 @@ def assert_same_structure(
     ValueError: The structures differ at a: the first has a list of 2, the second has a list of 1
     """
     if expand_composites or not _compare.are_plainly_same(nest1, nest2):
-        _require_same(scan_sorted(nest1), scan_sorted(nest2), check_types, expand_composites)
+        _require_same(
+            flatten_sortable(nest1), flatten_sortable(nest2), check_types, expand_composites
+        )
 
 
 def _require_same(
@@ -159,7 +162,7 @@ def _require_same(
     expand: bool,
 ) -> None:
     expand = expand and any(map(is_composite, first[1] + second[1]))
-    if expand or not first[0]._is_like(second[0]):
+    if expand or not are_alike(first[0], second[0]):
         at_leaf = _composite_check(first[1], second[1], check_types) if expand else None
         _compare.require_same(first[0]._root, second[0]._root, check_types, at_leaf=at_leaf)
 
@@ -178,6 +181,6 @@ def _composite_check(
             )
         except (TypeError, ValueError) as error:
             cause = shorten(str(error).partition("\n")[0], 400)
-            raise type(error)(f"The structures differ at {show(path)}: {cause}") from None
+            raise type(error)(f"The structures differ at {show_path(path)}: {cause}") from None
 
     return at_leaf

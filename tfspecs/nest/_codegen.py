@@ -10,8 +10,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tfspecs._types import Path
 from tfspecs.nest._kinds import LEAF_TYPES, NamedTupleKind, ProxyKind
-from tfspecs.nest._paths import Path
 from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._walk import Node
 

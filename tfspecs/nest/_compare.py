@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tfspecs._types import Path
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, SEQUENCE_TYPES, Keys, kind_of
-from tfspecs.nest._paths import Path, listing, nearest, shorten, show
+from tfspecs.nest._paths import listing, nearest, shorten, show_path
 from tfspecs.nest._walk import USUAL_DEPTH, Node
 
 Names = tuple[str, str]
@@ -76,7 +77,7 @@ def _noun(node: Node | None) -> str:
 
 
 def difference(path: Path, names: Names, first: str, second: str) -> str:
-    return f"The structures differ at {show(path)}: {names[0]} has {first}, {names[1]} has {second}"
+    return f"The structures differ at {show_path(path)}: {names[0]} has {first}, {names[1]} has {second}"
 
 
 def key_difference(path: Path, names: Names, first: Keys, second: Keys) -> str:
@@ -84,7 +85,7 @@ def key_difference(path: Path, names: Names, first: Keys, second: Keys) -> str:
     for keys, other in ((first, set(second)), (second, set(first))):
         sides.append([key for key in keys if key not in other])
     text = "; ".join(
-        f"only {name} has {listing(show((*path, key)) for key in keys)}"
+        f"only {name} has {listing(show_path((*path, key)) for key in keys)}"
         for name, keys in zip(names, sides)
         if keys
     )

@@ -6,17 +6,17 @@ import collections
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, MutableMapping, ValuesView
 from typing import Any
 
-from tfspecs import _tf
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import Saveable, classes, private, unconverted
+from tfspecs._types import Path
 from tfspecs.nest import _kinds, _views
 from tfspecs.nest._edits import set_in
 from tfspecs.nest._equality import is_equal
 from tfspecs.nest._keras_tree import register_with_keras
 from tfspecs.nest._kinds import Split, kind_of
 from tfspecs.nest._lookup import lookup, unknown_path
-from tfspecs.nest._paths import Path, shorten, show
+from tfspecs.nest._paths import shorten, show_path
 from tfspecs.nest._rebuild import rebuild
-from tfspecs.nest._structure import scan
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.nest._walk import check_depth
 
 
@@ -41,11 +41,11 @@ class HasViews:
 
     def is_empty(self) -> bool:
         """Whether there is no leaf at any depth."""
-        return not scan(self)[1]
+        return not flatten_with_structure(self)[1]
 
 
 @unconverted
-class Composite(HasViews, dict[Any, Any], _tf.Saveable):  # type: ignore[misc]
+class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
     """A dict of specs or values whose nested dicts are Composites too.
 
     A tuple is a path wherever a key is due. Setting a path makes the Composites on the
@@ -107,7 +107,7 @@ class Composite(HasViews, dict[Any, Any], _tf.Saveable):  # type: ignore[misc]
         elif isinstance(parent, (MutableMapping, list)):
             del parent[path[-1]]
         else:
-            raise TypeError(f"cannot delete {show(path)}: it is in a {type(parent).__name__}")
+            raise TypeError(f"cannot delete {show_path(path)}: it is in a {type(parent).__name__}")
 
     def _owner(self, path: Path) -> tuple[Composite, Path]:
         """The deepest Composite on the way to `path`, and the rest of the path."""
@@ -146,7 +146,7 @@ class Composite(HasViews, dict[Any, Any], _tf.Saveable):  # type: ignore[misc]
 
     def copy(self) -> Composite:
         """New containers at every depth, around the same leaves."""
-        found, leaves = scan(self)
+        found, leaves = flatten_with_structure(self)
         return found.pack(leaves)
 
     __copy__ = copy
@@ -176,16 +176,16 @@ class Composite(HasViews, dict[Any, Any], _tf.Saveable):  # type: ignore[misc]
 
     def _tracked(self, key: Any) -> Any:
         value = dict.__getitem__(self, key)
-        if isinstance(value, _tf.Trackable):
+        if isinstance(value, classes.Trackable):
             return value
-        found, leaves = scan(value)
-        if not any(isinstance(leaf, _tf.Trackable) for leaf in leaves):
+        found, leaves = flatten_with_structure(value)
+        if not any(isinstance(leaf, classes.Trackable) for leaf in leaves):
             return None
         # A list or a tuple needs a wrapper, and the same one each time that a save asks.
         wrappers, contents = self.__dict__.setdefault("_wrappers", {}), (found, *map(id, leaves))
         if wrappers.get(key, (None,))[0] != contents:
-            wrappers[key] = contents, _tf.as_trackable(found.pack(leaves))
-        return wrappers[key][1] if isinstance(wrappers[key][1], _tf.Trackable) else None
+            wrappers[key] = contents, private.as_trackable(found.pack(leaves))
+        return wrappers[key][1] if isinstance(wrappers[key][1], classes.Trackable) else None
 
 
 class _CompositeKind(_kinds.MappingKind):
@@ -258,5 +258,5 @@ def draw(node: Any, indent: str) -> str:
     kind, inner, lines = kind_of(node), indent + "    ", []
     assert kind is not None
     for key, child in zip(*kind.split(node)[:2]):
-        lines.append(f"\n{inner}{show((key,))}: {draw(child, inner)}")
+        lines.append(f"\n{inner}{show_path((key,))}: {draw(child, inner)}")
     return f"{type(node).__name__}({','.join(lines)})"

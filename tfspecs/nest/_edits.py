@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import unconverted
+from tfspecs._types import Path
 from tfspecs.nest._kinds import Kind, kind_of
 from tfspecs.nest._lookup import PathParser, children_first, entries_of, lookup, unknown_path
-from tfspecs.nest._paths import Path, join, show
+from tfspecs.nest._paths import join_path, show_path
 from tfspecs.nest._rebuild import rebuild
-from tfspecs.nest._structure import scan
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.nest._walk import MAX_DEPTH, check_depth
 
 
@@ -29,7 +30,7 @@ def _with_entries(node: Any, entries: dict[Any, Any], path: Path) -> Any:
 
 
 def _copy(nest: Any) -> Any:
-    found, leaves = scan(nest)
+    found, leaves = flatten_with_structure(nest)
     return found.pack(leaves)
 
 
@@ -61,7 +62,7 @@ def set_in(nest: Any, path: Any, value: Any) -> Any:
 
 def _set(nest: Any, path: Path, value: Any) -> Any:
     if len(path) > MAX_DEPTH:
-        raise ValueError(f"the path {show(path)} passes the depth limit of {MAX_DEPTH} levels")
+        raise ValueError(f"the path {show_path(path)} passes the depth limit of {MAX_DEPTH} levels")
     trail, node = [], nest
     for key in path:
         kind, entries = kind_of(node), entries_of(node)
@@ -127,11 +128,11 @@ def rename(nest: Any, old: Any, new: Any) -> Any:
     parent = get_in(nest, old[:-1])
     kind = kind_of(parent)
     if not old or kind is None or not kind.is_mapping:
-        raise TypeError(f"cannot rename {show(old)}: only the keys of a mapping can change")
+        raise TypeError(f"cannot rename {show_path(old)}: only the keys of a mapping can change")
     if old == new:
         return nest
     if lookup(nest, new):
-        raise ValueError(f"cannot rename {show(old)} to {show(new)}: that path is taken")
+        raise ValueError(f"cannot rename {show_path(old)} to {show_path(new)}: that path is taken")
     if old[:-1] != new[:-1]:
         return _set(_filter(nest, [old], keep=False), new, get_in(nest, old))
     entries = {new[-1] if key == old[-1] else key: v for key, v in entries_of(parent).items()}
@@ -186,11 +187,11 @@ def _merge(first: object, second: object, overwrite: bool, path: Path) -> object
     if one and other and not overwrite:
         raise ValueError(
             f"cannot merge a {one.name} of {len(entries)} with a {other.name} of {len(added)}"
-            f" at {show(path)}: give both the same container and length"
+            f" at {show_path(path)}: give both the same container and length"
         )
     if not overwrite:
         raise ValueError(
-            f"cannot merge: both nests have {show(path)}; pass overwrite=True to keep the later"
+            f"cannot merge: both nests have {show_path(path)}; pass overwrite=True to keep the later"
         )
     return second
 
@@ -211,7 +212,7 @@ def to_flat_dict(nest: Any, separator: str = "/") -> dict[str, Any]:
     paths: dict[str, Path] = {}
     for path, value in children_first(nest):
         if kind_of(value) is None:
-            name = join(path, separator)
+            name = join_path(path, separator)
             if name in flat:
                 raise ValueError(
                     f"the paths {paths[name]!r:.80} and {path!r:.80} collide as {name!r:.80}"
@@ -235,8 +236,8 @@ def from_flat_dict(flat: Mapping[str, Any], separator: str = "/", *, like: Any =
         for name in names:
             if name not in flat:
                 raise unknown_path(flat, (name,))
-        found = scan(like)[0]
-        return found.pack([flat[join(path, separator)] for path in found.paths])
+        found = flatten_with_structure(like)[0]
+        return found.pack([flat[join_path(path, separator)] for path in found.paths])
     nest: dict[str, Any] = {}
     for name, leaf in flat.items():
         if not isinstance(name, str):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tf
+from tfspecs._tensorflow import classes, is_loaded, is_tensor, tf
 from tfspecs.nest._api import components
-from tfspecs.nest._structure import scan
+from tfspecs.nest._structure import are_alike, flatten_with_structure
 
 
 def is_equal(first: Any, second: Any) -> bool:
@@ -19,10 +19,10 @@ def is_equal(first: Any, second: Any) -> bool:
 
 def is_among(wanted: object, nests: Iterable[object]) -> bool:
     """Whether any of `nests` is equal to `wanted`, which is walked only once."""
-    structure, leaves = scan(wanted)
+    structure, leaves = flatten_with_structure(wanted)
     return any(
-        found._is_like(structure) and all(map(_leaves_equal, own, leaves))
-        for found, own in map(scan, nests)
+        are_alike(found, structure) and all(map(_leaves_equal, own, leaves))
+        for found, own in map(flatten_with_structure, nests)
     )
 
 
@@ -30,10 +30,12 @@ def _leaves_equal(first: Any, second: Any) -> bool:
     if first is second:
         return True
     pair = (first, second)
-    if any(isinstance(leaf, (tf.SparseTensor, tf.RaggedTensor)) for leaf in pair):
+    if any(isinstance(leaf, (classes.SparseTensor, classes.RaggedTensor)) for leaf in pair):
         return type(first) is type(second) and is_equal(components([first]), components([second]))
     if any(isinstance(leaf, np.ndarray) or is_tensor(leaf) for leaf in pair):
-        return not any(map(tf.is_symbolic_tensor, pair)) and np.array_equal(first, second)
+        return not (is_loaded() and any(map(tf.is_symbolic_tensor, pair))) and np.array_equal(
+            first, second
+        )
     if hasattr(first, "minimum") != hasattr(second, "minimum"):
         return False
     # A BoundedTensorSpec's own `==` lets bounds differ a little.

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from types import ModuleType
 
-import wrapt
-
+from tfspecs._import_hooks import when_imported
 from tfspecs.nest._kinds import Kind
 from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._walk import in_flatten_order
@@ -46,7 +45,7 @@ def register_with_keras(kind: Kind) -> None:
         if hasattr(backend, "register_tree_node"):  # Early releases of Keras 3 lack it.
             backend.register_tree_node(kind.cls, flatten, unflatten)
 
-    wrapt.register_post_import_hook(register_with_optree, "optree")
+    when_imported("optree", register_with_optree)
     # dm-tree opens a Composite and a LazyStack by itself, as a dict and as a sequence.
     if kind.tag not in "CS":
-        wrapt.register_post_import_hook(register_with_dm_tree, "keras.src.tree.dmtree_impl")
+        when_imported("keras.src.tree.dmtree_impl", register_with_dm_tree)

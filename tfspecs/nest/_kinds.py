@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterable, Mapping, MappingView, MutableMapping, Sequence
 from typing import Any
 
-from tfspecs import _tf
+from tfspecs._tensorflow import classes
 from tfspecs.nest._class_names import class_name, find_global, is_global
 from tfspecs.nest._records import record_class
 
@@ -265,7 +265,7 @@ def kind_of(node: Any) -> Kind | None:
     kind = _kinds.get(cls)
     if kind is not None:
         return kind
-    if issubclass(cls, _tf.Proxy):
+    if issubclass(cls, classes.Proxy):
         inner = kind_of(unwrap(node))
         return inner and _proxy_kind(cls, inner)
     return kind_of_class(cls)
@@ -304,7 +304,7 @@ def _classify(cls: type) -> Kind | None:
         return NamedTupleKind(cls)
     if hasattr(cls, "__tf_flatten__") and hasattr(cls, "__tf_unflatten__"):
         return _Protocol(cls)
-    if issubclass(cls, list) and issubclass(cls, _tf.Trackable):
+    if issubclass(cls, list) and issubclass(cls, classes.Trackable):
         wrapper = Kind(cls, "L")
         wrapper.name, wrapper.plain = _LIST.name, _LIST
         return wrapper

@@ -7,13 +7,14 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from tfspecs import _tf
+from tfspecs._tensorflow import pass_through
+from tfspecs._types import Path
 from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, index_named, join, nearest, show
+from tfspecs.nest._paths import index_named, join_path, nearest, show_path
 from tfspecs.nest._walk import check_depth
 
 
-@_tf.pass_through
+@pass_through
 class _PathError(KeyError, ValueError):
     __str__ = ValueError.__str__  # KeyError's would put the message in quotes.
 
@@ -31,7 +32,7 @@ class _UnknownPathError(_PathError):
 
     @functools.cached_property
     def args(self) -> tuple[object, ...]:  # type: ignore[override]
-        return super().args or (f"there is no path {show(self.path)}: {self._advice()}",)
+        return super().args or (f"there is no path {show_path(self.path)}: {self._advice()}",)
 
     def _advice(self) -> str:
         try:
@@ -39,10 +40,12 @@ class _UnknownPathError(_PathError):
         except ValueError as error:
             return str(error)
         paths = (path for path, _ in children_first(self.nest))
-        real = {join(path): path for path in paths if path and path != self.path}
-        for name in nearest(join(self.path), real):
-            spelling = f", whose keys are {real[name]!r:.80}" if name == join(self.path) else ""
-            return f"the nearest is {show(real[name])}{spelling}"
+        real = {join_path(path): path for path in paths if path and path != self.path}
+        for name in nearest(join_path(self.path), real):
+            spelling = (
+                f", whose keys are {real[name]!r:.80}" if name == join_path(self.path) else ""
+            )
+            return f"the nearest is {show_path(real[name])}{spelling}"
         return "the nest has no entries"
 
     def __str__(self) -> str:
@@ -58,7 +61,9 @@ class _UnknownPathError(_PathError):
 def unknown_path(nest: object, path: Path) -> Exception:
     """The error for a path under which nothing is stored."""
     if lookup(nest, path):
-        return _PathError(f"{show(path)} is shared by a stack's members: name one by its index")
+        return _PathError(
+            f"{show_path(path)} is shared by a stack's members: name one by its index"
+        )
     error = _UnknownPathError()
     error.nest, error.path = nest, path
     return error

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-Path = tuple[Any, ...]
+from tfspecs._types import Path
 
 _INDEX = re.compile("0|-?[1-9][0-9]{0,18}")
 #: Comparing two names closely is slow, so only this many candidates get that far.
@@ -20,12 +20,12 @@ def index_named(name: object) -> int | None:
     return int(name) if isinstance(name, str) and _INDEX.fullmatch(name) else None
 
 
-def join(path: Path, separator: str = "/") -> str:
+def join_path(path: Path, separator: str = "/") -> str:
     """The path as a name: `observation/vel`."""
     return separator.join(map(str, path))
 
 
-def show(path: Path) -> str:
+def show_path(path: Path) -> str:
     """The path for a message: short, on one line and never empty."""
     if not path:
         return "(root)"

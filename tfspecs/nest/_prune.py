@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfspecs._tf import Proxy, unconverted
+from tfspecs._tensorflow import classes, unconverted
+from tfspecs._types import Path
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, kind_of, unwrap
-from tfspecs.nest._paths import Path
 from tfspecs.nest._rebuild import add_parent_key, rebuild
 from tfspecs.nest._walk import OutOfDepth, check_depth, within_depth
 
@@ -25,7 +25,7 @@ def prune_extra_keys(narrow: Any, wide: Any) -> Any:
 
 
 def _prune(narrow: Any, wide: Any, levels: int) -> Any:
-    if issubclass(type(narrow), Proxy):  # As the specs of a policy or an agent are.
+    if issubclass(type(narrow), classes.Proxy):  # As the specs of a policy or an agent are.
         narrow = unwrap(narrow)
     if type(narrow) in DICT_TYPES and type(wide) in DICT_TYPES and levels:
         if not dict.keys(narrow) <= dict.keys(wide):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tfspecs._tf import pass_through
+from tfspecs._tensorflow import pass_through
+from tfspecs._types import Path
 from tfspecs.nest._kinds import Keys, Kind
-from tfspecs.nest._paths import Path, shorten, show
+from tfspecs.nest._paths import shorten, show_path
 
 #: These take a message alone. Any other class of exception is let out as it is.
 _REWORDED = (
@@ -49,7 +50,7 @@ def add_parent_key(error: Exception, key: object) -> None:
 
 def _describe(error: Exception, name: str, path: Path, explanation: str) -> None:
     vars(error)["_rebuild_parts"] = name, path, explanation
-    error.args = (f"cannot rebuild the {name} at {show(path)}: {explanation}",)
+    error.args = (f"cannot rebuild the {name} at {show_path(path)}: {explanation}",)
 
 
 def _advice(kind: Kind) -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tfspecs import _tf
-from tfspecs._tf import tf, unconverted
-from tfspecs.nest._api import components, is_composite, scan_sorted
+from tfspecs._tensorflow import private, tf, unconverted
+from tfspecs._types import Path
+from tfspecs.nest._api import components, flatten_sortable, is_composite
 from tfspecs.nest._compare import difference, key_difference
 from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path, join
+from tfspecs.nest._paths import join_path
 from tfspecs.nest._structure import Structure
 from tfspecs.nest._walk import Node, in_flatten_order
 
@@ -26,7 +26,7 @@ def flatten_with_tuple_paths(
     >>> flatten_with_tuple_paths({"b": 1, "a": [2]})
     [(('a', 0), 2), (('b',), 1)]
     """
-    found, leaves = scan_sorted(structure)
+    found, leaves = flatten_sortable(structure)
     if expand_composites:
         return list(zip(_component_paths(found, leaves), components(leaves)))
     return list(zip(found.paths, leaves))
@@ -40,10 +40,10 @@ def assert_shallow_structure(
 
     >>> assert_shallow_structure({"a": 0}, {"a": [1, 2]})
     """
-    found, leaves = scan_sorted(shallow_tree)
+    found, leaves = flatten_sortable(shallow_tree)
     subtrees = list(_cut(found._root, input_tree, check_types, False, ()))
     if expand_composites:
-        _tf.flatten_components_up_to(leaves, subtrees, check_types, True)
+        private.flatten_components_up_to(leaves, subtrees, check_types, True)
 
 
 @unconverted
@@ -55,7 +55,7 @@ def flatten_up_to(
     >>> flatten_up_to([0, 0], [(1, 2), 3])
     [(1, 2), 3]
     """
-    return _up_to(*scan_sorted(shallow_tree), input_tree, check_types, expand_composites)
+    return _up_to(*flatten_sortable(shallow_tree), input_tree, check_types, expand_composites)
 
 
 @unconverted
@@ -93,11 +93,11 @@ def _map(
         raise ValueError("Cannot map over no sequences")
     check_types = kwargs.pop("check_types", True)
     expand = kwargs.pop("expand_composites", False)
-    found, leaves = scan_sorted(shallow_tree)
+    found, leaves = flatten_sortable(shallow_tree)
     columns = [_up_to(found, leaves, tree, check_types, expand) for tree in inputs]
     if with_paths:
         paths = _component_paths(found, leaves) if expand else found.paths
-        columns.insert(0, [join(path) for path in paths])
+        columns.insert(0, [join_path(path) for path in paths])
     results = [func(*arguments, **kwargs) for arguments in zip(*columns)]
     if expand:
         results = tf.nest.pack_sequence_as(leaves, results, expand_composites=True)
@@ -108,7 +108,7 @@ def _component_paths(found: Structure, leaves: list[Any]) -> list[Path]:
     return [
         (*path, *inner)
         for path, leaf in zip(found.paths, leaves)
-        for inner in (_tf.component_paths(leaf, True) if is_composite(leaf) else [()])
+        for inner in (private.component_paths(leaf, True) if is_composite(leaf) else [()])
     ]
 
 
@@ -119,7 +119,7 @@ def _up_to(
     if subtrees is None:
         subtrees = list(_cut(shallow._root, tree, check_types, True, ()))
     if expand and any(map(is_composite, leaves)):
-        return _tf.flatten_components_up_to(leaves, subtrees, check_types, True)
+        return private.flatten_components_up_to(leaves, subtrees, check_types, True)
     return subtrees
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import unconverted
+from tfspecs._types import Path
 from tfspecs.nest import _codegen, _compare, _text
-from tfspecs.nest._kinds import LEAF_TYPES
-from tfspecs.nest._paths import Path, shorten
+from tfspecs.nest._kinds import LEAF_TYPES, Kind
+from tfspecs.nest._paths import shorten
 from tfspecs.nest._walk import (
     USUAL_DEPTH,
     Node,
@@ -82,9 +83,8 @@ class Structure:
         Raises:
             ValueError, TypeError: as `assert_same_structure` does.
         """
-        found, leaves = scan(nest)
-        if not self._is_like(found):
-            _compare.require_same(self._root, found._root, names=("the structure", "the nest"))
+        found, leaves = flatten_with_structure(nest)
+        require_same_structure(self, found, ("the structure", "the nest"))
         return leaves
 
     @staticmethod
@@ -114,15 +114,6 @@ class Structure:
     def __reduce__(self) -> tuple[Any, ...]:
         # A flat list, since pickle spends several stack frames on each level of a tree.
         return _unpickle, (list(_preorder(self._root)),)
-
-    @property
-    def _is_shared(self) -> bool:
-        """Whether `scan` gives this very object for every such nest."""
-        return self._match is not None or self is _LEAF
-
-    def _is_like(self, other: Structure) -> bool:
-        """Whether `assert_same_structure` would pass."""
-        return self is other or self._families == other._families
 
     @functools.cached_property
     def _paths(self) -> tuple[Path, ...]:
@@ -222,7 +213,7 @@ _guesses: dict[type, tuple[Any, ...]] = {}
 FLATTENERS: dict[type, _codegen.Match] = {}
 
 
-def scan(nest: Any) -> tuple[Structure, list[Any]]:
+def flatten_with_structure(nest: Any) -> tuple[Structure, list[Any]]:
     """The structure of `nest` and its leaves. Everything else is built on this."""
     cls = type(nest)
     guesses = _guesses.get(cls, ())
@@ -264,6 +255,32 @@ def _count_sighting(found: Structure) -> Structure:
     return found
 
 
+def are_alike(first: Structure, second: Structure) -> bool:
+    """Whether `assert_same_structure` would pass for nests of these structures."""
+    return first is second or first._families == second._families
+
+
+def require_same_structure(first: Structure, second: Structure, names: tuple[str, str]) -> None:
+    """Raises as `assert_same_structure` does. The message calls the two sides by `names`."""
+    if not are_alike(first, second):
+        _compare.require_same(first._root, second._root, names=names)
+
+
+def without_wrappers(structure: Structure) -> Structure:
+    """The structure without `tf.Module`'s wrappers, which are slow to build."""
+    return structure._plain
+
+
+def is_cached(structure: Structure) -> bool:
+    """Whether `flatten_with_structure` gives this very object for every such nest."""
+    return structure._match is not None or structure is _LEAF
+
+
+def container_kinds(structure: Structure) -> dict[Path, Kind]:
+    """The kind of each container, by its path."""
+    return {path: node.kind for path, node in descend(structure._root) if node is not None}
+
+
 def forget_generated_code() -> None:
     with _lock:
         _tuned.clear()
@@ -278,4 +295,4 @@ def structure(nest: Any) -> Structure:
     >>> structure([1, (2, {})]) == structure(["a", ("b", {})])
     True
     """
-    return scan(nest)[0]
+    return flatten_with_structure(nest)[0]

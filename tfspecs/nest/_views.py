@@ -6,10 +6,11 @@ import itertools
 from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from typing import Any, Union
 
-from tfspecs._tf import unconverted
+from tfspecs._tensorflow import unconverted
+from tfspecs._types import Path
 from tfspecs.nest._equality import is_among, is_equal
 from tfspecs.nest._kinds import Kind, kind_of
-from tfspecs.nest._paths import Path, shorten
+from tfspecs.nest._paths import shorten
 from tfspecs.nest._walk import check_depth
 
 IsLeaf = Union[Callable[[type], bool], tuple[type, ...], None]

@@ -6,9 +6,10 @@ import numbers
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from tfspecs import _tf
+from tfspecs._tensorflow import pass_through
+from tfspecs._types import Path
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, SEQUENCE_TYPES, Keys, Kind, kind_of
-from tfspecs.nest._paths import Path, listing, show
+from tfspecs.nest._paths import listing, show_path
 from tfspecs.nest._rebuild import add_parent_key, rebuild
 
 _T = TypeVar("_T")
@@ -20,7 +21,7 @@ MAX_DEPTH = 256
 USUAL_DEPTH = 24
 
 
-@_tf.pass_through
+@pass_through
 class _DepthError(ValueError, RecursionError):
     """A ValueError, and the RecursionError that `tf.nest` raises for a cycle."""
 
@@ -87,12 +88,12 @@ def _check_depth(nest: Any, path: Path, above: dict[int, Path], done: dict[int, 
         return
     if id(nest) in above:
         raise _DepthError(
-            f"the nest has a cycle: {show(path)} is the container at {show(above[id(nest)])}"
+            f"the nest has a cycle: {show_path(path)} is the container at {show_path(above[id(nest)])}"
         )
     if len(path) >= MAX_DEPTH:
         raise _DepthError(
             f"the nest is too deep: its depth passes the limit of {MAX_DEPTH} levels"
-            f" at {show(path)}"
+            f" at {show_path(path)}"
         )
     above[id(nest)] = path
     keys, children, _ = kind.split(nest)
@@ -229,7 +230,7 @@ def require_sortable(root: Node | None) -> None:
         path, node = next(item for item in descend(root) if item[1] and _has_mixed_keys(item[1]))
         assert node is not None
         raise TypeError(
-            f"{show(path)}: a nest's keys must be sortable, and"
+            f"{show_path(path)}: a nest's keys must be sortable, and"
             f" {listing(map(repr, node.keys))} are not"
         )
 

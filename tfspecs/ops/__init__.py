@@ -1,6 +1,7 @@
-"""Batch operations over nests, and `function`."""
+"""Batch operations over nests."""
 
-from tfspecs.ops._function import function
+import importlib as _importlib
+
 from tfspecs.ops._join import batch, concat, split, stack, unbatch, unstack
 from tfspecs.ops._reshape import merge_outer, outer_rank, outer_shape, ravel, split_outer, unravel
 from tfspecs.ops._select import gather, pad, scatter, tile, where
@@ -25,3 +26,12 @@ __all__ = [
     "unstack",
     "where",
 ]
+
+function: object
+
+
+def __getattr__(name: str) -> object:
+    """`function` lives in `tfspecs.tracing`. Released programs import it from here too."""
+    if name != "function":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _importlib.import_module("tfspecs.tracing").function

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import ARRAY_TYPES, is_tensor, tensor_if_array, tf
-from tfspecs.specs._leaves import NUMPY, describe
-from tfspecs.specs._rows import Size, reshape, sizes_of, vector
+from tfspecs._tensorflow import ARRAY_TYPES, is_tensor, tensor_if_array, tf
+from tfspecs._types import Size
+from tfspecs.specs._interface import NUMPY, describe, reshape, size_vector, sizes_of
 
 _HAS_OBJECTS = operator.attrgetter("dtype.hasobject")
 _DTYPE = operator.attrgetter("dtype")
@@ -113,7 +113,7 @@ def repeat(leaf: Any, times: Size, rows: Size) -> Any:
         return np.repeat(leaf, times, 0)
     inner = sizes_of(leaf, 1)
     spread = tf.raw_ops.ExpandDims(input=tensor_if_array(leaf), axis=1)
-    tiled = tf.raw_ops.Tile(input=spread, multiples=vector([1, times, *[1] * len(inner)]))
+    tiled = tf.raw_ops.Tile(input=spread, multiples=size_vector([1, times, *[1] * len(inner)]))
     return reshape(tiled, [rows * times, *inner])
 
 
@@ -128,7 +128,7 @@ def pad(leaf: Any, count: Size, axis: int, fill: int = 0) -> Any:
     leaf = tf.convert_to_tensor(tensor_if_array(leaf))
     rank = len(sizes_of(leaf)) if leaf.shape.rank is None else leaf.shape.rank
     widths = [[0, count if other == axis else 0] for other in range(rank)]
-    paddings = tf.stack(list(map(vector, widths))) if is_tensor(count) else vector(widths)
+    paddings = tf.stack(list(map(size_vector, widths))) if is_tensor(count) else size_vector(widths)
     if not fill and leaf.dtype != tf.string:
         return tf.raw_ops.Pad(input=leaf, paddings=paddings)
     return tf.pad(leaf, paddings, constant_values="" if leaf.dtype == tf.string else fill)

@@ -8,31 +8,42 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
-from tfspecs.checks import _runtime
-from tfspecs.checks._cast import Caster, CastPolicy
-from tfspecs.checks._examine import Examination
-from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE
-from tfspecs.checks._gate import Gate, gate_for
-from tfspecs.checks._pairing import Pair
-from tfspecs.checks._report import failure
+from tfspecs._tensorflow import classes, tf
+from tfspecs.checks._interface import (
+    FORM,
+    RANK,
+    SHAPE,
+    SIZE,
+    Caster,
+    CastPolicy,
+    Examination,
+    Pair,
+    SpecChecker,
+    after_assertions,
+    checker_for,
+    report_error,
+)
 from tfspecs.nest import Structure
-from tfspecs.nest._structure import scan
+from tfspecs.nest._interface import flatten_all, flatten_with_structure, map_flat
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import (
-    agree,
     are_plainly_alike,
     as_operand,
     as_operands,
-    each,
     require_alike,
-    scan_all,
+    require_same_outer_dims,
 )
-from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import describe, is_symbolic
-from tfspecs.specs._outer import as_int64
-from tfspecs.specs._replicas import per_replica
-from tfspecs.specs._rows import add_axis, rearrange, sizes_of, vector
+from tfspecs.specs._interface import (
+    add_axis,
+    as_int64,
+    as_rank,
+    describe,
+    is_symbolic,
+    per_replica,
+    rearrange,
+    size_vector,
+    sizes_of,
+)
 
 
 @per_replica
@@ -42,8 +53,8 @@ def batch(values: Any) -> Any:
     >>> batch({"a": np.zeros(3)})["a"].shape
     (1, 3)
     """
-    found, leaves = scan(values)
-    return found.pack(each(found, _batch_leaf, leaves))
+    structure, leaves = flatten_with_structure(values)
+    return structure.pack(map_flat(structure, _batch_leaf, leaves))
 
 
 def _batch_leaf(leaf: Any) -> Any:
@@ -57,8 +68,10 @@ def unbatch(values: Any) -> Any:
     >>> unbatch({"a": np.zeros((1, 3))})["a"].shape
     (3,)
     """
-    found, leaves = scan(values)
-    return found.pack(each(found, unbatch_leaf, agree(found, leaves, (1,))[0]))
+    structure, leaves = flatten_with_structure(values)
+    return structure.pack(
+        map_flat(structure, unbatch_leaf, require_same_outer_dims(structure, leaves, (1,))[0])
+    )
 
 
 def unbatch_leaf(leaf: Any) -> Any:
@@ -76,59 +89,59 @@ def stack(nests: Iterable[Any], axis: int = 0, *, specs: Any = None) -> Any:
     {'a': array([1, 3]), 'b': array([2, 4])}
     """
     axis = as_rank(axis, "axis")
-    found, rows = scan_all(nests)
+    structure, rows = flatten_all(nests)
     if (
         not axis
         and specs is None
         and _dense.are_like_arrays(rows)
         and (stacked := _dense.stack_columns(rows))
     ):
-        return found.pack(stacked)
-    splits = [None] * found.num_leaves  # For a leaf with a ragged spec, the dtype of its rows.
+        return structure.pack(stacked)
+    splits = [None] * structure.num_leaves  # For a leaf with a ragged spec, the dtype of its rows.
     if specs is not None:
-        gate = gate_for(specs)
-        found.flatten(gate.nest)
-        splits = [leaf.splits for leaf in gate.described]
-        rows = [_with_dtypes(gate, leaves) for leaves in rows]
+        checker = checker_for(specs)
+        structure.flatten(checker.nest)
+        splits = [leaf.splits for leaf in checker.described]
+        rows = [_with_dtypes(checker, leaves) for leaves in rows]
     if axis:
-        rows = [agree(found, leaves, axis)[0] for leaves in rows]
+        rows = [require_same_outer_dims(structure, leaves, axis)[0] for leaves in rows]
 
     def one(index: int, column: Sequence[Any]) -> Any:
         if not splits[index] and are_plainly_alike(column):
             return _dense.stack(column, axis)
         column = as_operands(column)
-        is_ragged = not axis and (splits[index] or isinstance(column[0], tf.RaggedTensor))
-        require_alike(found.paths[index], column, free=0 if is_ragged else None)
+        is_ragged = not axis and (splits[index] or isinstance(column[0], classes.RaggedTensor))
+        require_alike(structure.paths[index], column, free=0 if is_ragged else None)
         if is_ragged:
-            lengths = vector([sizes_of(leaf, 0, 1)[0] for leaf in column])
+            lengths = size_vector([sizes_of(leaf, 0, 1)[0] for leaf in column])
             lengths = tf.cast(lengths, describe(column[0]).splits or splits[index] or tf.int64)
             return tf.RaggedTensor.from_row_lengths(tf.concat(column, 0), lengths, validate=False)
         return rearrange(lambda *parts: _dense.stack(parts, axis), column, [axis] * len(column))
 
-    stacked = each(found, one, range(found.num_leaves), zip(*rows))
+    stacked = map_flat(structure, one, range(structure.num_leaves), zip(*rows))
     if specs is not None:
-        pairs = map(Pair, found.paths, stacked, gate.specs)
-        _require(gate, [pair for pair, ragged in zip(pairs, splits) if not ragged], (RANK, SIZE))
-    return found.pack(stacked)
+        pairs = map(Pair, structure.paths, stacked, checker.specs)
+        _require(checker, [pair for pair, ragged in zip(pairs, splits) if not ragged], (RANK, SIZE))
+    return structure.pack(stacked)
 
 
-def _with_dtypes(gate: Gate, leaves: list[Any]) -> list[Any]:
+def _with_dtypes(checker: SpecChecker, leaves: list[Any]) -> list[Any]:
     """One nest's leaves in the dtypes of their specs."""
-    if gate.verdict(leaves, None).is_settled:
-        return gate.typed(leaves)
+    if checker.verdict(leaves, None).is_settled:
+        return checker.with_typed_scalars(leaves)
     caster = Caster(CastPolicy.ROUND_FLOATS)
-    pairs = [caster(Pair(*parts)) for parts in zip(gate.structure.paths, leaves, gate.specs)]
-    _require(gate, pairs, (FORM, SHAPE, RANK, SIZE), caster)
-    return _runtime.after(caster.assertions, [pair.value for pair in pairs])
+    pairs = [caster(Pair(*parts)) for parts in zip(checker.structure.paths, leaves, checker.specs)]
+    _require(checker, pairs, (FORM, SHAPE, RANK, SIZE), caster)
+    return after_assertions(caster.assertions, [pair.value for pair in pairs])
 
 
 def _require(
-    gate: Gate, pairs: list[Pair], ignore: tuple[str, ...], caster: Caster | None = None
+    checker: SpecChecker, pairs: list[Pair], ignore: tuple[str, ...], caster: Caster | None = None
 ) -> None:
-    report = Examination(pairs, None).report(len(gate.specs), ignore)
+    report = Examination(pairs, None).report(len(checker.specs), ignore)
     if not report.ok:
         faults = caster.reworded(report.faults) if caster else report.faults
-        raise failure(dataclasses.replace(report, faults=faults), "Cannot stack")
+        raise report_error(dataclasses.replace(report, faults=faults), "Cannot stack")
 
 
 @per_replica
@@ -139,12 +152,12 @@ def unstack(values: Any, axis: int = 0) -> list[Any]:
     [[1], [2]]
     """
     axis = as_rank(axis, "axis")
-    found, leaves = scan(values)
-    return list(map(found.pack, unstack_leaves(found, leaves, axis)))
+    structure, leaves = flatten_with_structure(values)
+    return list(map(structure.pack, unstack_leaves(structure, leaves, axis)))
 
 
-def unstack_leaves(found: Structure, leaves: list[Any], axis: int) -> Iterable[tuple[Any, ...]]:
-    leaves, sizes = agree(found, leaves, axis + 1)
+def unstack_leaves(structure: Structure, leaves: list[Any], axis: int) -> Iterable[tuple[Any, ...]]:
+    leaves, sizes = require_same_outer_dims(structure, leaves, axis + 1)
     count = sizes[axis]
     if not isinstance(count, int):
         raise ValueError(
@@ -157,7 +170,7 @@ def unstack_leaves(found: Structure, leaves: list[Any], axis: int) -> Iterable[t
             return leaf
         return rearrange(lambda dense: _dense.unstack(dense, count, axis), [leaf], [axis + 1])
 
-    return zip(*each(found, one, leaves))
+    return zip(*map_flat(structure, one, leaves))
 
 
 @per_replica
@@ -168,15 +181,15 @@ def concat(nests: Iterable[Any], axis: int = 0) -> Any:
     {'a': array([1, 2, 3])}
     """
     axis = as_rank(axis, "axis")
-    found, rows = scan_all(nests)
-    rows = [agree(found, leaves, axis + 1)[0] for leaves in rows]
+    structure, rows = flatten_all(nests)
+    rows = [require_same_outer_dims(structure, leaves, axis + 1)[0] for leaves in rows]
 
     def one(path: Any, column: Sequence[Any]) -> Any:
         require_alike(path, column, free=axis)
         ranks = [axis + 1] * len(column)
         return rearrange(lambda *parts: _dense.concat(parts, axis), column, ranks)
 
-    return found.pack(each(found, one, found.paths, zip(*rows)))
+    return structure.pack(map_flat(structure, one, structure.paths, zip(*rows)))
 
 
 @per_replica
@@ -189,15 +202,17 @@ def split(values: Any, parts: Any, axis: int = 0) -> list[Any]:
     [{'a': array([1])}, {'a': array([2, 3])}]
     """
     axis = as_rank(axis, "axis")
-    found, leaves = scan(values)
-    leaves, sizes = agree(found, leaves, axis + 1)
+    structure, leaves = flatten_with_structure(values)
+    leaves, sizes = require_same_outer_dims(structure, leaves, axis + 1)
     parts = _parts(parts, sizes[axis] if leaves else None)
 
     def one(leaf: Any) -> Any:
         return rearrange(lambda dense: _dense.split(dense, parts, axis), [leaf], [axis + 1])
 
     count = parts if isinstance(parts, int) else parts.shape[0]
-    return list(map(found.pack, zip(*each(found, one, leaves)) if leaves else [()] * count))
+    return list(
+        map(structure.pack, zip(*map_flat(structure, one, leaves)) if leaves else [()] * count)
+    )
 
 
 def _parts(parts: Any, total: Any) -> Any:

@@ -3,47 +3,52 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfspecs import _tf
-from tfspecs._tf import is_tensor, tf
-from tfspecs.checks import _runtime
-from tfspecs.checks._examine import Examination
-from tfspecs.checks._fit import dims_fit, dtype_fits
-from tfspecs.checks._pairing import Pair, noun
-from tfspecs.checks._report import Fault, failure, single_fault
+from tfspecs._tensorflow import classes, is_tensor, private, tf, when_loaded
+from tfspecs._types import Path, Shape, Size
+from tfspecs.checks import Fault
+from tfspecs.checks._interface import (
+    Examination,
+    Pair,
+    after_assertions,
+    assertion,
+    dims_fit,
+    dtype_fits,
+    in_words,
+    report_error,
+    runtime_shape,
+    single_fault,
+)
 from tfspecs.nest import Structure
-from tfspecs.nest._compare import require_same
-from tfspecs.nest._paths import Path, show
-from tfspecs.nest._structure import scan
-from tfspecs.specs._leaves import (
+from tfspecs.nest._interface import map_flat, show_path
+from tfspecs.specs._interface import (
+    FLOAT64,
+    INT64,
     NUMPY,
     RAGGED,
+    UINT64,
     UNEVEN,
     Leaf,
-    Shape,
     as_array,
-    as_operand_type,
-    at_path,
+    as_plain,
     describe,
     is_placeholder,
     is_symbolic,
+    sizes_of,
 )
-from tfspecs.specs._rows import Size, sizes_of
 
-_SHAPES: dict[Any, Any] = {
-    np.ndarray: operator.attrgetter("shape"),
-    _tf.EagerTensor: _tf.eager_shape,
-}
+_SHAPES: dict[type, Callable[[Any], Shape]] = {np.ndarray: operator.attrgetter("shape")}
+when_loaded(lambda: _SHAPES.update({classes.EagerTensor: private.eager_shape}))
 
 
 def as_operand(leaf: Any) -> Any:
     """A leaf as an array or a tensor."""
-    if type(leaf) is _tf.EagerTensor or isinstance(leaf, NUMPY):
-        return as_operand_type(leaf)
+    if type(leaf) is classes.EagerTensor or isinstance(leaf, NUMPY):
+        return as_plain(leaf)
     if is_placeholder(leaf) and not is_tensor(leaf):
         raise TypeError("a KerasTensor has no elements or batch size yet: call this in a layer")
     described = describe(leaf)
@@ -51,7 +56,7 @@ def as_operand(leaf: Any) -> Any:
         return as_array(leaf)
     if not is_tensor(leaf):
         raise TypeError(f"expected a tensor, an array or a scalar, found {type(leaf).__name__}")
-    return as_operand_type(leaf)
+    return as_plain(leaf)
 
 
 def as_operands(column: Sequence[Any]) -> list[Any]:
@@ -74,53 +79,18 @@ def _numbers_as_array(numbers: Sequence[Any], leaves: list[Leaf]) -> Any:
     if all(isinstance(number, bool) for number in numbers):
         return np.array(numbers)
     leaves = [leaf for leaf in leaves if not isinstance(leaf.scalar, bool)]
-    for dtype in (tf.int64, tf.uint64, tf.float64):
+    for dtype in (INT64, UINT64, FLOAT64):
         if all(dtype_fits(leaf, dtype) for leaf in leaves):
             return np.array(numbers, dtype.as_numpy_dtype)
     largest = max((number for number in numbers if isinstance(number, int)), key=abs)
     raise ValueError(f"no dtype holds both {largest} and the other numbers exactly")
 
 
-def each(found: Structure, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
-    """`map` over leaves, whose errors start with the path."""
-    results: list[Any] = []
-    try:
-        for leaves in zip(*columns):
-            results.append(function(*leaves))
-    except (TypeError, ValueError) as error:
-        if hasattr(error, "report"):
-            raise
-        raise at_path(found.paths[len(results)], error) from None
-    except tf.errors.InvalidArgumentError as error:
-        message = f"{show(found.paths[len(results)])}: {error.message}"
-        raise type(error)(error.node_def, error.op, message) from None
-    return results
-
-
-def scan_all(nests: Iterable[Any], names: Sequence[str] = ()) -> tuple[Structure, list[list[Any]]]:
-    """The structure that some nests must share, and the leaves of each."""
-    nests = list(nests)
-    if not nests:
-        raise ValueError("expected at least one nest")
-    first, leaves = scan(nests[0])
-    others = nests[1:]
-    rows: list[Any] = [
-        leaves,
-        *(map(first._match, others) if first._match else [None] * len(others)),
-    ]
-    if None not in rows:
-        return first, rows
-    for index, nest in enumerate(nests):
-        if rows[index] is None:
-            found, rows[index] = scan(nest)
-            if not first._is_like(found):
-                labels = (names[0], names[index]) if names else ("nest 0", f"nest {index}")
-                require_same(first._root, found._root, names=labels)
-    return first, rows
-
-
-def agree(
-    found: Structure, leaves: list[Any], outer: int | Shape, extra: tuple[str, Any] | None = None
+def require_same_outer_dims(
+    structure: Structure,
+    leaves: list[Any],
+    outer: int | Shape,
+    extra: tuple[str, Any] | None = None,
 ) -> tuple[list[Any], list[Size]]:
     """Requires one set of outer dims of all leaves. Gives the leaves to use, and the sizes.
 
@@ -140,17 +110,17 @@ def agree(
         return leaves, list(sizes)
     if not operands:
         return leaves, [0] * rank
-    paths = [(extra[0],), *found.paths] if extra else list(found.paths)
-    operands = operands[: bool(extra)] + each(found, as_operand, leaves)
+    paths = [(extra[0],), *structure.paths] if extra else list(structure.paths)
+    operands = operands[: bool(extra)] + map_flat(structure, as_operand, leaves)
     examination = Examination([Pair(*item, None) for item in zip(paths, operands)], outer)
     report = examination.report(len(operands))
     if not report.ok:
-        raise failure(report, "The leaves must have the same outer dims")
+        raise report_error(report, "The leaves must have the same outer dims")
     assertions = examination.assertions()
     for path, leaf in zip(paths, operands):
-        if rank > 1 and isinstance(leaf, tf.RaggedTensor):
+        if rank > 1 and isinstance(leaf, classes.RaggedTensor):
             assertions += _require_even(path, leaf, rank)
-    operands = _runtime.after(assertions, operands)
+    operands = after_assertions(assertions, operands)
     known = examination.verdict.outer or ()
     if None in known:
         known = tuple(b if a is None else a for a, b in zip(known, sizes_of(operands[0], 0, rank)))
@@ -158,13 +128,13 @@ def agree(
 
 
 def _require_even(path: Path, leaf: Any, rank: int) -> list[Any]:
-    message = f"{show(path)}: its rows differ in length along an outer dim"
+    message = f"{show_path(path)}: its rows differ in length along an outer dim"
     shape = (describe(leaf).shape or ())[:rank]
     if UNEVEN in shape:
         raise ValueError(message)
     if None not in shape[1:] or not is_symbolic(leaf):
         return []
-    return [_runtime.assertion(tf.reduce_all(_runtime.shape_of(leaf)[:rank] != UNEVEN), message)]
+    return [assertion(tf.reduce_all(runtime_shape(leaf)[:rank] != UNEVEN), message)]
 
 
 def require_alike(path: Path, leaves: Sequence[Any], free: int | None = None) -> None:
@@ -179,7 +149,9 @@ def require_alike(path: Path, leaves: Sequence[Any], free: int | None = None) ->
         elif other.shape is not None and first.shape is not None:
             kind = None if dims_fit(_fixed(other, free), _fixed(first, free)) else "shape"
         if kind is not None:
-            sides = (f"{leaf.form} {noun(leaves[i])}" for leaf, i in ((first, 0), (other, index)))
+            sides = (
+                f"{leaf.form} {in_words(leaves[i])}" for leaf, i in ((first, 0), (other, index))
+            )
             hint = f"nest {index} differs from nest 0 here; nothing is cast or broadcast"
             fault = Fault(path, kind, next(sides), next(sides), hint)
             raise single_fault("The nests cannot be combined", fault)
@@ -194,6 +166,6 @@ def _fixed(leaf: Leaf, free: int | None) -> Shape:
 
 def are_plainly_alike(leaves: Sequence[Any]) -> bool:
     """A quick yes to `require_alike`, for eager tensors."""
-    return set(map(type, leaves)) == {_tf.EagerTensor} and (
-        len(set(map(_tf.eager_signature, leaves))) == 1
+    return set(map(type, leaves)) == {classes.EagerTensor} and (
+        len(set(map(private.eager_signature, leaves))) == 1
     )

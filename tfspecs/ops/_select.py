@@ -6,35 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import is_tensor, tensor_if_array, tf
-from tfspecs.checks import _runtime
-from tfspecs.checks._pairing import noun
-from tfspecs.nest._paths import Path, show
-from tfspecs.nest._structure import scan
+from tfspecs._tensorflow import classes, is_tensor, tensor_if_array, tf
+from tfspecs._types import Path, Size
+from tfspecs.checks._interface import (
+    ShapeTest,
+    after_assertions,
+    assertion,
+    element_assertion,
+    in_words,
+    runtime_shape,
+    shapes_agree,
+)
+from tfspecs.nest._interface import flatten_all, flatten_with_structure, map_flat, show_path
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import (
-    agree,
     are_plainly_alike,
     as_operands,
-    each,
     require_alike,
-    scan_all,
+    require_same_outer_dims,
 )
 from tfspecs.specs import spec_of, zeros
-from tfspecs.specs._algebra import as_rank
-from tfspecs.specs._leaves import COMPOSITES, describe, is_symbolic
-from tfspecs.specs._replicas import per_replica
-from tfspecs.specs._rows import Size, rearrange, vector
+from tfspecs.specs._interface import (
+    as_rank,
+    describe,
+    is_symbolic,
+    per_replica,
+    rearrange,
+    size_vector,
+)
 
 
 def _argument(value: Any, name: str, kinds: str) -> Any:
     """An argument as an array, or as a tensor if it is or holds one."""
-    leaves = scan(value)[1]
+    leaves = flatten_with_structure(value)[1]
     what = "booleans" if kinds == "b" else "integers"
     for leaf in leaves:
         if describe(leaf).form is None:
             advice = ": pass range(start, stop)" if isinstance(leaf, slice) else ""
-            raise TypeError(f"{name} must be {what}, not {noun(leaf)}{advice}")
+            raise TypeError(f"{name} must be {what}, not {in_words(leaf)}{advice}")
     if any(map(is_tensor, leaves)):
         value = tf.convert_to_tensor(value)
     else:
@@ -56,7 +65,7 @@ def _indices(indices: Any, size: Size) -> Any:
         indices = tf.cast(tensor_if_array(indices), tf.int64)
         mask = (indices >= least) & (indices < size)
         message = "an index is out of range for the outer dim"
-        with tf.control_dependencies([_runtime.element_assertion(mask, indices, message)]):
+        with tf.control_dependencies([element_assertion(mask, indices, message)]):
             return tf.where(indices < 0, indices + size, indices)
     array = np.asarray(indices)
     if array.size and not -size <= int(array.min()) <= int(array.max()) < size:
@@ -81,14 +90,14 @@ def gather(values: Any, indices: Any, axis: int = 0) -> Any:
     {'a': array([30, 10])}
     """
     axis = as_rank(axis, "axis")
-    found, leaves = scan(values)
-    leaves, sizes = agree(found, leaves, axis + 1)
+    structure, leaves = flatten_with_structure(values)
+    leaves, sizes = require_same_outer_dims(structure, leaves, axis + 1)
     chosen = _indices(indices, sizes[axis]) if leaves else None
 
     def one(leaf: Any) -> Any:
         return rearrange(lambda dense: _dense.take(dense, chosen, axis), [leaf], [axis + 1])
 
-    return found.pack(each(found, one, leaves))
+    return structure.pack(map_flat(structure, one, leaves))
 
 
 @per_replica
@@ -101,15 +110,15 @@ def scatter(values: Any, indices: Any, updates: Any, axis: int = 0) -> Any:
     {'a': array([10, 20,  7])}
     """
     axis = as_rank(axis, "axis")
-    found, (leaves, news) = scan_all([values, updates], ("values", "updates"))
+    structure, (leaves, news) = flatten_all([values, updates], ("values", "updates"))
     if not leaves:
-        return found.pack([])
-    leaves, sizes = agree(found, leaves, axis + 1)
+        return structure.pack([])
+    leaves, sizes = require_same_outer_dims(structure, leaves, axis + 1)
     chosen = _indices(indices, sizes[axis])
     if len(chosen.shape) != 1:
         raise ValueError("indices must be a vector, with one index for each row of updates")
     wanted = [size if isinstance(size, int) else None for size in sizes[:axis]]
-    news, new_sizes = agree(found, news, (*wanted, chosen.shape[0]))
+    news, new_sizes = require_same_outer_dims(structure, news, (*wanted, chosen.shape[0]))
     sources = _sources(chosen, sizes[axis], new_sizes[axis])
 
     def replace(old: Any, new: Any) -> Any:
@@ -120,7 +129,7 @@ def scatter(values: Any, indices: Any, updates: Any, axis: int = 0) -> Any:
         result = rearrange(replace, [old, new], [axis + 1] * 2)
         return with_shape(result, old.shape)
 
-    return found.pack(each(found, one, found.paths, leaves, news))
+    return structure.pack(map_flat(structure, one, structure.paths, leaves, news))
 
 
 def _sources(indices: Any, size: Size, count: Size) -> Any:
@@ -131,14 +140,14 @@ def _sources(indices: Any, size: Size, count: Size) -> Any:
         return sources
     new = size + tf.range(count, dtype=tf.int64)
     condition = tf.equal(tf.size(indices), tf.size(new))
-    test = _runtime.ShapeTest(condition, ("indices",), ("updates must have one row an index",))
+    test = ShapeTest(condition, ("indices",), ("updates must have one row an index",))
     with tf.control_dependencies([test.as_assertion()]):
         latest = tf.math.unsorted_segment_max(new, indices, size)
     return tf.maximum(latest, tf.range(size, dtype=tf.int64))
 
 
 def with_shape(leaf: Any, shape: Any) -> Any:
-    if isinstance(leaf, (tf.Tensor, tf.SparseTensor)) and is_symbolic(leaf):
+    if isinstance(leaf, (classes.Tensor, classes.SparseTensor)) and is_symbolic(leaf):
         leaf.set_shape(shape)
     return leaf
 
@@ -152,11 +161,14 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
            [0, 0]])
     """
     condition = _argument(condition, "condition", "b")
-    found, rows = scan_all([if_true, if_false], ("if_true", "if_false"))
+    structure, rows = flatten_all([if_true, if_false], ("if_true", "if_false"))
     outer = describe(condition).shape or ()
-    if not outer and found.num_leaves:
-        rows = list(map(list, zip(*each(found, as_operands, zip(*rows)))))
-    rows = [agree(found, leaves, outer, ("condition", condition))[0] for leaves in rows]
+    if not outer and structure.num_leaves:
+        rows = list(map(list, zip(*map_flat(structure, as_operands, zip(*rows)))))
+    rows = [
+        require_same_outer_dims(structure, leaves, outer, ("condition", condition))[0]
+        for leaves in rows
+    ]
     pick, rank = _dense.RowPicker(condition), len(outer)
 
     def one(path: Path, first: Any, second: Any) -> Any:
@@ -165,17 +177,19 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
             first = _require_no_broadcast(path, first, second, rank)
         return rearrange(pick, [first, second], [rank, rank])
 
-    return found.pack(each(found, one, found.paths, *rows))
+    return structure.pack(map_flat(structure, one, structure.paths, *rows))
 
 
 def _require_no_broadcast(path: Path, first: Any, second: Any, rank: int) -> Any:
     shapes = [describe(leaf).shape for leaf in (first, second)]
-    if isinstance(first, COMPOSITES) or all(s is not None and None not in s[rank:] for s in shapes):
+    if isinstance(first, classes.SPARSE_OR_RAGGED) or all(
+        s is not None and None not in s[rank:] for s in shapes
+    ):
         return first
-    one, other = _runtime.shape_of(first), _runtime.shape_of(second)
-    message = (f"{show(path)}: the two branches differ in shape:", one, other)
-    test = _runtime.ShapeTest(_runtime.agrees(one, other, is_whole=True), path, message)
-    return _runtime.after([test.as_assertion()], [tf.convert_to_tensor(first)])[0]
+    one, other = runtime_shape(first), runtime_shape(second)
+    message = (f"{show_path(path)}: the two branches differ in shape:", one, other)
+    test = ShapeTest(shapes_agree(one, other, is_whole=True), path, message)
+    return after_assertions([test.as_assertion()], [tf.convert_to_tensor(first)])[0]
 
 
 @per_replica
@@ -186,9 +200,9 @@ def tile(values: Any, times: Any) -> Any:
     {'a': array([1, 1, 2, 2])}
     """
     times = _count(times, "times")
-    found, leaves = scan(values)
-    leaves, (rows,) = agree(found, leaves, 1)
-    return found.pack(each(found, lambda leaf: tile_leaf(leaf, times, rows), leaves))
+    structure, leaves = flatten_with_structure(values)
+    leaves, (rows,) = require_same_outer_dims(structure, leaves, 1)
+    return structure.pack(map_flat(structure, lambda leaf: tile_leaf(leaf, times, rows), leaves))
 
 
 def tile_leaf(leaf: Any, times: Size, rows: Size) -> Any:
@@ -206,11 +220,11 @@ def pad(values: Any, size: Any, axis: int = 0) -> tuple[Any, Any]:
     ({'a': array([1, 2, 0])}, array([ True,  True, False]))
     """
     axis, size = as_rank(axis, "axis"), _count(size, "size")
-    found, leaves = scan(values)
-    leaves, sizes = agree(found, leaves, axis + 1)
+    structure, leaves = flatten_with_structure(values)
+    leaves, sizes = require_same_outer_dims(structure, leaves, axis + 1)
     count, message = size - sizes[axis], "cannot pad to fewer rows than there are"
     if is_tensor(count):
-        (count,) = _runtime.after([_runtime.assertion(count >= 0, message)], [count])
+        (count,) = after_assertions([assertion(count >= 0, message)], [count])
     elif count < 0:
         raise ValueError(f"{message}: size is {size}, and axis {axis} has {sizes[axis]}")
 
@@ -220,16 +234,18 @@ def pad(values: Any, size: Any, axis: int = 0) -> tuple[Any, Any]:
         return with_shape(result, tf.TensorShape(known) + leaf.shape[axis + 1 :])
 
     def one(leaf: Any) -> Any:
-        if isinstance(leaf, COMPOSITES):
+        if isinstance(leaf, classes.SPARSE_OR_RAGGED):
             return rearrange(lambda rows: padded(rows, -1), [leaf], [axis + 1], _with_empty_row)
         return padded(leaf)
 
-    real = np.ones(sizes, bool) if _dense.is_numpy(*leaves) else tf.ones(vector(sizes), tf.bool)
-    return found.pack(each(found, one, leaves)), padded(real)
+    real = (
+        np.ones(sizes, bool) if _dense.is_numpy(*leaves) else tf.ones(size_vector(sizes), tf.bool)
+    )
+    return structure.pack(map_flat(structure, one, leaves)), padded(real)
 
 
 def _with_empty_row(rows: Any) -> Any:
-    if not isinstance(rows, tf.SparseTensor):
+    if not isinstance(rows, classes.SparseTensor):
         return tf.concat([rows, zeros(spec_of(rows, 1), [1])], 0)
     shape = tf.concat([rows.dense_shape[:1] + 1, rows.dense_shape[1:]], 0)
     return with_shape(tf.SparseTensor(rows.indices, rows.values, shape), [None, *rows.shape[1:]])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -10,39 +9,36 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf, unconverted
+from tfspecs._tensorflow import classes, tf, unconverted
+from tfspecs._types import Shape
 from tfspecs.nest import flatten
-from tfspecs.specs._leaves import (
-    DENSE,
-    RAGGED,
-    SPARSE,
-    Leaf,
-    Shape,
+from tfspecs.nest._interface import map_leaves
+from tfspecs.specs._any_spec import (
     bounds_of,
-    dense_spec,
-    describe,
-    dims,
-    is_real,
-    map_leaves,
-    show_shape,
+    holds_text,
+    make_tensor_spec,
+    make_text_tensor_spec,
+    map_specs,
+    text_limits,
 )
+from tfspecs.specs._describe import DENSE, RAGGED, SPARSE, Leaf, describe, dims, show_shape
+from tfspecs.specs._dtypes import STRING, as_dtype, is_real
 from tfspecs.specs._replicas import per_replica
-from tfspecs.specs._text_spec import TextSpec
 
 
 def _like(source: Any, leaf: Leaf, shape: Shape | None, dtype: Any, bounds: Any, name: Any) -> Any:
     """A spec of `leaf`'s form. A ragged one gains or loses partitions with outer dims."""
-    if type(source) is TextSpec and dtype == tf.string:
-        return TextSpec(shape, dtype, name, source.limits)
+    if isinstance(source, classes.TypeSpec) and holds_text(source) and dtype == STRING:
+        return make_text_tensor_spec(shape, name, text_limits(source))
     if leaf.form == DENSE:
-        return dense_spec(shape, dtype, bounds, name)
+        return make_tensor_spec(shape, dtype, bounds, name)
     if leaf.form == SPARSE:
         return tf.SparseTensorSpec(shape, dtype)
     ragged_rank = leaf.ragged_rank + len(shape or ()) - len(leaf.shape or ())
     if leaf.form is None:
         raise TypeError(f"expected a spec, found {type(source).__name__}")
     if ragged_rank < 0 or shape == ():
-        return dense_spec(shape, dtype, bounds, name)
+        return make_tensor_spec(shape, dtype, bounds, name)
     return tf.RaggedTensorSpec(shape, dtype, ragged_rank, leaf.splits)
 
 
@@ -67,7 +63,7 @@ def spec_of(values: Any, outer_rank: int = 0) -> Any:
     A Python scalar gets the dtype that TensorFlow would give it.
 
     >>> spec_of({"a": np.zeros((32, 3), np.float32)}, outer_rank=1)
-    {'a': TensorSpec(shape=(3,), dtype=tf.float32, name=None)}
+    {'a': TensorSpec(shape=(3,), dtype=FLOAT32, name=None)}
     """
     outer_rank = as_rank(outer_rank)
 
@@ -90,10 +86,10 @@ def add_outer_dims(specs: Any, outer_dims: Sequence[int | None] | int) -> Any:
     TensorShape([None, 2, 3])
     """
     outer = dims(tf.TensorShape(outer_dims))
-    return map_leaves(lambda spec: with_outer(spec, outer), specs, of_specs=True)
+    return map_specs(lambda spec: with_outer_dims(spec, outer), specs)
 
 
-def with_outer(spec: Any, outer: Shape) -> Any:
+def with_outer_dims(spec: Any, outer: Shape) -> Any:
     leaf = describe(spec)
     shape = None if leaf.shape is None else outer + leaf.shape
     return _like(spec, leaf, shape, leaf.dtype, bounds_of(spec), getattr(spec, "name", None))
@@ -107,10 +103,10 @@ def remove_outer_dims(specs: Any, outer_rank: int = 1) -> Any:
     TensorShape([3])
     """
     outer_rank = as_rank(outer_rank)
-    return map_leaves(lambda spec: without_outer(spec, outer_rank), specs, of_specs=True)
+    return map_specs(lambda spec: without_outer_dims(spec, outer_rank), specs)
 
 
-def without_outer(spec: Any, outer_rank: int) -> Any:
+def without_outer_dims(spec: Any, outer_rank: int) -> Any:
     leaf, bounds = describe(spec), bounds_of(spec)
     shape = _inner(leaf.shape, outer_rank)
     if bounds is not None and shape is not None:
@@ -130,12 +126,12 @@ def with_dtype(specs: Any, dtype: Any) -> Any:
     >>> int(with_dtype(tfspecs.BoundedTensorSpec([], tf.int32, -1, 300), tf.uint8).maximum)
     255
     """
-    dtype = tf.as_dtype(dtype)
-    return map_leaves(lambda spec: retyped(spec, dtype), specs, of_specs=True)
+    dtype = as_dtype(dtype)
+    return map_specs(lambda spec: with_other_dtype(spec, dtype), specs)
 
 
-def retyped(spec: Any, dtype: Any) -> Any:
-    if type(spec) is tf.TensorSpec:
+def with_other_dtype(spec: Any, dtype: Any) -> Any:
+    if type(spec) is classes.TensorSpec:
         return tf.TensorSpec(spec.shape, dtype, spec.name)
     leaf, bounds = describe(spec), bounds_of(spec)
     if bounds is not None and leaf.dtype != dtype:
@@ -144,18 +140,10 @@ def retyped(spec: Any, dtype: Any) -> Any:
     return _like(spec, leaf, leaf.shape, dtype, bounds, getattr(spec, "name", None))
 
 
-@functools.lru_cache(maxsize=128)
-def limits(dtype: Any) -> tuple[Any, Any]:
-    """The least and the greatest finite value of a real dtype, as Python numbers."""
-    if dtype.is_bool:
-        return 0, 1
-    number = int if dtype.is_integer else float
-    return number(dtype.min), number(dtype.max)
-
-
 def clipped(bound: Any, dtype: Any) -> Any:
     """`bound` as an array of `dtype`, without wrapping round. Floats keep infinities."""
-    low, high = limits(dtype)
+    dtype = as_dtype(dtype)
+    low, high = dtype.limits
 
     def clip(number: Any) -> Any:
         # Python's numbers compare exactly, whatever their types and sizes.
@@ -186,7 +174,7 @@ def nbytes(specs: Any) -> int:
             )
         return size
 
-    return sum(flatten(map_leaves(one, specs, of_specs=True)))
+    return sum(flatten(map_specs(one, specs)))
 
 
 def fixed_bytes(leaf: Leaf) -> int | None:

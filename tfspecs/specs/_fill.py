@@ -8,20 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf, unconverted
-from tfspecs.specs._leaves import (
-    RAGGED,
-    SPARSE,
-    Leaf,
-    bounds_of,
-    describe,
-    is_symbolic,
-    map_leaves,
-)
-from tfspecs.specs._outer import OuterDims
-from tfspecs.specs._random import Stream
-from tfspecs.specs._rows import uniform_rows, unravel
-from tfspecs.specs._text_spec import TextLimits, text_limits
+from tfspecs._tensorflow import classes, tf, unconverted
+from tfspecs.specs._any_spec import bounds_of, map_specs, text_limits
+from tfspecs.specs._array_spec import TextLimits
+from tfspecs.specs._describe import RAGGED, SPARSE, Leaf, describe
+from tfspecs.specs._outer_axes import uniform_rows, unravel
+from tfspecs.specs._outer_dims import OuterDims
+from tfspecs.specs._random import RandomStream
+from tfspecs.specs._values import is_symbolic
 
 _LONGEST_ROW = 4
 _LONGEST_TEXT = 32  # Over the least length.
@@ -41,13 +35,13 @@ def zeros(specs: Any, outer_dims: Any = ()) -> Any:
     outer = OuterDims(outer_dims)
 
     def one(spec: Any) -> Any:
-        if isinstance(spec, tf.TypeSpec) or not outer.is_static:
+        if isinstance(spec, classes.TypeSpec) or not outer.is_static:
             return zero_tensor(spec, outer)
         empty = getattr(spec, "string_type", bytes)() if spec.dtype == object else 0
         array = np.zeros(outer.before(describe(spec)), spec.dtype)
         return np.full_like(array, empty) if spec.dtype == object else array
 
-    return map_leaves(one, specs, of_specs=True)
+    return map_specs(one, specs)
 
 
 def zero_tensor(spec: Any, outer: OuterDims) -> Any:
@@ -78,21 +72,21 @@ def sample(specs: Any, outer_dims: Any = (), *, seed: Any = None) -> Any:
     >>> tfspecs.contains(sample(spec, [100], seed=0), spec)
     True
     """
-    outer, stream = OuterDims(outer_dims), Stream.from_seed(seed)
+    outer, stream = OuterDims(outer_dims), RandomStream.from_seed(seed)
 
     def one(spec: Any) -> Any:
         value = sample_tensor(spec, bounds_of(spec), outer, stream)
-        if isinstance(spec, tf.TypeSpec) or is_symbolic(value):
+        if isinstance(spec, classes.TypeSpec) or is_symbolic(value):
             return value
         array = np.asarray(value.numpy(), value.dtype.as_numpy_dtype)
         if getattr(spec, "string_type", None) is str:
             array = array.astype(str)
         return array.astype(spec.dtype)
 
-    return map_leaves(one, specs, of_specs=True)
+    return map_specs(one, specs)
 
 
-def sample_tensor(spec: Any, bounds: Any, outer: OuterDims, stream: Stream) -> Any:
+def sample_tensor(spec: Any, bounds: Any, outer: OuterDims, stream: RandomStream) -> Any:
     leaf = describe(spec)
     if leaf.form == RAGGED:
         return _ragged(
@@ -126,7 +120,7 @@ def _fitted(bound: Any, shape: Any) -> Any:
     return bound
 
 
-def _sample_text(shape: Any, limits: TextLimits, stream: Stream) -> Any:
+def _sample_text(shape: Any, limits: TextLimits, stream: RandomStream) -> Any:
     shortest, longest = limits.min_length, min(limits.max_length, limits.min_length + _LONGEST_TEXT)
     lengths = stream.draw(shape, tf.int64, (shortest, longest))
     grid = tf.concat([tf.convert_to_tensor(shape, tf.int64), [longest]], 0)
@@ -135,7 +129,7 @@ def _sample_text(shape: Any, limits: TextLimits, stream: Stream) -> Any:
     return tf.strings.reduce_join(tf.where(tf.sequence_mask(lengths, longest), characters, ""), -1)
 
 
-def _sample_sparse(leaf: Leaf, shape: Any, bounds: Any, stream: Stream) -> Any:
+def _sample_sparse(leaf: Leaf, shape: Any, bounds: Any, stream: RandomStream) -> Any:
     sizes = tf.convert_to_tensor(shape, tf.int64)
     total = tf.reduce_prod(sizes)
     count = tf.minimum((total + 3) // 4, _MOST_SPARSE_ENTRIES)

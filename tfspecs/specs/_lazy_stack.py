@@ -7,17 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf, unconverted
-from tfspecs.nest import Composite, _kinds
-from tfspecs.nest._composite import HasViews, draw
-from tfspecs.nest._equality import is_equal
-from tfspecs.nest._keras_tree import register_with_keras
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._lookup import lookup, unknown_path
-from tfspecs.nest._paths import index_named, listing
-from tfspecs.nest._walk import check_depth
-from tfspecs.specs._algebra import with_outer
-from tfspecs.specs._leaves import DENSE, NUMPY, SCALARS, bounds_of, dense_spec, describe, is_spec
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs.nest import Composite
+from tfspecs.nest._interface import (
+    HasViews,
+    Kind,
+    check_depth,
+    declare,
+    draw,
+    index_named,
+    is_equal,
+    kind_of,
+    listing,
+    lookup,
+    register_with_keras,
+    unknown_path,
+)
+from tfspecs.specs._algebra import with_outer_dims
+from tfspecs.specs._any_spec import bounds_of, is_spec, make_tensor_spec
+from tfspecs.specs._describe import DENSE, describe
+from tfspecs.specs._values import NUMPY, SCALARS
 
 
 @unconverted
@@ -80,7 +89,7 @@ class LazyStack(HasViews, Sequence[Any]):
         return draw(self, "")
 
 
-class _StackKind(_kinds.Kind):
+class _StackKind(Kind):
     is_fixed = True  # An empty member still holds its place in the stack.
     has_members = True
 
@@ -109,7 +118,7 @@ class _StackKind(_kinds.Kind):
 
 
 _KIND = _StackKind(LazyStack, "S")
-_kinds.declare(_KIND)
+declare(_KIND)
 register_with_keras(_KIND)
 
 
@@ -156,11 +165,11 @@ def _stacked(parts: list[Any]) -> Any:
 
 
 def _stacked_spec(specs: list[Any]) -> Any:
-    stacked, bounds = with_outer(specs[0], (len(specs),)), list(map(bounds_of, specs))
+    stacked, bounds = with_outer_dims(specs[0], (len(specs),)), list(map(bounds_of, specs))
     if all(is_equal(bounds[0], other) for other in bounds):
         return stacked
     shape: Any = describe(specs[0]).shape
     if any(pair is None for pair in bounds) or shape is None or None in shape:
         return LazyStack(specs)
     low, high = (np.stack([np.broadcast_to(b, shape) for b in side]) for side in zip(*bounds))
-    return dense_spec(stacked.shape, stacked.dtype, (low, high), stacked.name)
+    return make_tensor_spec(stacked.shape, stacked.dtype, (low, high), stacked.name)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf, to_tensor
-from tfspecs.specs._algebra import limits
-from tfspecs.specs._leaves import is_symbolic
-from tfspecs.specs._rows import vector
+from tfspecs._tensorflow import tf, to_tensor
+from tfspecs.specs._dtypes import as_dtype
+from tfspecs.specs._outer_axes import size_vector
+from tfspecs.specs._values import is_symbolic
 
 _PHILOX = 1  # The one generator that gives the same bits with and without XLA.
 _STEP = 2.0**-64
 _MIX = 0x9E3779B97F4A7C15  # Odd, so that folding a pair into one key spreads it out.
 
 
-class Stream:
+class RandomStream:
     """Independent draws from one 64-bit key. Each takes its own block of counters."""
 
     def __init__(self, key: Any) -> None:
@@ -25,7 +25,7 @@ class Stream:
         self._blocks = itertools.count()
 
     @classmethod
-    def from_seed(cls, seed: Any) -> Stream:
+    def from_seed(cls, seed: Any) -> RandomStream:
         if seed is None:
             return cls.from_state(None)
         if isinstance(seed, (list, tuple)) and any(map(is_symbolic, seed)):
@@ -43,14 +43,15 @@ class Stream:
         return cls(to_tensor(np.array([key % 2**64], np.uint64)))
 
     @classmethod
-    def from_state(cls, op_seed: int | None) -> Stream:
+    def from_state(cls, op_seed: int | None) -> RandomStream:
         """A stream whose key comes from TensorFlow's own generator, anew on each run."""
         seeds = dict(zip(("seed", "seed2"), tf.compat.v1.random.get_seed(op_seed)))
-        unit = tf.raw_ops.RandomUniform(shape=vector([1]), dtype=tf.float64, **seeds)
+        unit = tf.raw_ops.RandomUniform(shape=size_vector([1]), dtype=tf.float64, **seeds)
         return cls(tf.raw_ops.Bitcast(input=unit, type=tf.uint64))
 
     def draw(self, shape: Any, dtype: Any, bounds: Any) -> Any:
         """`bounds` is None, or a minimum and a maximum that broadcast to `shape`."""
+        dtype = as_dtype(dtype)
         if dtype.is_complex:
             parts = (bounds and [part(bound) for bound in bounds] for part in (np.real, np.imag))
             return tf.complex(*(self.draw(shape, dtype.real_dtype, part) for part in parts))
@@ -65,13 +66,13 @@ class Stream:
         if not (low <= high).all():
             raise ValueError("cannot sample: a minimum is above its maximum, or is NaN")
         if isinstance(shape, list):
-            shape = vector(shape)
+            shape = size_vector(shape)
         if dtype.is_floating:
-            low, high = _finite(low, high, limits(dtype)[1])
+            low, high = _finite(low, high, dtype.limits[1])
             values = self._floats(shape, *_normal(low, high, dtype))
         else:
             values = self._integers(shape, low, high)
-        return values if values.dtype == dtype else tf.raw_ops.Cast(x=values, DstT=dtype)
+        return values if values.dtype == dtype else tf.raw_ops.Cast(x=values, DstT=dtype.tensorflow)
 
     def _bits(self, shape: Any) -> Any:
         """Random uint64s. TensorFlow's random floats would be other ones under XLA."""
@@ -106,8 +107,9 @@ class Stream:
 
 
 def inclusive_bounds(dtype: Any, bounds: Any) -> list[Any]:
+    dtype = as_dtype(dtype)
     if bounds is None:
-        bounds = (-np.inf, np.inf) if dtype.is_floating else limits(dtype)
+        bounds = (-np.inf, np.inf) if dtype.is_floating else dtype.limits
     return [np.asarray(bound, dtype.as_numpy_dtype) for bound in bounds]
 
 

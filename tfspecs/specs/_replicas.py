@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tfspecs._tf import tf, unconverted
+from tfspecs._tensorflow import classes, unconverted
 from tfspecs.nest import map_structure
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -21,7 +21,7 @@ class _Distributed(Exception):
 
 
 def _is_per_replica(value: Any) -> bool:
-    return isinstance(value, tf.distribute.DistributedValues) and not isinstance(value, tf.Variable)
+    return isinstance(value, classes.DistributedValues) and not isinstance(value, classes.Variable)
 
 
 def divert_per_replica(value: Any) -> None:
@@ -59,5 +59,5 @@ def _part(index: int, leaf: Any) -> Any:
 
 
 def _regroup(cls: type, *parts: Any) -> Any:
-    is_plain = isinstance(parts[0], (int, str, tf.TypeSpec)) or parts[0] is None
+    is_plain = isinstance(parts[0], (int, str, classes.TypeSpec)) or parts[0] is None
     return parts[0] if is_plain and all(part == parts[0] for part in parts) else cls(parts)

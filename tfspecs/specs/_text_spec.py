@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from tfspecs._tf import tf
-
-
-class TextLimits(NamedTuple):
-    min_length: int
-    max_length: int
-    characters: str
+from tfspecs._tensorflow import tf
+from tfspecs.specs._array_spec import TextLimits
 
 
 class TextSpec(tf.TensorSpec):
     """Equal to a plain string spec, and checked as one. `sample` keeps to its limits."""
+
+    string_type = str
 
     def __init__(
         self, shape: Any, dtype: Any, name: str | None = None, limits: TextLimits | None = None
@@ -30,7 +27,3 @@ class TextSpec(tf.TensorSpec):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TextSpec, (self.shape, self.dtype, self.name, self.limits)
-
-
-def text_limits(spec: Any) -> TextLimits | None:
-    return spec.limits if isinstance(spec, TextSpec) else None

@@ -9,20 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import EagerTensor, unconverted
+from tfspecs._tensorflow import classes, unconverted
 from tfspecs.agents.nest_utils._conversions import require_unchanged
 from tfspecs.nest import Structure
-from tfspecs.nest._structure import scan
-from tfspecs.nest._walk import descend
-from tfspecs.ops import _dense
-from tfspecs.ops._join import unstack_leaves
-from tfspecs.ops._operands import agree, each, scan_all
-from tfspecs.specs._leaves import COMPOSITES
+from tfspecs.nest._interface import container_kinds, flatten_all, flatten_with_structure, map_flat
+from tfspecs.ops._interface import require_same_outer_dims, stack_columns, unstack_leaves
 
 #: The keys from the root to a leaf, each with whether it is a mapping's key.
 _Route = list[tuple[Hashable, bool]]
 
-_DENSE = frozenset({np.ndarray, EagerTensor})
+_DENSE = frozenset({np.ndarray, classes.EagerTensor})
 _DTYPE = operator.attrgetter("dtype")
 #: NumPy promotes to these only the dtypes whose every value they hold.
 _EXACT_DTYPES = frozenset(map(np.dtype, "?efFO" + np.typecodes["AllInteger"]))
@@ -31,8 +27,8 @@ _EXACT_DTYPES = frozenset(map(np.dtype, "?efFO" + np.typecodes["AllInteger"]))
 @unconverted
 def batch_nested_array(nested_array: Any) -> Any:
     """Adds a first axis of size 1 to each leaf."""
-    found, leaves = scan(nested_array)
-    return found.pack([np.asanyarray(leaf)[None] for leaf in leaves])
+    structure, leaves = flatten_with_structure(nested_array)
+    return structure.pack([np.asanyarray(leaf)[None] for leaf in leaves])
 
 
 def _squeeze(leaf: Any) -> Any:
@@ -42,37 +38,39 @@ def _squeeze(leaf: Any) -> Any:
 @unconverted
 def unbatch_nested_array(nested_array: Any) -> Any:
     """Removes a first axis of size 1 from each leaf."""
-    found, leaves = scan(nested_array)
-    return found.pack(each(found, _squeeze, leaves))
+    structure, leaves = flatten_with_structure(nested_array)
+    return structure.pack(map_flat(structure, _squeeze, leaves))
 
 
 @unconverted
 def unbatch_nested_tensors_to_arrays(nested_tensors: Any) -> Any:
     """`unbatch_nested_array` for eager tensors."""
-    found, leaves = scan(nested_tensors)
-    return found.pack(each(found, _squeeze, [leaf.numpy() for leaf in leaves]))
+    structure, leaves = flatten_with_structure(nested_tensors)
+    return structure.pack(map_flat(structure, _squeeze, [leaf.numpy() for leaf in leaves]))
 
 
-def _unstack(found: Structure, leaves: list[Any]) -> Iterable[tuple[Any, ...]]:
-    if _DENSE.issuperset(map(type, leaves)) or any(isinstance(x, COMPOSITES) for x in leaves):
-        return unstack_leaves(found, leaves, 0)
+def _unstack(structure: Structure, leaves: list[Any]) -> Iterable[tuple[Any, ...]]:
+    if _DENSE.issuperset(map(type, leaves)) or any(
+        isinstance(x, classes.SPARSE_OR_RAGGED) for x in leaves
+    ):
+        return unstack_leaves(structure, leaves, 0)
     # Any leaf that has a length and takes an index will do, whatever its dtype.
-    columns = each(found, lambda leaf: [leaf[index] for index in range(len(leaf))], leaves)
-    agree(found, [np.empty((len(column), 0)) for column in columns], 1)
+    columns = map_flat(structure, lambda leaf: [leaf[index] for index in range(len(leaf))], leaves)
+    require_same_outer_dims(structure, [np.empty((len(column), 0)) for column in columns], 1)
     return zip(*columns)
 
 
 @unconverted
 def unstack_nested_arrays(nested_array: Any) -> list[Any]:
     """A nest for each item of the batch."""
-    found, leaves = scan(nested_array)
-    return list(map(found.pack, _unstack(found, leaves)))
+    structure, leaves = flatten_with_structure(nested_array)
+    return list(map(structure.pack, _unstack(structure, leaves)))
 
 
 @unconverted
 def unstack_nested_arrays_into_flat_items(nested_array: Any) -> list[tuple[Any, ...]]:
     """A tuple of leaves for each item of the batch."""
-    return list(_unstack(*scan(nested_array)))
+    return list(_unstack(*flatten_with_structure(nested_array)))
 
 
 @unconverted
@@ -84,21 +82,21 @@ def stack_nested_arrays(nested_arrays: Any) -> Any:
     """
     nests = list(nested_arrays)
     try:
-        found, rows = scan_all(nests)
+        structure, rows = flatten_all(nests)
     except (TypeError, ValueError):
         if not nests:
             raise
-        found, first = scan(nests[0])
-        others = [_leaves_for(found, nest) for nest in nests[1:]]
+        structure, first = flatten_with_structure(nests[0])
+        others = [_leaves_for(structure, nest) for nest in nests[1:]]
         rows = [first, *(leaves for leaves in others if leaves is not None)]
         if len(rows) < len(nests):
             raise
-    stacked = _dense.stack_columns(rows)
+    stacked = stack_columns(rows)
     if stacked is None:
-        return found.pack(each(found, _stack, zip(*rows)))
+        return structure.pack(map_flat(structure, _stack, zip(*rows)))
     if not _EXACT_DTYPES.issuperset(map(_DTYPE, stacked)):
-        stacked = each(found, _verified, stacked, zip(*rows))
-    return found.pack(stacked)
+        stacked = map_flat(structure, _verified, stacked, zip(*rows))
+    return structure.pack(stacked)
 
 
 def _stack(column: Sequence[Any]) -> Any:
@@ -118,8 +116,8 @@ def _verified(stacked: Any, column: Sequence[Any]) -> Any:
 
 def _leaves_for(first: Structure, nest: object) -> list[Any] | None:
     """The leaves that pair with those of `first`, or None if more than further keys differ."""
-    other, leaves = scan(nest)
-    wanted, known = _routes(first), {path for path, _ in descend(first._root)}
+    other, leaves = flatten_with_structure(nest)
+    wanted, known = _routes(first), {*container_kinds(first), *first.paths}
     kept: list[Any] = []
     for route, path, leaf in zip(_routes(other), other.paths, leaves):
         new = (step for depth, step in enumerate(route, 1) if path[:depth] not in known)
@@ -131,9 +129,9 @@ def _leaves_for(first: Structure, nest: object) -> list[Any] | None:
 
 
 def _routes(structure: Structure) -> list[_Route]:
-    nodes = {path: node for path, node in descend(structure._root) if node is not None}
+    kinds = container_kinds(structure)
     return [
-        [(key, nodes[path[:depth]].kind.is_mapping) for depth, key in enumerate(path)]
+        [(key, kinds[path[:depth]].is_mapping) for depth, key in enumerate(path)]
         for path in structure.paths
     ]
 

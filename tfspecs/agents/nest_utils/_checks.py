@@ -8,24 +8,36 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs import _tf, checks
-from tfspecs._tf import tf, unconverted
-from tfspecs.checks._batched import LENIENT, STRUCTURES, examine_leaves, measure, scan_like
-from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE
-from tfspecs.checks._gate import Gate, gate_for
-from tfspecs.checks._report import failure
+from tfspecs import checks
+from tfspecs._tensorflow import private, tf, to_tensor, unconverted
+from tfspecs.checks._interface import (
+    DTYPE,
+    FORM,
+    LENIENT,
+    RANK,
+    SHAPE,
+    SIZE,
+    STRUCTURES,
+    SpecChecker,
+    checker_for,
+    examine_leaves,
+    flatten_like,
+    outer_dims_of,
+    report_error,
+)
 from tfspecs.nest import Structure, flatten, map_structure
+from tfspecs.nest._interface import map_leaves
 from tfspecs.specs import spec_of
-from tfspecs.specs._leaves import NUMPY, SCALARS, describe, map_leaves
+from tfspecs.specs._interface import NUMPY, SCALARS, describe
 
 SHAPES_ONLY = (DTYPE, *LENIENT)
 
 
 def _require(
-    gate: Gate, leaves: list[Any], outer: int | None, ignore: Container[str], lead: str
+    checker: SpecChecker, leaves: list[Any], outer: int | None, ignore: Container[str], lead: str
 ) -> None:
-    if any(problem not in ignore for _, problem in gate.verdict(leaves, outer).problems):
-        raise failure(examine_leaves(gate, leaves, outer).report(len(leaves), ignore), lead)
+    if any(problem not in ignore for _, problem in checker.verdict(leaves, outer).problems):
+        raise report_error(examine_leaves(checker, leaves, outer).report(len(leaves), ignore), lead)
 
 
 @unconverted
@@ -35,9 +47,13 @@ def assert_tensors_matching_dtypes_and_shapes(
     """Raises unless two nests of tensors have the same dtypes and shapes."""
     first, second = (map_structure(_typed, tensors) for tensors in (tensors_1, tensors_2))
     names = f"{tensors_1_name} and {tensors_2_name}"
-    gate = gate_for(second, allow_values=True)
-    leaves = scan_like(first, gate, lead=f"{caller}: {names} do not have matching structures")[1]
-    _require(gate, leaves, 0, (FORM,), f"{caller}: Inconsistent dtypes or shapes between {names}")
+    checker = checker_for(second, allow_values=True)
+    leaves = flatten_like(
+        first, checker, lead=f"{caller}: {names} do not have matching structures"
+    )[1]
+    _require(
+        checker, leaves, 0, (FORM,), f"{caller}: Inconsistent dtypes or shapes between {names}"
+    )
 
 
 def _typed(leaf: Any) -> Any:
@@ -57,24 +73,24 @@ def assert_matching_dtypes_and_inner_shapes(
 
     As in TF-Agents, a NumPy array passes if TensorFlow would convert it to the dtype.
     """
-    gate = gate_for(specs, allow_values=True)
+    checker = checker_for(specs, allow_values=True)
     try:
-        leaves = scan_like(tensors_or_specs, gate, allow_extra_fields, "")[1]
+        leaves = flatten_like(tensors_or_specs, checker, allow_extra_fields, "")[1]
     except (TypeError, ValueError) as error:  # Printing `caller` can be slow, so it waits.
         lead = f"{caller}: {tensors_name} and {specs_name} do not have matching structures"
         error.args = (f"{lead}: {error}",)
         raise
-    problems = gate.verdict(leaves, None).problems
+    problems = checker.verdict(leaves, None).problems
     for index, problem in problems:
         if problem == DTYPE and isinstance(leaves[index], NUMPY + SCALARS):
-            hint = gate.described[index].dtype
+            hint = checker.described[index].dtype
             leaves[index] = tf.convert_to_tensor(leaves[index], dtype_hint=hint)
     wrong = [index for index, problem in problems if problem in (DTYPE, SHAPE)]
     if wrong:
         lead = f"{caller}: Inconsistent dtypes or shapes between {tensors_name} and {specs_name}"
         if (wrong[0], SHAPE) in problems:  # TF-Agents' tests look for the shape as a tuple.
             lead += f", saw {describe(leaves[wrong[0]]).shape}"
-        _require(gate, leaves, None, (FORM, RANK, SIZE), lead)
+        _require(checker, leaves, None, (FORM, RANK, SIZE), lead)
 
 
 @unconverted
@@ -103,19 +119,19 @@ def with_ranks(
     tensors: Any, specs: Any, allowed: tuple[int, ...], lead: str = STRUCTURES
 ) -> tuple[Structure, list[Any], list[int]]:
     """The leaves, which must end in their specs' shapes, and how many outer dims each has."""
-    gate = gate_for(specs, allow_values=True)
-    found, leaves = scan_like(tensors, gate, lead=lead)
-    verdict = gate.verdict(leaves, None)
-    if verdict.is_settled and gate.has_ranks and len(verdict.outer or ()) in allowed:
-        return found, leaves, [len(verdict.outer or ())] * len(leaves)
+    checker = checker_for(specs, allow_values=True)
+    structure, leaves = flatten_like(tensors, checker, lead=lead)
+    verdict = checker.verdict(leaves, None)
+    if verdict.is_settled and checker.has_ranks and len(verdict.outer or ()) in allowed:
+        return structure, leaves, [len(verdict.outer or ())] * len(leaves)
     lead = "Tensor does not have the correct dimensions" if lead == STRUCTURES else lead
-    _require(gate, leaves, allowed[-1], (RANK, *SHAPES_ONLY), lead)
-    shapes = [(describe(leaf).shape, spec.shape) for leaf, spec in zip(leaves, gate.described)]
+    _require(checker, leaves, allowed[-1], (RANK, *SHAPES_ONLY), lead)
+    shapes = [(describe(leaf).shape, spec.shape) for leaf, spec in zip(leaves, checker.described)]
     ranks = [0 if None in pair else len(pair[0] or ()) - len(pair[1] or ()) for pair in shapes]
     if not set(ranks) <= set(allowed):
-        examination = examine_leaves(gate, leaves, allowed[-1])
-        raise failure(examination.report(len(leaves), SHAPES_ONLY), lead)
-    return found, leaves, ranks
+        examination = examine_leaves(checker, leaves, allowed[-1])
+        raise report_error(examination.report(len(leaves), SHAPES_ONLY), lead)
+    return structure, leaves, ranks
 
 
 @unconverted
@@ -132,22 +148,22 @@ def flatten_and_check_shape_nested_specs(
 @unconverted
 def get_outer_shape(nested_tensor: Any, spec: Any) -> Any:
     """The outer dims as an int32 tensor. Sizes are not compared: they are the first leaf's."""
-    gate = gate_for(spec, allow_values=True)
-    leaves = scan_like(nested_tensor, gate)[1]
-    rank = len(measure(gate, leaves, SHAPES_ONLY))
+    checker = checker_for(spec, allow_values=True)
+    leaves = flatten_like(nested_tensor, checker)[1]
+    rank = len(outer_dims_of(checker, leaves, SHAPES_ONLY))
     sizes = (describe(leaves[0]).shape or ())[:rank] if rank else ()
     if None in sizes:
         first = leaves[0]
         is_ragged = isinstance(first, tf.RaggedTensor)
         return (first.bounding_shape(out_type=tf.int32) if is_ragged else tf.shape(first))[:rank]
-    return _tf.to_tensor(np.array(sizes, np.int32))
+    return to_tensor(np.array(sizes, np.int32))
 
 
 @unconverted
 def get_outer_rank(tensors: Any, specs: Any) -> int:
     """How many outer dims every leaf has."""
-    gate = gate_for(specs, allow_values=True)
-    return len(measure(gate, scan_like(tensors, gate)[1], SHAPES_ONLY))
+    checker = checker_for(specs, allow_values=True)
+    return len(outer_dims_of(checker, flatten_like(tensors, checker)[1], SHAPES_ONLY))
 
 
 @unconverted
@@ -163,7 +179,7 @@ def get_outer_array_shape(nested_array: Any, spec: Any) -> tuple[int, ...]:
 @unconverted
 def remove_singleton_batch_spec_dim(spec: Any, outer_ndim: int) -> Any:
     """`spec` less up to `outer_ndim` first dims of size 1. It logs an error for any other."""
-    shape = _tf.type_spec_shape(spec)
+    shape = private.type_spec_shape(spec)
     if shape is None:
         raise ValueError(
             f"Could not remove singleton batch dim: {type(spec).__name__} has no shape"
@@ -178,7 +194,7 @@ def remove_singleton_batch_spec_dim(spec: Any, outer_ndim: int) -> Any:
         spec = (
             tf.TensorSpec(sizes[axis + 1 :], spec.dtype)
             if is_plain
-            else _tf.unbatch_type_spec(spec)
+            else private.unbatch_type_spec(spec)
         )
     return spec
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from tfspecs import nest
-from tfspecs._tf import is_tensor, unconverted
-from tfspecs.nest._api import components, is_composite
-from tfspecs.nest._paths import join
+from tfspecs._tensorflow import is_tensor, unconverted
+from tfspecs.nest._interface import components, is_composite, join_path
 
 
 @unconverted
@@ -39,7 +38,7 @@ def flatten_with_joined_paths(
 ) -> list[tuple[str, Any]]:
     """An `("a/b", leaf)` pair for each leaf."""
     pairs = nest.flatten_with_tuple_paths(structure, expand_composites)
-    return [(join(path), leaf) for path, leaf in pairs]
+    return [(join_path(path), leaf) for path, leaf in pairs]
 
 
 @unconverted

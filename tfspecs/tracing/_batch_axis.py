@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tfspecs._tf import tf
+from tfspecs._tensorflow import tf
 
 
 class _Dependence(NamedTuple):

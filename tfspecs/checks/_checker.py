@@ -13,32 +13,38 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfspecs import _tf
-from tfspecs.checks import _runtime
+from tfspecs._tensorflow import ARRAY_TYPES, classes, private, unconverted, when_loaded
+from tfspecs._types import Shape
+from tfspecs.checks import _assertions
 from tfspecs.checks._cast import Caster, CastPolicy
 from tfspecs.checks._examine import Examination
 from tfspecs.checks._fit import Outer, Verdict, judge
 from tfspecs.checks._pairing import Pair, pair_up
-from tfspecs.checks._report import Fault, failure
+from tfspecs.checks._report import Fault, report_error
 from tfspecs.nest import Structure, prune_extra_keys
-from tfspecs.nest._structure import scan
-from tfspecs.specs._leaves import (
-    Shape,
-    as_operand_type,
-    at_path,
-    describe,
-    is_python_scalar,
-    is_spec,
-    not_a_spec,
+from tfspecs.nest._interface import (
+    are_alike,
+    flatten_with_structure,
+    is_cached,
+    with_path,
+    without_wrappers,
 )
+from tfspecs.specs._interface import as_plain, describe, is_python_scalar, is_spec, not_a_spec
 
-_MAX_GATES = 256
+_MAX_CHECKERS = 256
 _MAX_VERDICTS = 64
+_EXACT = CastPolicy.EXACT
 _SIGNATURES: dict[Any, Any] = {
-    **dict.fromkeys(_tf.ARRAY_TYPES, operator.attrgetter("shape", "dtype")),
-    _tf.EagerTensor: _tf.eager_signature,
-    **dict.fromkeys([_tf.tf.TensorSpec, _tf.BoundedTensorSpec], describe),
+    **dict.fromkeys(ARRAY_TYPES, operator.attrgetter("shape", "dtype")),
 }
+
+
+def _add_tensorflow_signatures() -> None:
+    _SIGNATURES[classes.EagerTensor] = private.eager_signature
+    _SIGNATURES[classes.TensorSpec] = _SIGNATURES[classes.BoundedTensorSpec] = describe
+
+
+when_loaded(_add_tensorflow_signatures)
 
 
 def _signature(leaves: list[Any], outer: Outer) -> tuple[Any, ...] | None:
@@ -49,7 +55,7 @@ def _signature(leaves: list[Any], outer: Outer) -> tuple[Any, ...] | None:
         return None
 
 
-class Admitted(NamedTuple):
+class Validated(NamedTuple):
     """Values that passed. In a graph, the leaves wait for the assertions."""
 
     leaves: list[Any]
@@ -57,8 +63,8 @@ class Admitted(NamedTuple):
     assertions: list[Any]
 
 
-@_tf.unconverted
-class Gate:
+@unconverted
+class SpecChecker:
     """A snapshot of a nest of specs. Tensors and arrays may stand in for specs."""
 
     def __init__(self, structure: Structure, specs: list[Any]) -> None:
@@ -75,11 +81,11 @@ class Gate:
                 raise not_a_spec(structure.paths[index], specs[index])
             if leaf.dtype is None:
                 message = f"TensorFlow has no dtype for {specs[index].dtype}"
-                raise at_path(structure.paths[index], TypeError(message))
+                raise with_path(structure.paths[index], TypeError(message))
 
     @functools.cached_property
     def nest(self) -> Any:
-        return self.structure._plain.pack(self.specs)
+        return without_wrappers(self.structure).pack(self.specs)
 
     def verdict(self, leaves: list[Any], outer: Outer) -> Verdict:
         key = _signature(leaves, outer)
@@ -95,7 +101,7 @@ class Gate:
     def _judge(self, leaves: list[Any], outer: Outer) -> Verdict:
         return judge(list(map(describe, leaves)), self.described, outer)
 
-    def typed(self, leaves: list[Any]) -> list[Any]:
+    def with_typed_scalars(self, leaves: list[Any]) -> list[Any]:
         """The leaves, with each Python scalar as an array of its spec's dtype."""
         return [
             np.array(leaf, spec.dtype.as_numpy_dtype) if is_python_scalar(leaf) else leaf
@@ -113,76 +119,78 @@ class Gate:
     def examine(self, values: Any, outer: Outer, allow_extra: bool, bounds: bool) -> Examination:
         return Examination(pair_up(values, self.nest, allow_extra), outer, bounds)
 
-    def admit(
+    def validate(
         self,
         values: Any,
         outer: Outer,
         allow_extra: bool = False,
         *,
         bounds: bool = False,
-        cast: bool = False,
+        cast: CastPolicy = CastPolicy.EXACT,
         only_checks: bool = False,
-    ) -> Admitted:
+    ) -> Validated:
         """The leaves in the specs' order, or a SpecError.
 
-        `cast` allows lossless casts. `only_checks` says that the leaves will not be used.
+        `cast` says which casts are allowed. `only_checks` says that the leaves will not be used.
         """
-        found, leaves = scan(values)
-        is_like = self.structure._is_like(found)
+        structure, leaves = flatten_with_structure(values)
+        is_like = are_alike(self.structure, structure)
         if allow_extra and not is_like:
-            found, leaves = scan(prune_extra_keys(self.nest, values))
-            is_like = self.structure._is_like(found)
+            structure, leaves = flatten_with_structure(prune_extra_keys(self.nest, values))
+            is_like = are_alike(self.structure, structure)
         if is_like and not bounds:
             key = _signature(leaves, outer)
             if key in self._ready:
-                return Admitted(leaves, self._ready[key], [])
+                return Validated(leaves, self._ready[key], [])
             verdict = self.verdict(leaves, outer)
             if verdict.is_settled:
-                plain = list(map(as_operand_type, self.typed(leaves) if cast else leaves))
+                plain = list(
+                    map(as_plain, leaves if cast is _EXACT else self.with_typed_scalars(leaves))
+                )
                 if key is not None and all(map(operator.is_, plain, leaves)):
                     if len(self._ready) >= _MAX_VERDICTS:
                         self._ready.clear()
                     self._ready[key] = verdict.outer
-                return Admitted(plain, verdict.outer, [])
+                return Validated(plain, verdict.outer, [])
         items = pair_up(values, self.nest, allow_extra)
-        caster = Caster(CastPolicy.LOSSLESS)
-        if cast:
+        caster = Caster(cast)
+        if cast is not _EXACT:
             items = (caster(item) if isinstance(item, Pair) else item for item in items)
-        return self.admit_slowly(items, outer, bounds, caster, only_checks)
+        return self.validate_pairs(items, outer, bounds, caster, only_checks)
 
-    def admit_slowly(
+    def validate_pairs(
         self, items: Any, outer: Outer, bounds: bool, caster: Caster, only_checks: bool = False
-    ) -> Admitted:
-        """`admit` for what `pair_up` gave, and `caster` may have cast."""
+    ) -> Validated:
+        """`validate` for what `pair_up` gave, and `caster` may have cast."""
         items = list(items)
         if not only_checks and all(isinstance(item, Pair) for item in items):
             items = self._aligned(items)
         examination = Examination(items, outer, bounds)
         report = examination.report(len(self.specs))
         if not report.ok:
-            raise failure(dataclasses.replace(report, faults=caster.reworded(report.faults)))
+            raise report_error(dataclasses.replace(report, faults=caster.reworded(report.faults)))
         assertions = examination.assertions() + caster.assertions
-        leaves = [as_operand_type(pair.value) for pair in examination.pairs]
-        leaves = _runtime.after(assertions, leaves)
-        return Admitted(leaves, examination.verdict.outer, assertions)
+        leaves = [as_plain(pair.value) for pair in examination.pairs]
+        leaves = _assertions.after_assertions(assertions, leaves)
+        return Validated(leaves, examination.verdict.outer, assertions)
 
 
-_gates: dict[tuple[int, ...], Gate] = {}
+_checkers: dict[tuple[int, ...], SpecChecker] = {}
 
 
-def gate_for(specs: Any, *, allow_values: bool = False) -> Gate:
+def checker_for(specs: Any, *, allow_values: bool = False) -> SpecChecker:
     """The gate for a nest of specs as it is now."""
-    structure, leaves = scan(specs)
+    structure, leaves = flatten_with_structure(specs)
     # Specs never change, and a gate keeps its own alive, so their ids identify them.
     key = (id(structure), *map(id, leaves))
-    gate = _gates.get(key)
-    if gate is None:
-        gate = Gate(structure, leaves)
-        if not gate.holds_only_specs and not allow_values:
+    checker = _checkers.get(key)
+    if checker is None:
+        checker = SpecChecker(structure, leaves)
+        if not checker.holds_only_specs and not allow_values:
             index = next(i for i, leaf in enumerate(leaves) if not is_spec(leaf))
             raise not_a_spec(structure.paths[index], leaves[index])
-        if gate.holds_only_specs and structure._is_shared:
-            if len(_gates) >= _MAX_GATES:
-                _gates.clear()
-            _gates[key] = gate
-    return gate
+        if checker.holds_only_specs and is_cached(structure):
+            if len(_checkers) >= _MAX_CHECKERS:
+                _checkers.clear()
+            _checkers[key] = checker
+    return checker

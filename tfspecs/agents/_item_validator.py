@@ -7,31 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import unconverted
-from tfspecs.checks._fit import Outer
-from tfspecs.checks._gate import Admitted, gate_for
-from tfspecs.checks._report import SpecError
-from tfspecs.nest._structure import scan
-from tfspecs.specs._rows import add_axis
+from tfspecs._tensorflow import unconverted
+from tfspecs.checks import SpecError
+from tfspecs.checks._interface import CastPolicy, Outer, Validated, checker_for
+from tfspecs.nest._interface import flatten_with_structure, without_wrappers
+from tfspecs.specs._interface import add_axis
 
 
 @unconverted
-class Intake:
+class ItemValidator:
     """Checks a whole item by key, and casts only where no value can change."""
 
     def __init__(self, data_spec: Any, drop_extra_keys: bool) -> None:
-        self.gate = gate_for(data_spec)
-        self.structure = self.gate.structure._plain
+        self.checker = checker_for(data_spec)
+        self.structure = without_wrappers(self.checker.structure)
         self._drop_extra_keys = drop_extra_keys
 
-    def admit(self, items: Any, outer: Outer) -> Admitted:
+    def validate(self, items: Any, outer: Outer) -> Validated:
         try:
-            return self.gate.admit(items, outer, self._drop_extra_keys, cast=True)
+            return self.checker.validate(
+                items, outer, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
+            )
         except SpecError:
             items = self._with_bools_as_numbers(items)
             if items is None:
                 raise
-        return self.gate.admit(items, outer, self._drop_extra_keys, cast=True)
+        return self.checker.validate(items, outer, self._drop_extra_keys, cast=CastPolicy.LOSSLESS)
 
     def _with_bools_as_numbers(self, items: object) -> object:
         """`items` with 0 and 1 for bools where a number is due, or None if there are none.
@@ -40,19 +41,19 @@ class Intake:
         """
         dtypes = {
             path: leaf.dtype.as_numpy_dtype
-            for path, leaf in zip(self.structure.paths, self.gate.described)
+            for path, leaf in zip(self.structure.paths, self.checker.described)
             if leaf.dtype.is_integer or leaf.dtype.is_floating
         }
-        found, leaves = scan(items)
+        structure, leaves = flatten_with_structure(items)
         numbers = [
             np.asarray(leaf, dtypes[path]) if path in dtypes and _holds_bools(leaf) else leaf
-            for path, leaf in zip(found.paths, leaves)
+            for path, leaf in zip(structure.paths, leaves)
         ]
-        return None if all(map(operator.is_, numbers, leaves)) else found.pack(numbers)
+        return None if all(map(operator.is_, numbers, leaves)) else structure.pack(numbers)
 
     def as_batch(self, item: Any) -> Any:
         """An unbatched item as a batch of one."""
-        return self.structure.pack(list(map(add_axis, self.admit(item, 0).leaves)))
+        return self.structure.pack(list(map(add_axis, self.validate(item, 0).leaves)))
 
 
 def _holds_bools(leaf: object) -> bool:

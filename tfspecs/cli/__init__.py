@@ -75,7 +75,7 @@ def _paint(text: str, colour: int) -> str:
 def _load(file: str, options: argparse.Namespace) -> Any:
     from tfspecs.formats._files import read_specs
     from tfspecs.nest import get_in
-    from tfspecs.nest._records import record_class
+    from tfspecs.nest._interface import record_class
 
     specs = read_specs(file, record_class)  # Look-alikes save importing TF-Agents.
     return specs if options.select is None else get_in(specs, options.select)
@@ -92,9 +92,9 @@ def _show(options: argparse.Namespace) -> tuple[int, str]:
 
 
 def _diff(options: argparse.Namespace) -> tuple[int, str]:
-    from tfspecs.checks._report import plain_path
+    from tfspecs.checks._interface import plain_path
     from tfspecs.formats import _display
-    from tfspecs.nest._paths import show
+    from tfspecs.nest._interface import show_path
 
     changes = list(_display.changes(_load(options.before, options), _load(options.after, options)))
     status = _DIFFERENCE if changes else _MATCH
@@ -107,7 +107,7 @@ def _diff(options: argparse.Namespace) -> tuple[int, str]:
             "added": ("+", _GREEN, after),
             "removed": ("-", _RED, before),
         }.get(what, ("~", _YELLOW, f"{before} -> {after}"))
-        lines.append(f"{_paint(f'{sign} {show(path)}', colour)}  {what}  {text}")
+        lines.append(f"{_paint(f'{sign} {show_path(path)}', colour)}  {what}  {text}")
     return status, "\n".join(lines) or "the specs are the same"
 
 

@@ -12,26 +12,33 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import EagerTensor, eager_shape, is_tensor, tensor_if_array, tf, to_tensor
-from tfspecs.specs._leaves import COMPOSITES, NUMPY, SCALARS, as_array
-
-Size = Any  # An int, or an int64 scalar tensor if the trace does not know it.
+from tfspecs._tensorflow import (
+    classes,
+    executing_eagerly,
+    is_tensor,
+    private,
+    tensor_if_array,
+    tf,
+    to_tensor,
+)
+from tfspecs._types import Size
+from tfspecs.specs._values import NUMPY, SCALARS, as_array
 
 
 def add_axis(leaf: Any) -> Any:
     """`leaf` as a batch of one."""
     if isinstance(leaf, NUMPY + SCALARS):
         return as_array(leaf)[None]
-    if isinstance(leaf, tf.SparseTensor):
+    if isinstance(leaf, classes.SparseTensor):
         return expand_sparse(leaf, 0)
-    if isinstance(leaf, tf.RaggedTensor):
+    if isinstance(leaf, classes.RaggedTensor):
         return uniform_rows(leaf, sizes_of(leaf, 0, 1)[0], 1)
     return tf.raw_ops.ExpandDims(input=leaf, axis=0)
 
 
 def uniform_rows(values: Any, size: Size, rows: Size) -> Any:
     """`values` as a ragged tensor of `rows` rows, each of `size` items."""
-    dtype = values.row_splits.dtype if isinstance(values, tf.RaggedTensor) else tf.int64
+    dtype = values.row_splits.dtype if isinstance(values, classes.RaggedTensor) else tf.int64
     size, rows = (
         tf.cast(n, dtype) if is_tensor(n) else tf.constant(n, dtype) for n in (size, rows)
     )
@@ -44,16 +51,18 @@ def sizes_of(leaf: Any, start: int = 0, stop: int | None = None) -> list[Size]:
         return list(leaf.shape[start:stop])
     if leaf.shape.rank is None and stop is None:
         raise ValueError("its rank must be known when tracing: set it with tf.ensure_shape")
-    if type(leaf) is EagerTensor:
-        return list(eager_shape(leaf)[start:stop])
+    if type(leaf) is classes.EagerTensor:
+        return list(private.eager_shape(leaf)[start:stop])
     known = [None] * (stop or 0) if leaf.shape.rank is None else leaf.shape.as_list()
     if None not in known[start:stop]:
         return known[start:stop]
-    if isinstance(leaf, tf.RaggedTensor):
+    if isinstance(leaf, classes.RaggedTensor):
         shape = leaf.bounding_shape(out_type=tf.int64)
     else:
-        shape = leaf.dense_shape if isinstance(leaf, tf.SparseTensor) else tf.shape(leaf, tf.int64)
-    if tf.executing_eagerly():
+        shape = (
+            leaf.dense_shape if isinstance(leaf, classes.SparseTensor) else tf.shape(leaf, tf.int64)
+        )
+    if executing_eagerly():
         return shape.numpy().tolist()[start:stop]
     return [shape[i] if known[i] is None else known[i] for i in range(len(known))[start:stop]]
 
@@ -62,10 +71,10 @@ def reshape(leaf: Any, sizes: Sequence[Size]) -> Any:
     """Reshapes a dense leaf. A trace keeps each size that is an int."""
     if isinstance(leaf, NUMPY) and not any(map(is_tensor, sizes)):
         return leaf.reshape(sizes)
-    return tf.raw_ops.Reshape(tensor=tensor_if_array(leaf), shape=vector(sizes))
+    return tf.raw_ops.Reshape(tensor=tensor_if_array(leaf), shape=size_vector(sizes))
 
 
-def vector(sizes: Sequence[Size]) -> Any:
+def size_vector(sizes: Sequence[Size]) -> Any:
     """The sizes as an int64 tensor."""
     if any(map(is_tensor, sizes)):
         return tf.stack([n if is_tensor(n) else tf.constant(n, tf.int64) for n in sizes])
@@ -81,7 +90,7 @@ def rearrange(
     of each, and gives one result or a list. With `blank`, a function from rows to those
     rows and one more, it may also fill in -1 for that row.
     """
-    if not isinstance(leaves[0], COMPOSITES):
+    if not isinstance(leaves[0], classes.SPARSE_OR_RAGGED):
         return operation(*leaves)
     numbers, count = [], 0
     for leaf, rank in zip(leaves, ranks):
@@ -92,7 +101,7 @@ def rearrange(
     chosen = operation(*numbers)
     if blank is not None:
         rows, chosen = blank(rows), chosen % (count + 1)
-    take = _take_sparse if isinstance(rows, tf.SparseTensor) else _take_ragged
+    take = _take_sparse if isinstance(rows, classes.SparseTensor) else _take_ragged
     return [take(rows, part) for part in chosen] if isinstance(chosen, list) else take(rows, chosen)
 
 
@@ -102,15 +111,15 @@ def _merge(leaf: Any, rank: int) -> Any:
         return add_axis(leaf)
     if rank == 1:
         return leaf
-    if isinstance(leaf, tf.SparseTensor):
+    if isinstance(leaf, classes.SparseTensor):
         return _merge_sparse(leaf, rank)
     return leaf.merge_dims(0, rank - 1)
 
 
-def sparse(indices: Any, values: Any, shape: Any, known: Any) -> Any:
+def sparse_tensor(indices: Any, values: Any, shape: Any, known: Any) -> Any:
     """A sparse tensor whose static shape is `known`, which a trace could not work out."""
     result = tf.SparseTensor(indices, values, shape)
-    if not tf.executing_eagerly():
+    if not executing_eagerly():
         result.set_shape(known)
     return result
 
@@ -123,14 +132,14 @@ def expand_sparse(leaf: Any, axis: int) -> Any:
     else:
         indices, sizes = tf.pad(indices, [[0, 0], [1, 0]]), tf.concat([[1], sizes], 0)
     known = leaf.shape[:axis].concatenate([1]).concatenate(leaf.shape[axis:])
-    return sparse(indices, leaf.values, sizes, known)
+    return sparse_tensor(indices, leaf.values, sizes, known)
 
 
 def _merge_sparse(leaf: Any, rank: int) -> Any:
     outer = leaf.dense_shape[:rank]
     strides = tf.math.cumprod(outer, exclusive=True, reverse=True)
     rows = tf.reduce_sum(leaf.indices[:, :rank] * strides, axis=1, keepdims=True)
-    return sparse(
+    return sparse_tensor(
         tf.concat([rows, leaf.indices[:, rank:]], 1),
         leaf.values,
         tf.concat([[tf.reduce_prod(outer)], leaf.dense_shape[rank:]], 0),
@@ -142,13 +151,13 @@ def _concat(parts: list[Any]) -> Any:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if not isinstance(first, tf.SparseTensor):
+    if not isinstance(first, classes.SparseTensor):
         return tf.concat(parts, 0)
     # `tf.sparse.concat` has no gradient, so it is asked only where each entry goes.
     places = tf.sparse.concat(0, [_numbered(part, parts[:i]) for i, part in enumerate(parts)])
     values = tf.gather(tf.concat([part.values for part in parts], 0), places.values)
     known = tf.TensorShape([None]) + first.shape[1:]
-    return sparse(places.indices, values, places.dense_shape, known)
+    return sparse_tensor(places.indices, values, places.dense_shape, known)
 
 
 def _numbered(part: Any, before: list[Any]) -> Any:
@@ -162,7 +171,7 @@ def _take_ragged(rows: Any, numbers: Any) -> Any:
     if not sizes:
         return tf.gather(rows, numbers)
     taken = tf.gather(rows, reshape(numbers, [math.prod(sizes)]))
-    if isinstance(count := math.prod(sizes), int) and isinstance(taken, tf.RaggedTensor):
+    if isinstance(count := math.prod(sizes), int) and isinstance(taken, classes.RaggedTensor):
         taken.row_splits.set_shape([count + 1])
     for axis in range(len(sizes) - 1, 0, -1):
         taken = uniform_rows(taken, sizes[axis], math.prod(sizes[:axis]))
@@ -179,8 +188,8 @@ def _take_sparse(rows: Any, numbers: Any) -> Any:
         )
     )
     entries = tf.gather(order, spans.values)
-    outer = vector(sizes_of(numbers))
-    return sparse(
+    outer = size_vector(sizes_of(numbers))
+    return sparse_tensor(
         tf.concat(
             [unravel(spans.value_rowids(), outer), tf.gather(rows.indices, entries)[:, 1:]], 1
         ),

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import Path
-from tfspecs.specs._leaves import DENSE, at_path, dense_spec, describe, show_shape
+from tfspecs._types import Path
+from tfspecs.nest._interface import kind_of, with_path
+from tfspecs.specs._interface import DENSE, describe, make_tensor_spec, show_shape
 
 
 def bounded_spec(shape: Any, dtype: Any, low: Any, high: Any) -> Any:
@@ -20,7 +20,7 @@ def bounded_spec(shape: Any, dtype: Any, low: Any, high: Any) -> Any:
     low, high = np.broadcast_arrays(low, high)
     if low.size and np.all(low == low.flat[0]) and np.all(high == high.flat[0]):
         low, high = low.flat[0], high.flat[0]
-    return dense_spec(shape, dtype, (low, high))
+    return make_tensor_spec(shape, dtype, (low, high))
 
 
 def dense_shape(spec: Any, library: str, *, allow_unknown: bool = False) -> tuple[Any, ...]:
@@ -49,6 +49,6 @@ def fold(
             return leaf(specs)
         return sequence(parts) if isinstance(keys, range) else mapping(dict(zip(keys, parts)))
     except (TypeError, ValueError) as error:
-        raise at_path(path, error) from None
+        raise with_path(path, error) from None
     except (AssertionError, AttributeError, RuntimeError) as error:  # The library's own refusal.
-        raise at_path(path, ValueError(error)) from None
+        raise with_path(path, ValueError(error)) from None

@@ -6,30 +6,27 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfspecs import _tf
-from tfspecs._tf import is_tensor, tf
+from tfspecs._tensorflow import FlatFunction, classes, is_tensor, tf, to_tensor, unconverted
+from tfspecs._types import Path, Shape
 from tfspecs.nest import Structure, flatten_with_tuple_paths
-from tfspecs.nest._api import components
-from tfspecs.nest._paths import Path, join
-from tfspecs.nest._structure import scan
-from tfspecs.ops._batch_axis import first_dims_are_batch
-from tfspecs.specs._algebra import with_outer
-from tfspecs.specs._leaves import NUMPY, SCALARS, Shape
+from tfspecs.nest._interface import components, flatten_with_structure, join_path, without_wrappers
+from tfspecs.specs._interface import NUMPY, SCALARS, with_outer_dims
+from tfspecs.tracing._batch_axis import first_dims_are_batch
 
 
 def signature_spec(spec: Any, outer: Shape) -> Any:
     """What a `tf.function` is told of a leaf: outer dims, and no name or bounds."""
-    spec = with_outer(spec, outer)
+    spec = with_outer_dims(spec, outer)
     return tf.TensorSpec(spec.shape, spec.dtype) if isinstance(spec, tf.TensorSpec) else spec
 
 
 def as_input(leaf: Any, spec: Any) -> Any:
     """A leaf that passed its check, as the very kind of tensor that `spec` describes."""
     if type(spec) is tf.TensorSpec:
-        if type(leaf) is _tf.EagerTensor:
+        if type(leaf) is classes.EagerTensor:
             return leaf
         if isinstance(leaf, NUMPY):
-            return _tf.to_tensor(leaf)
+            return to_tensor(leaf)
         tensor = tf.convert_to_tensor(leaf, spec.dtype)
         is_known = isinstance(leaf, SCALARS) or tensor.shape.is_subtype_of(spec.shape)
         return tensor if is_known else tf.ensure_shape(tensor, spec.shape)
@@ -43,8 +40,8 @@ def as_input(leaf: Any, spec: Any) -> Any:
     return tf.nest.pack_sequence_as(spec, components([leaf]), expand_composites=True)
 
 
-@_tf.unconverted
-class Door:
+@unconverted
+class TracedFunction:
     """`function(nest)`, traced once for leaves of `specs` and called with those alone.
 
     Attributes:
@@ -59,16 +56,16 @@ class Door:
         jit_compile: bool,
         name: str = "flat",
     ) -> None:
-        self.inputs, self.specs = inputs._plain, specs
+        self.inputs, self.specs = without_wrappers(inputs), specs
         self.outputs = self.inputs
         self._has_open_rows: list[bool] = []
         self._is_batched: dict[bool, list[bool | None]] = {}  # By whether functions run eagerly.
         self._function = function
-        self._flat = _tf.FlatFunction(self._trace, specs, jit_compile, name)
+        self._flat = FlatFunction(self._trace, specs, jit_compile, name)
 
     def _trace(self, tensors: list[Any]) -> list[Any]:
-        found, leaves = scan(self._function(self.inputs.pack(tensors)))
-        self.outputs = found._plain
+        structure, leaves = flatten_with_structure(self._function(self.inputs.pack(tensors)))
+        self.outputs = without_wrappers(structure)
         # The size is None, unless `tf.config.run_functions_eagerly` is on.
         size = tensors[0].shape[:1].num_elements() if tensors else None
         self._has_open_rows = [
@@ -130,5 +127,5 @@ def _by_name(nest: Any, default: str) -> dict[str, Any]:
 
 
 def _spelling(path: Path) -> str:
-    name = re.sub(r"[^A-Za-z0-9_./-]", "_", join(path))
+    name = re.sub(r"[^A-Za-z0-9_./-]", "_", join_path(path))
     return f"x{name}" if name[:1] in ("_", "/", "-") else name

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tf import tf
-from tfspecs.specs._leaves import Leaf, is_symbolic, show_shape
+from tfspecs._tensorflow import classes, tf
+from tfspecs.specs._describe import Leaf, show_shape
+from tfspecs.specs._values import is_symbolic
 
 
 def _number(size: Any) -> Any:
-    return size.value if isinstance(size, tf.compat.v1.Dimension) else np.asarray(size)
+    return size.value if isinstance(size, classes.Dimension) else np.asarray(size)
 
 
 def as_int64(size: Any, name: str) -> Any:
@@ -30,7 +31,7 @@ class OuterDims:
     """
 
     def __init__(self, dims: Any) -> None:
-        if dims is None or isinstance(dims, tf.TensorShape):
+        if dims is None or isinstance(dims, classes.TensorShape):
             dims = () if dims is None else dims.as_list()
         items = list(dims) if isinstance(dims, (list, tuple)) else None
         self.is_static = not any(map(is_symbolic, [dims] if items is None else items))

@@ -9,15 +9,20 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from tfspecs import _tf
-from tfspecs._tf import tf, unconverted
-from tfspecs.checks._gate import Gate, gate_for
-from tfspecs.checks._report import SpecError, failure
-from tfspecs.nest._paths import show
-from tfspecs.ops._door import Door, signature_spec
-from tfspecs.ops._join import unbatch_leaf
-from tfspecs.specs._leaves import describe, show_shape
-from tfspecs.specs._rows import add_axis
+from tfspecs._tensorflow import (
+    SIGNATURE_CHILD,
+    Saveable,
+    tf,
+    track_while_saving,
+    unconverted,
+    with_autograph,
+)
+from tfspecs.checks import SpecError
+from tfspecs.checks._interface import SpecChecker, checker_for, report_error
+from tfspecs.nest._interface import show_path
+from tfspecs.ops._interface import unbatch_leaf
+from tfspecs.specs._interface import add_axis, describe, show_shape
+from tfspecs.tracing._traced_function import TracedFunction, signature_spec
 
 
 @unconverted
@@ -32,12 +37,12 @@ class _Traced:
         names = _parameter_names(self.name, signature, self._count)
         # With one argument, paths start inside it. With more, they start with its name.
         self._names = None if self._count == 1 else names
-        self._gate: Gate = gate_for(self._together(spec.specs))
-        converted = _tf.with_autograph(function)
-        self.door = Door(
+        self._checker: SpecChecker = checker_for(self._together(spec.specs))
+        converted = with_autograph(function)
+        self.traced_function = TracedFunction(
             lambda nest: converted(*self._apart(nest)),
-            self._gate.structure,
-            [signature_spec(leaf, (None,)) for leaf in self._gate.specs],
+            self._checker.structure,
+            [signature_spec(leaf, (None,)) for leaf in self._checker.specs],
             spec.jit_compile,
             re.sub(r"[^A-Za-z0-9_]", "", spec.name) or "function",
         )
@@ -51,22 +56,24 @@ class _Traced:
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if kwargs or len(args) != self._count:
             args = self._bind(args, kwargs)
-        values, door = self._together(args), self.door
+        values, traced_function = self._together(args), self.traced_function
         try:
-            leaves, outer, _ = self._gate.admit(values, None, True)
+            leaves, outer, _ = self._checker.validate(values, None, True)
             if outer is None or len(outer) > 1:
-                leaves, outer, _ = self._gate.admit(values, 1, True)
+                leaves, outer, _ = self._checker.validate(values, 1, True)
         except SpecError as error:
-            raise failure(error.report, f"{self.name}()") from None
+            raise report_error(error.report, f"{self.name}()") from None
         if outer:
-            results = door(leaves)
+            results = traced_function(leaves)
         else:
-            results = self._unbatched(door(list(map(add_axis, self._gate.typed(leaves)))))
-        return door.outputs.pack(results)
+            results = self._unbatched(
+                traced_function(list(map(add_axis, self._checker.with_typed_scalars(leaves))))
+            )
+        return traced_function.outputs.pack(results)
 
     def _unbatched(self, results: list[Any]) -> list[Any]:
         """The results of a batch of one, without that axis. Each has one rank in every call."""
-        is_batched = self.door.first_dims_are_batch()
+        is_batched = self.traced_function.first_dims_are_batch()
         for index, leaf in enumerate(results):
             if is_batched[index] is False:
                 continue
@@ -78,7 +85,7 @@ class _Traced:
                 results[index] = unbatch_leaf(leaf)
             elif is_batched[index]:
                 raise ValueError(
-                    f"{self.name}(): the result at {show(self.door.outputs.paths[index])} has shape"
+                    f"{self.name}(): the result at {show_path(self.traced_function.outputs.paths[index])} has shape"
                     f" {show_shape(shape)}, but an earlier call gave it one row, which was taken"
                     " for the batch. Pass a batch, so that no result loses a dim."
                 )
@@ -96,14 +103,16 @@ class _Traced:
 
     def saved_children(self) -> dict[str, Any]:
         """What a SavedModel needs, to call this with nests or by its signature."""
-        door = self.door
-        variables = {f"variable_{i}": variable for i, variable in enumerate(door.variables())}
+        traced_function = self.traced_function
+        variables = {
+            f"variable_{i}": variable for i, variable in enumerate(traced_function.variables())
+        }
         call = tf.function(
             lambda *args: self(args, {}),
-            input_signature=self._apart(door.inputs.pack(door.specs)),
+            input_signature=self._apart(traced_function.inputs.pack(traced_function.specs)),
             autograph=False,
         )
-        return {**variables, "__call__": call, _tf.Saveable._SIGNATURE: door.named_signature()}
+        return {**variables, "__call__": call, SIGNATURE_CHILD: traced_function.named_signature()}
 
 
 def _parameter_names(name: str, signature: inspect.Signature, count: int) -> list[str]:
@@ -120,7 +129,7 @@ def _parameter_names(name: str, signature: inspect.Signature, count: int) -> lis
 
 
 @unconverted
-class _Callable(_tf.Saveable):
+class _Callable(Saveable):
     """What callers and `tf.saved_model.save` see."""
 
     autograph_info__ = None
@@ -131,7 +140,7 @@ class _Callable(_tf.Saveable):
 
     def get_concrete_function(self) -> Any:
         """A signature for `tf.saved_model.save`: batched inputs and outputs, named by path."""
-        return self._traced.door.named_signature()
+        return self._traced.traced_function.named_signature()
 
     def _children(self, for_saved_model: bool) -> dict[str, Any]:
         return self._traced.saved_children() if for_saved_model else {}
@@ -177,12 +186,12 @@ class _Decorated(_Callable):
             )
             weakref.finalize(instance, self._by_instance.pop, id(instance))
         bound = _Bound(traced, instance)
-        _tf.track_while_saving(instance, self._attribute or self.name, bound)
+        track_while_saving(instance, self._attribute or self.name, bound)
         return bound
 
 
 def _weak_method(function: Callable[..., Any], instance: Any) -> Callable[..., Any]:
-    reference, converted = weakref.ref(instance), _tf.with_autograph(function)
+    reference, converted = weakref.ref(instance), with_autograph(function)
     return unconverted(lambda *args: converted(reference(), *args))
 
 
@@ -209,10 +218,12 @@ def function(*specs: Any, jit_compile: bool = False) -> Callable[[Callable[..., 
     """
     if len(specs) == 1 and inspect.isroutine(specs[0]):
         raise TypeError("tfspecs.function needs specs: write @tfspecs.function(spec)")
-    gates = list(map(gate_for, specs))
-    for gate in gates:
-        for path, leaf in zip(gate.structure.paths, gate.described):
+    checkers = list(map(checker_for, specs))
+    for checker in checkers:
+        for path, leaf in zip(checker.structure.paths, checker.described):
             if leaf.shape is None:
-                raise ValueError(f"{show(path)}: a spec needs a rank, to tell a batch from an item")
-    snapshots = tuple(gate.nest for gate in gates)
+                raise ValueError(
+                    f"{show_path(path)}: a spec needs a rank, to tell a batch from an item"
+                )
+    snapshots = tuple(checker.nest for checker in checkers)
     return unconverted(lambda python_function: _Decorated(python_function, snapshots, jit_compile))

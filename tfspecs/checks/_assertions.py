@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfspecs import _tf
-from tfspecs._tf import tf
-from tfspecs.nest._paths import Path, show
-from tfspecs.specs._leaves import COMPOSITES, UNEVEN, Leaf, Shape, is_symbolic, show_shape
+from tfspecs._tensorflow import classes, is_compiling, tensor_if_array, tf
+from tfspecs._types import Path, Shape
+from tfspecs.nest._interface import show_path
+from tfspecs.specs._interface import UNEVEN, Leaf, is_symbolic, show_shape
 
 _ANY = -1  # In a shape vector: a size that agrees with any other.
 
@@ -35,8 +35,10 @@ class ShapeTest(NamedTuple):
         op, named after the path, that has the right shape only if the condition holds.
         """
         condition = self.condition
-        if self.is_dense and _tf.compiling():
-            name = "tfspecs_shape_mismatch_at_" + re.sub(r"[^A-Za-z0-9_.]", "_", show(self.path))
+        if self.is_dense and is_compiling():
+            name = "tfspecs_shape_mismatch_at_" + re.sub(
+                r"[^A-Za-z0-9_.]", "_", show_path(self.path)
+            )
             probe = tf.zeros([tf.cast(condition, tf.int32)], tf.int32)
             condition = tf.equal(tf.reduce_sum(tf.ensure_shape(probe, [1], name=name)), 0)
         return assertion(condition, *self.message)
@@ -55,11 +57,11 @@ def element_assertion(mask: Any, array: Any, message: str) -> Any:
     return assertion(tf.reduce_all(mask), f"{message}; found", shown, "at flat index", first)
 
 
-def shape_of(value: Any) -> Any:
+def runtime_shape(value: Any) -> Any:
     """The int64 shape at run time. A ragged dim is UNEVEN, or _ANY if it has no row."""
-    if isinstance(value, tf.SparseTensor):
+    if isinstance(value, classes.SparseTensor):
         return value.dense_shape
-    if not isinstance(value, tf.RaggedTensor):
+    if not isinstance(value, classes.RaggedTensor):
         return tf.shape(_unlinked(value), out_type=tf.int64)
     sizes = [value.nrows(tf.int64)]
     for lengths in value.nested_row_lengths():
@@ -67,7 +69,7 @@ def shape_of(value: Any) -> Any:
         longest = tf.reduce_max(tf.concat([lengths, [_ANY]], 0))
         is_even = tf.reduce_all(tf.equal(lengths, longest))
         sizes.append(tf.where(is_even, longest, tf.constant(UNEVEN, tf.int64)))
-    return tf.concat([tf.stack(sizes), shape_of(value.flat_values)[1:]], 0)
+    return tf.concat([tf.stack(sizes), runtime_shape(value.flat_values)[1:]], 0)
 
 
 def _unlinked(tensor: Any) -> Any:
@@ -77,7 +79,7 @@ def _unlinked(tensor: Any) -> Any:
     everywhere, and folds away the assertion that would have named the leaf. A slice of
     everything copies nothing, and gets new dims.
     """
-    tensor = tf.convert_to_tensor(_tf.tensor_if_array(tensor))
+    tensor = tf.convert_to_tensor(tensor_if_array(tensor))
     rank = tensor.shape.rank
     if rank is None:
         return tf.strided_slice(tensor, [0], [0], ellipsis_mask=1)
@@ -116,13 +118,15 @@ def shape_tests(
                 continue
         if lead is None:
             lead = _lead(first[1], first[2], outer)
-        shape, inner = shape_of(tensor), _vector(spec.shape or ())
-        condition = agrees(shape, tf.concat([lead, inner], 0), spec.shape is not None)
-        source = f", as {show(first[0])} has," if against_first else ""
+        shape, inner = runtime_shape(tensor), _vector(spec.shape or ())
+        condition = shapes_agree(shape, tf.concat([lead, inner], 0), spec.shape is not None)
+        source = f", as {show_path(first[0])} has," if against_first else ""
         then = "" if spec.shape is None else f" and then {show_shape(spec.shape)},"
-        start = f"{show(path)} does not fit: expected outer dims"
+        start = f"{show_path(path)} does not fit: expected outer dims"
         message = (start, lead, f"{source}{then} found shape", shape)
-        is_dense = not isinstance(tensor, COMPOSITES) and not isinstance(first[1], COMPOSITES)
+        is_dense = not isinstance(tensor, classes.SPARSE_OR_RAGGED) and not isinstance(
+            first[1], classes.SPARSE_OR_RAGGED
+        )
         tests.append(ShapeTest(condition, path, message, is_dense))
     return tests
 
@@ -130,7 +134,7 @@ def shape_tests(
 def _lead(tensor: Any, spec: Leaf, outer: Shape | None) -> Any:
     if outer is not None and None not in outer:
         return _vector(outer)
-    shape = shape_of(tensor)
+    shape = runtime_shape(tensor)
     if outer is None:
         return shape[: tf.maximum(tf.size(shape) - len(spec.shape or ()), 0)]
     known, found = _vector(outer), _first(shape, len(outer))
@@ -141,7 +145,7 @@ def _first(shape: Any, count: Any) -> Any:
     return tf.concat([shape, tf.zeros([count], tf.int64)], 0)[:count]
 
 
-def agrees(shape: Any, wanted: Any, is_whole: bool) -> Any:
+def shapes_agree(shape: Any, wanted: Any, is_whole: bool) -> Any:
     """Whether `shape` is `wanted`, or starts with it unless `is_whole`."""
     rank, count = shape.shape[0], wanted.shape[0]
     if rank is None or count is None:
@@ -155,7 +159,7 @@ def agrees(shape: Any, wanted: Any, is_whole: bool) -> Any:
     return tf.reduce_all(same) & (tf.equal(rank, count) if is_whole else rank >= count)
 
 
-def after(assertions: Sequence[Any], leaves: list[Any]) -> list[Any]:
+def after_assertions(assertions: Sequence[Any], leaves: list[Any]) -> list[Any]:
     """The leaves, with each tensor waiting for the assertions."""
     if not assertions:
         return leaves
@@ -164,8 +168,8 @@ def after(assertions: Sequence[Any], leaves: list[Any]) -> list[Any]:
 
 
 def _identity(leaf: Any) -> Any:
-    if isinstance(leaf, tf.SparseTensor):
+    if isinstance(leaf, classes.SparseTensor):
         return leaf.with_values(tf.identity(leaf.values))
-    if isinstance(leaf, tf.RaggedTensor):
+    if isinstance(leaf, classes.RaggedTensor):
         return leaf.with_flat_values(tf.identity(leaf.flat_values))
-    return tf.identity(leaf) if isinstance(leaf, tf.Tensor) else leaf
+    return tf.identity(leaf) if isinstance(leaf, classes.Tensor) else leaf

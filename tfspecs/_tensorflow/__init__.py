@@ -1,0 +1,49 @@
+"""All access to TensorFlow, which is imported only when a feature needs it.
+
+`tf` stands for the module, and imports it at the first use of an attribute. Code that must work
+without TensorFlow recognises its objects through `classes`. `private` has every name that
+TensorFlow does not make public.
+"""
+
+from tfspecs._tensorflow import classes, private
+from tfspecs._tensorflow._autograph import pass_through, unconverted, with_autograph
+from tfspecs._tensorflow._flat_function import FlatFunction
+from tfspecs._tensorflow._loading import (
+    is_available,
+    is_loaded,
+    require_tensorflow,
+    tf,
+    when_loaded,
+)
+from tfspecs._tensorflow._tensors import (
+    ARRAY_TYPES,
+    executing_eagerly,
+    is_compiling,
+    is_tensor,
+    tensor_if_array,
+    to_tensor,
+)
+from tfspecs._tensorflow._trackable import SIGNATURE_CHILD, Saveable, track_while_saving
+
+__all__ = [
+    "ARRAY_TYPES",
+    "SIGNATURE_CHILD",
+    "FlatFunction",
+    "Saveable",
+    "classes",
+    "executing_eagerly",
+    "is_available",
+    "is_compiling",
+    "is_loaded",
+    "is_tensor",
+    "pass_through",
+    "private",
+    "require_tensorflow",
+    "tensor_if_array",
+    "tf",
+    "to_tensor",
+    "track_while_saving",
+    "unconverted",
+    "when_loaded",
+    "with_autograph",
+]

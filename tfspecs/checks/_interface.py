@@ -1,0 +1,57 @@
+"""What the other packages of tfspecs may import from `checks`, besides its public names."""
+
+from tfspecs.checks._assertions import (
+    ShapeTest,
+    after_assertions,
+    assertion,
+    element_assertion,
+    runtime_shape,
+    shapes_agree,
+)
+from tfspecs.checks._batched import LENIENT, STRUCTURES, examine_leaves, flatten_like, outer_dims_of
+from tfspecs.checks._cast import Caster, CastPolicy, changed_by_cast
+from tfspecs.checks._checker import SpecChecker, Validated, checker_for
+from tfspecs.checks._elements import first_false, show_bounds
+from tfspecs.checks._examine import Examination
+from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE, Outer, dims_fit, dtype_fits
+from tfspecs.checks._hints import form_name
+from tfspecs.checks._pairing import Pair, in_words, pair_up
+from tfspecs.checks._report import plain_path, report_error, single_fault
+
+__all__ = [
+    "DTYPE",
+    "FORM",
+    "LENIENT",
+    "RANK",
+    "SHAPE",
+    "SIZE",
+    "STRUCTURES",
+    "CastPolicy",
+    "Caster",
+    "Examination",
+    "Outer",
+    "Pair",
+    "ShapeTest",
+    "SpecChecker",
+    "Validated",
+    "after_assertions",
+    "assertion",
+    "changed_by_cast",
+    "checker_for",
+    "dims_fit",
+    "dtype_fits",
+    "element_assertion",
+    "examine_leaves",
+    "first_false",
+    "flatten_like",
+    "form_name",
+    "in_words",
+    "outer_dims_of",
+    "pair_up",
+    "plain_path",
+    "report_error",
+    "runtime_shape",
+    "shapes_agree",
+    "show_bounds",
+    "single_fault",
+]

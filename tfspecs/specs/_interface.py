@@ -1,0 +1,122 @@
+"""What the other packages of tfspecs may import from `specs`, besides its public names."""
+
+from tfspecs.specs._algebra import (
+    as_rank,
+    clipped,
+    fixed_bytes,
+    with_other_dtype,
+    with_outer_dims,
+    without_outer_dims,
+)
+from tfspecs.specs._any_spec import (
+    as_type_spec,
+    bounds_of,
+    is_spec,
+    make_tensor_spec,
+    map_specs,
+    not_a_spec,
+    text_limits,
+)
+from tfspecs.specs._array_spec import TextLimits
+from tfspecs.specs._describe import (
+    ANYTHING,
+    DENSE,
+    RAGGED,
+    SPARSE,
+    UNEVEN,
+    Leaf,
+    describe,
+    dims,
+    show_shape,
+)
+from tfspecs.specs._dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STRING,
+    UINT64,
+    DType,
+    as_dtype,
+    dtype_of,
+    is_real,
+)
+from tfspecs.specs._fill import sample_tensor, zero_tensor
+from tfspecs.specs._outer_axes import (
+    add_axis,
+    expand_sparse,
+    rearrange,
+    reshape,
+    size_vector,
+    sizes_of,
+    sparse_tensor,
+)
+from tfspecs.specs._outer_dims import OuterDims, as_int64
+from tfspecs.specs._random import RandomStream, inclusive_bounds
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._text_spec import TextSpec
+from tfspecs.specs._values import (
+    NUMPY,
+    SCALARS,
+    as_array,
+    as_plain,
+    is_placeholder,
+    is_python_scalar,
+    is_symbolic,
+)
+
+__all__ = [
+    "ANYTHING",
+    "DENSE",
+    "FLOAT32",
+    "FLOAT64",
+    "INT64",
+    "NUMPY",
+    "RAGGED",
+    "SCALARS",
+    "SPARSE",
+    "STRING",
+    "UINT64",
+    "UNEVEN",
+    "DType",
+    "Leaf",
+    "OuterDims",
+    "RandomStream",
+    "TextLimits",
+    "TextSpec",
+    "add_axis",
+    "as_array",
+    "as_dtype",
+    "as_int64",
+    "as_plain",
+    "as_rank",
+    "as_type_spec",
+    "bounds_of",
+    "clipped",
+    "describe",
+    "dims",
+    "dtype_of",
+    "expand_sparse",
+    "fixed_bytes",
+    "inclusive_bounds",
+    "is_placeholder",
+    "is_python_scalar",
+    "is_real",
+    "is_spec",
+    "is_symbolic",
+    "make_tensor_spec",
+    "map_specs",
+    "not_a_spec",
+    "per_replica",
+    "rearrange",
+    "reshape",
+    "sample_tensor",
+    "show_shape",
+    "size_vector",
+    "sizes_of",
+    "sparse_tensor",
+    "text_limits",
+    "with_other_dtype",
+    "with_outer_dims",
+    "without_outer_dims",
+    "zero_tensor",
+]

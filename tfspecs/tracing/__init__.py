@@ -1,0 +1,5 @@
+"""`function`: traced functions that check their arguments. Calling one needs TensorFlow."""
+
+from tfspecs.tracing._function import function
+
+__all__ = ["function"]
