@@ -11,7 +11,7 @@ from tfspecs._tensorflow import classes, is_tensor, private, tf
 from tfspecs._types import Bounds, Nest, Path, Shape, Spec
 from tfspecs.nest._interface import map_leaves, with_path
 from tfspecs.specs._array_spec import ArraySpec, BoundedArraySpec, TextArraySpec, TextLimits
-from tfspecs.specs._describe import DENSE, describe
+from tfspecs.specs._describe import DENSE, Leaf, describe
 from tfspecs.specs._dtypes import DType
 from tfspecs.specs._values import NUMPY, SCALARS, is_placeholder
 
@@ -117,13 +117,17 @@ def as_type_spec(spec: Spec) -> Spec:
     return make_tensor_spec(leaf.shape, leaf.dtype, bounds_of(spec), name_of(spec))
 
 
+def require_dense(leaf: Leaf) -> None:
+    if leaf.form != DENSE:
+        raise ValueError(f"an array spec cannot describe a {leaf.form} tensor")
+
+
 def as_array_spec(spec: Spec) -> ArraySpec:
     """One dense spec of any library as a `tfspecs.ArraySpec`."""
     if isinstance(spec, ArraySpec):
         return spec
     leaf = describe(spec)
-    if leaf.form != DENSE:
-        raise ValueError(f"an array spec cannot describe a {leaf.form} tensor")
+    require_dense(leaf)
     if holds_text(spec):
         return TextArraySpec(leaf.shape, object, name_of(spec), text_limits(spec))
     return make_array_spec(leaf.shape, spec.dtype, bounds_of(spec), name_of(spec))

@@ -55,6 +55,10 @@ class ArraySpec:
     dtype: np.dtype[Any]
     name: str | None = dataclasses.field(compare=False)
 
+    # A subclass sets this if it replaces TF-Agents' class where that is not installed. As for
+    # that class, `add_outer_dims` and the like then give TensorFlow's specs.
+    _stands_in_for_tf_agents = False
+
     def __init__(
         self, shape: Iterable[int | None] | int | None, dtype: object, name: str | None = None
     ) -> None:

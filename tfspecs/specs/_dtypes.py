@@ -90,6 +90,8 @@ _BFLOAT16_MAX = float.fromhex("0x1.FEp127")
 
 def dtype_of(dtype: object) -> DType | None:
     """Describes a dtype of NumPy or TensorFlow, or its name. None if no spec can have it."""
+    if type(dtype) is DType:
+        return dtype
     known = _by_tensorflow_id.get(id(dtype))
     if known is not None:
         return known

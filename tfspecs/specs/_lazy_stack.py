@@ -23,8 +23,8 @@ from tfspecs.nest._interface import (
     register_with_keras,
     unknown_path,
 )
-from tfspecs.specs._algebra import with_outer_dims
-from tfspecs.specs._any_spec import bounds_of, is_spec, make_tensor_spec
+from tfspecs.specs._algebra import spec_like, with_outer_dims
+from tfspecs.specs._any_spec import bounds_of, is_spec, name_of
 from tfspecs.specs._describe import DENSE, describe
 from tfspecs.specs._values import NUMPY, SCALARS
 
@@ -168,8 +168,9 @@ def _stacked_spec(specs: list[Any]) -> Any:
     stacked, bounds = with_outer_dims(specs[0], (len(specs),)), list(map(bounds_of, specs))
     if all(is_equal(bounds[0], other) for other in bounds):
         return stacked
-    shape: Any = describe(specs[0]).shape
-    if any(pair is None for pair in bounds) or shape is None or None in shape:
+    leaf, pairs = describe(specs[0]), [pair for pair in bounds if pair is not None]
+    if len(pairs) < len(specs) or leaf.shape is None or None in leaf.shape:
         return LazyStack(specs)
-    low, high = (np.stack([np.broadcast_to(b, shape) for b in side]) for side in zip(*bounds))
-    return make_tensor_spec(stacked.shape, stacked.dtype, (low, high), stacked.name)
+    shape = tuple(size or 0 for size in leaf.shape)
+    low, high = (np.stack([np.broadcast_to(b, shape) for b in side]) for side in zip(*pairs))
+    return spec_like(specs[0], leaf, low.shape, leaf.dtype, (low, high), name_of(stacked))

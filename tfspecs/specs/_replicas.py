@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from tfspecs._tensorflow import classes, unconverted
 from tfspecs.nest import map_structure
+from tfspecs.specs._array_spec import ArraySpec
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -59,5 +60,5 @@ def _part(index: int, leaf: Any) -> Any:
 
 
 def _regroup(cls: type, *parts: Any) -> Any:
-    is_plain = isinstance(parts[0], (int, str, classes.TypeSpec)) or parts[0] is None
+    is_plain = isinstance(parts[0], (int, str, classes.TypeSpec, ArraySpec)) or parts[0] is None
     return parts[0] if is_plain and all(part == parts[0] for part in parts) else cls(parts)
