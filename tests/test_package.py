@@ -20,6 +20,15 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 """)  # fmt: skip
 
 
+def test_the_numpy_tests_import_no_tensorflow_where_it_is_installed():
+    python_output("-c", """
+import sys, pytest
+status = pytest.main(["-q", "-p", "no:cacheprovider", "tests/numpy_only"])
+assert status == 0, status
+assert "tensorflow" not in sys.modules, "TensorFlow was imported"
+""", env={"PYTEST_ADDOPTS": ""})  # fmt: skip
+
+
 def test_every_name_is_there_and_documented():
     assert set(tfspecs.__all__) <= set(dir(tfspecs))
     assert all(getattr(tfspecs, name).__doc__ for name in tfspecs.__all__)
@@ -69,14 +78,14 @@ def test_a_python_that_is_too_new_gets_an_explanation():
 
 @needs_agents
 def test_a_short_run_of_the_dqn():
-    lines = python_output("tools/dqn.py", "--steps", 300).splitlines()
+    lines = python_output("tools/examples/dqn.py", "--steps", 300).splitlines()
     assert "debug" in lines[0] and "debug" not in lines[1] and "D()" not in lines[1]
     assert "nan" not in lines[-2] and lines[-1].startswith("return before training")
 
 
 @needs_agents
 def test_a_short_run_of_the_reverb_example():
-    output = python_output("tools/reverb_dqn.py", "--steps", 200, timeout=400)
+    output = python_output("tools/examples/reverb_dqn.py", "--steps", 200, timeout=400)
     assert output.splitlines()[-1] == "2 collectors finished" and " items, loss " in output
 
 
@@ -84,3 +93,8 @@ def test_a_short_run_of_the_reverb_example():
 def test_the_benchmark_runs():
     output = python_output("-m", "tools.benchmark", "nests", "--rounds", 1, "--only", "flatten")
     assert "| `nest.flatten` |" in output
+
+
+def test_the_benchmark_of_the_import_runs():
+    output = python_output("-m", "tools.benchmark.startup", "--rounds", 1)
+    assert "| time, ms |" in output and "| peak memory, MiB |" in output

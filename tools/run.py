@@ -15,7 +15,7 @@ import subprocess
 import sys
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
-JOBS = {"dqn": "dqn", "test": "agents,newest", "lint": "lint", "bench": "bench"}
+JOBS = {"dqn": "dqn", "test": "numpy,agents,newest", "lint": "lint", "bench": "bench"}
 SUPPORTED = ["3.11", "3.10", "3.9"]
 NO_PYTHON = """\
 This needs Python 3.9, 3.10 or 3.11. TF-Agents works with TensorFlow 2.15, which has no build

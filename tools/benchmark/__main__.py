@@ -4,7 +4,7 @@ import platform
 import tensorflow as tf
 
 from tools.benchmark import __doc__ as summary
-from tools.benchmark import boundary, dropin, nests, operations
+from tools.benchmark import boundary, dropin, nests, operations, startup
 from tools.benchmark.timing import measure
 
 GROUPS = {
@@ -14,18 +14,23 @@ GROUPS = {
     "dropin": dropin.rows,
     "boundary": boundary.rows,
 }
+NAMES = ["import", *GROUPS]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=summary)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(NAMES))
     parser.add_argument("--only", default="", help="only the rows whose name contains this")
     parser.add_argument("--rounds", type=int, default=21, help="turns that each side gets")
     options = parser.parse_args()
-    if not set(options.groups) <= set(GROUPS):
-        parser.error(f"the groups are {', '.join(GROUPS)}")
+    if not set(options.groups) <= set(NAMES):
+        parser.error(f"the groups are {', '.join(NAMES)}")
     print(f"TensorFlow {tf.__version__}, Python {platform.python_version()}, {platform.machine()}")
-    for group in options.groups or GROUPS:
+    for group in options.groups or NAMES:
+        if group == "import":
+            if options.only in group:
+                print(f"\n## import\n\n{startup.table(options.rounds)}", flush=True)
+            continue
         print(f"\n## {group}\n\n| call | tfspecs, µs | peer | peer, µs | ratio | target |")
         print("|---|--:|---|--:|--:|--:|")
         for row in GROUPS[group]():

@@ -1,6 +1,6 @@
 """Trains TF-Agents' DQN on CartPole, with a dict observation that needs cleaning up.
 
-python tools/dqn.py [--steps N] [--seed N]
+python tools/examples/dqn.py [--steps N] [--seed N]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Two collector processes feed one DQN learner through a Reverb server on loopback.
 
-python tools/reverb_dqn.py [--steps N]
+python tools/examples/reverb_dqn.py [--steps N]
 """
 
 import argparse
