@@ -1,12 +1,11 @@
-"""Everything that needs TF-Agents or Reverb. Importing this patches nothing.
+"""Drop-in replacements for parts of TF-Agents. Importing this patches nothing.
 
-The classes are imported at first use, since each imports TF-Agents.
+It imports neither TensorFlow nor TF-Agents: each class and module is imported at its first use.
 """
 
 from typing import TYPE_CHECKING
 
 from tfspecs._imports import lazy_names as _lazy_names
-from tfspecs.agents import composite, nest_utils, tensor_spec
 from tfspecs.agents._install import install, installed, uninstall
 
 __all__ = [
@@ -27,6 +26,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from tfspecs.agents import composite, nest_utils, tensor_spec
     from tfspecs.agents._gymnasium import GymnasiumEnvironment
     from tfspecs.agents._policy import PyTFEagerPolicy
     from tfspecs.agents._py_buffer import PyUniformReplayBuffer
@@ -39,5 +39,15 @@ if TYPE_CHECKING:
     from tfspecs.agents._tf_buffer import TFUniformReplayBuffer
 else:
     __getattr__, __dir__ = _lazy_names(
-        globals(), ["_gymnasium", "_policy", "_py_buffer", "_reverb", "_tf_buffer"]
+        globals(),
+        [
+            "composite",
+            "nest_utils",
+            "tensor_spec",
+            "_gymnasium",
+            "_policy",
+            "_py_buffer",
+            "_reverb",
+            "_tf_buffer",
+        ],
     )

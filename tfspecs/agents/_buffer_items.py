@@ -1,17 +1,16 @@
-"""Which specs a buffer can store, and the loose batches that TF-Agents' buffers take."""
+"""Which specs a buffer can store, and the irregular batches that TF-Agents' buffers accept."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import tf
-from tfspecs._types import Path
+from tfspecs._types import Array, Nest, Path
 from tfspecs.agents._item_validator import ItemValidator
-from tfspecs.agents._ring import Array, ArraySpec
+from tfspecs.agents._ring import LeafSpec
 from tfspecs.checks import Fault
 from tfspecs.checks._interface import dtype_fits, single_fault
 from tfspecs.nest import flatten_with_tuple_paths
@@ -20,60 +19,66 @@ from tfspecs.specs._interface import DENSE, describe, is_spec, show_shape
 
 
 def require_fixed_shapes(data_spec: object) -> None:
-    """Raises a ValueError that names the first leaf that does not fit in a table."""
+    """Raises a ValueError that names the first leaf that is not dense, or has no fixed shape."""
     for path, spec in flatten_with_tuple_paths(data_spec):
         if not is_spec(spec):
             continue
         leaf = describe(spec)
         if leaf.form != DENSE or leaf.shape is None or None in leaf.shape:
             raise ValueError(
-                f"{show_path(path)}: a replay buffer stores dense leaves of one fixed shape, but this"
-                f" one is {leaf.form} with shape {show_shape(leaf.shape)}. Pad it to a fixed"
+                f"{show_path(path)}: a replay buffer stores dense leaves of one fixed shape, but"
+                f" this one is {leaf.form} with shape {show_shape(leaf.shape)}. Pad it to a fixed"
                 " shape, and store its length in another leaf."
-            ) from None
+            )
 
 
-def tidied_batch(items: object, validator: ItemValidator, drop_extra_keys: bool) -> Any:
+def normalized_batch(items: object, validator: ItemValidator, drop_extra_keys: bool) -> Nest:
     """A batch in the spec's containers and shapes, or None if that would need a guess.
 
     TF-Agents' Python buffer takes any containers, and in a batch of one, leaves with more
     or fewer leading dims of size 1. Its `transition` leaves the discount of a batch a scalar.
     """
-    found = dict(flatten_with_tuple_paths(items))
+    by_path = dict(flatten_with_tuple_paths(items))
     paths, specs = validator.structure.paths, validator.checker.specs
     leaves = []
     for path in paths:
-        if path in found:
-            leaves.append(found.pop(path))
-        elif (*path, 0) in found and (*path, 1) not in found and not np.ndim(found[(*path, 0)]):
-            leaves.append(found.pop((*path, 0)))  # A list of one number.
+        if path in by_path:
+            leaves.append(by_path.pop(path))
+        elif (
+            (*path, 0) in by_path and (*path, 1) not in by_path and not np.ndim(by_path[(*path, 0)])
+        ):
+            leaves.append(by_path.pop((*path, 0)))  # A list of one number.
         else:
             return None
     shapes = [describe(leaf).shape for leaf in leaves]
     sizes = {x[0] for x, spec in zip(shapes, specs) if x and len(x) == len(spec.shape) + 1}
-    if len(sizes) != 1 or (found and not drop_extra_keys):
+    if len(sizes) != 1 or (by_path and not drop_extra_keys):
         return None
     (rows,) = sizes
     for index, (path, shape, spec) in enumerate(zip(paths, shapes, specs)):
         leaf, wanted = leaves[index], (int(rows or 0), *map(int, spec.shape))
         if shape is None or shape == wanted:
             continue
-        scalar, dtype = describe(leaf), describe(spec).dtype
-        if scalar.scalar is not None and dtype_fits(scalar, dtype):
+        given, dtype = describe(leaf), describe(spec).dtype
+        if given.scalar is not None and dtype is not None and dtype_fits(given, dtype):
             leaf = np.array(leaf, dtype.as_numpy_dtype)
-        if rows == 1 and shape[:1] in ((), (1,)) and _trimmed(shape) == _trimmed(wanted):
+        if (
+            rows == 1
+            and shape[:1] in ((), (1,))
+            and _without_leading_ones(shape) == _without_leading_ones(wanted)
+        ):
             leaves[index] = np.reshape(leaf, wanted)
         elif path[-1:] == ("discount",) and not shape and not spec.shape:
             leaves[index] = np.broadcast_to(leaf, wanted)
     return validator.structure.pack(leaves)
 
 
-def _trimmed(shape: Sequence[int | None]) -> list[int | None]:
+def _without_leading_ones(shape: Sequence[int | None]) -> list[int | None]:
     return list(itertools.dropwhile(lambda size: size == 1, shape))
 
 
-def storable_text(path: Path, array: Array, spec: ArraySpec) -> Array:
-    """Text as the kind of string that the spec names. NumPy would cut it to fit."""
+def storable_text(path: Path, array: Array, spec: LeafSpec) -> Array:
+    """Text in the spec's string dtype. Text that NumPy would truncate is a SpecError."""
     kind = spec.dtype.kind
     if kind not in "SU":
         return array

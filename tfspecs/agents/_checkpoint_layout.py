@@ -14,7 +14,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tfspecs._tensorflow import classes, tf
+from tfspecs._tensorflow import private, tf
 from tfspecs._types import Path
 from tfspecs.nest._interface import listing, show_path
 
@@ -44,7 +44,7 @@ def stored_path(path: Path) -> tuple[str, ...]:
     return tuple(map(str, path))
 
 
-def refusal(reason: str) -> ValueError:
+def mismatch_error(reason: str) -> ValueError:
     return ValueError(
         f"The checkpoint does not fit this buffer, which is unchanged: {reason}. Restore it"
         " into a buffer that is made like the one that was saved."
@@ -61,20 +61,22 @@ def saved_order(saved: Layout, own: Layout) -> list[int]:
         extra = listing(show_path(path or ()) for path in saved_paths if path not in wanted)
         reasons = [f"it lacks {missing}"] * bool(missing) + [f"it also has {extra}"] * bool(extra)
         if reasons:
-            raise refusal(", and ".join(reasons))
+            raise mismatch_error(", and ".join(reasons))
         order = [indexes[path] for path in paths]
     if len(saved_paths) != len(paths) or len(set(order)) != len(order):
         names = listing(show_path(path or ()) for path in paths)
-        raise refusal(f"it has {len(saved_paths)} leaves, and the spec has {len(paths)} ({names})")
+        raise mismatch_error(
+            f"it has {len(saved_paths)} leaves, and the spec has {len(paths)} ({names})"
+        )
     for leaf, index in zip(own.leaves, order):
-        found = saved.leaves[index]
-        if found.dtype is not None and (found.dtype, found.shape) != (leaf.dtype, leaf.shape):
-            raise refusal(
-                f"{show_path(leaf.path or ())} was saved as {found}, but its spec is {leaf}"
+        stored = saved.leaves[index]
+        if stored.dtype is not None and (stored.dtype, stored.shape) != (leaf.dtype, leaf.shape):
+            raise mismatch_error(
+                f"{show_path(leaf.path or ())} was saved as {stored}, but its spec is {leaf}"
             )
     for name, size in saved.sizes.items():
         if own.sizes.get(name, size) != size:
-            raise refusal(f"its {name} is {size}, and the buffer's is {own.sizes[name]}")
+            raise mismatch_error(f"its {name} is {size}, and the buffer's is {own.sizes[name]}")
     return order
 
 
@@ -134,12 +136,12 @@ class SavedObject:
 class _Receiver:
     """Takes the place of the list in which TensorFlow keeps a restore for later."""
 
-    def __init__(self, append: Callable[[Any], None]) -> None:
+    def __init__(self, append: Callable[[object], None]) -> None:
         self.append = append
 
 
 class _Deferred:
-    """A buffer's deferred restores, of which those of its guarded children run at once."""
+    """TensorFlow's table of deferred restores, except that a guarded child's runs at once."""
 
     def __init__(self, buffer: CheckedRestore) -> None:
         self._buffer, self._others = (
@@ -147,17 +149,17 @@ class _Deferred:
             vars(buffer)["_self_unconditional_deferred_dependencies"],
         )
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._others, name)
 
-    def setdefault(self, name: str, default: list[Any]) -> Any:
+    def setdefault(self, name: str, default: list[object]) -> object:
         if name in self._buffer._GUARDED:
             return _Receiver(self._buffer._restore_guarded)
         return self._others.setdefault(name, default)
 
 
-class CheckedRestore(classes.Trackable):
-    """A buffer that saves its layout, and sees a checkpoint before any of it is restored.
+class CheckedRestore(private.Trackable):
+    """A buffer that saves its layout, and checks a checkpoint before any of it is restored.
 
     It tells TensorFlow that it lacks the `_GUARDED` children. TensorFlow then hands over
     their place in the checkpoint, expecting it to be kept until they are made.
@@ -172,7 +174,9 @@ class CheckedRestore(classes.Trackable):
         """Restores the leaves by their paths, or raises before it changes anything."""
         raise NotImplementedError
 
-    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+    def _trackable_children(
+        self, save_type: str = "checkpoint", **kwargs: object
+    ) -> dict[str, object]:
         children = super()._trackable_children(save_type, **kwargs)
         if save_type != "checkpoint":
             return children
@@ -180,10 +184,10 @@ class CheckedRestore(classes.Trackable):
         # One save lists the children several times, and must get the same objects.
         return {
             **children,
-            _PREFIX + record: self.__dict__.setdefault("_layout_node", classes.Trackable()),
+            _PREFIX + record: self.__dict__.setdefault("_layout_node", private.Trackable()),
         }
 
-    def _lookup_dependency(self, name: str, *args: Any, **kwargs: Any) -> Any:
+    def _lookup_dependency(self, name: str, *args: object, **kwargs: object) -> object:
         return None if name in self._GUARDED else super()._lookup_dependency(name, *args, **kwargs)
 
     @property
@@ -198,7 +202,7 @@ class CheckedRestore(classes.Trackable):
         number = next(number for number, target in bound.items() if target is self)
         saved = SavedObject(child_position.create_child_position(number))
         if not all(name in saved.children for name in self._GUARDED):
-            raise refusal("it is of another kind of object")
+            raise mismatch_error("it is of another kind of object")
         self._restore_leaves(saved)
         for name in self._GUARDED:
             saved.children[name].restore_into(getattr(self, name))

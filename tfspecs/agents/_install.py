@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from tfspecs.agents import composite, nest_utils, tensor_spec
 from tfspecs.agents._upstream import upstream
 
+#: Each module of TF-Agents, and the module whose functions replace its own.
 _REPLACEMENTS = {
-    "utils.nest_utils": nest_utils,
-    "utils.composite": composite,
-    "specs.tensor_spec": tensor_spec,
+    "utils.nest_utils": "tfspecs.agents.nest_utils",
+    "utils.composite": "tfspecs.agents.composite",
+    "specs.tensor_spec": "tfspecs.agents.tensor_spec",
 }
 
 _lock = threading.RLock()
 #: While installed: each original function, and ours.
-_swapped: list[tuple[Any, Any]] = []
+_swapped: list[tuple[object, object]] = []
 
 
 def install() -> None:
@@ -31,9 +31,17 @@ def install() -> None:
 
     Raises:
         ImportError: TF-Agents is missing, or is a version that has not been tested.
+
+    >>> from tf_agents.utils import nest_utils
+    >>> install()
+    >>> nest_utils.where is tfspecs.agents.nest_utils.where
+    True
+    >>> uninstall()
     """
     with _lock:
-        modules = [(upstream(name), ours) for name, ours in _REPLACEMENTS.items()]
+        modules = [
+            (upstream(name), importlib.import_module(ours)) for name, ours in _REPLACEMENTS.items()
+        ]
         if not _swapped:
             pairs = [
                 (getattr(theirs, name), getattr(ours, name))
@@ -45,7 +53,14 @@ def install() -> None:
 
 
 def uninstall() -> None:
-    """Undoes `install`, also in the modules of TF-Agents that were imported since."""
+    """Undoes `install`, also in the modules of TF-Agents that were imported since.
+
+    >>> from tf_agents.utils import nest_utils
+    >>> install()
+    >>> uninstall()
+    >>> nest_utils.where.__module__
+    'tf_agents.utils.nest_utils'
+    """
     with _lock:
         _rebind((ours, theirs) for theirs, ours in _swapped)
         _swapped.clear()
@@ -53,7 +68,13 @@ def uninstall() -> None:
 
 @contextlib.contextmanager
 def installed() -> Iterator[None]:
-    """`install` for the length of a `with` block, after which things are as before."""
+    """Calls `install` for the length of a `with` block. An earlier `install` stays in force.
+
+    >>> from tf_agents.utils import nest_utils
+    >>> with installed():
+    ...     nest_utils.where is tfspecs.agents.nest_utils.where
+    True
+    """
     was_installed = bool(_swapped)
     install()
     try:
@@ -63,7 +84,7 @@ def installed() -> Iterator[None]:
             uninstall()
 
 
-def _rebind(pairs: Iterable[tuple[Any, Any]]) -> None:
+def _rebind(pairs: Iterable[tuple[object, object]]) -> None:
     """Points every name in TF-Agents' modules from the first of a pair to the second."""
     replacements = {id(old): new for old, new in pairs}
     for name, module in list(sys.modules.items()):

@@ -1,13 +1,13 @@
-"""The one rule by which buffers take items."""
+"""Checking and casting the items that are added to a replay buffer."""
 
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import unconverted
+from tfspecs._types import Nest
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import CastPolicy, Outer, Validated, checker_for
 from tfspecs.nest._interface import flatten_with_structure, without_wrappers
@@ -18,12 +18,12 @@ from tfspecs.specs._interface import add_axis
 class ItemValidator:
     """Checks a whole item by key, and casts only where no value can change."""
 
-    def __init__(self, data_spec: Any, drop_extra_keys: bool) -> None:
+    def __init__(self, data_spec: Nest, drop_extra_keys: bool) -> None:
         self.checker = checker_for(data_spec)
         self.structure = without_wrappers(self.checker.structure)
         self._drop_extra_keys = drop_extra_keys
 
-    def validate(self, items: Any, outer: Outer) -> Validated:
+    def validate(self, items: Nest, outer: Outer) -> Validated:
         try:
             return self.checker.validate(
                 items, outer, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
@@ -35,14 +35,14 @@ class ItemValidator:
         return self.checker.validate(items, outer, self._drop_extra_keys, cast=CastPolicy.LOSSLESS)
 
     def _with_bools_as_numbers(self, items: object) -> object:
-        """`items` with 0 and 1 for bools where a number is due, or None if there are none.
+        """`items` with 0 and 1 for bools whose spec is numeric, or None if it has no such bool.
 
-        TF-Agents' buffers store them so, and programs give `~done` as a discount.
+        TF-Agents' buffers store bools as numbers, and programs give `~done` as a discount.
         """
         dtypes = {
             path: leaf.dtype.as_numpy_dtype
             for path, leaf in zip(self.structure.paths, self.checker.described)
-            if leaf.dtype.is_integer or leaf.dtype.is_floating
+            if leaf.dtype and (leaf.dtype.is_integer or leaf.dtype.is_floating)
         }
         structure, leaves = flatten_with_structure(items)
         numbers = [
@@ -51,7 +51,7 @@ class ItemValidator:
         ]
         return None if all(map(operator.is_, numbers, leaves)) else structure.pack(numbers)
 
-    def as_batch(self, item: Any) -> Any:
+    def as_batch(self, item: Nest) -> Nest:
         """An unbatched item as a batch of one."""
         return self.structure.pack(list(map(add_axis, self.validate(item, 0).leaves)))
 

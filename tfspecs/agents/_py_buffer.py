@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import tf, unconverted
-from tfspecs.agents._buffer_items import require_fixed_shapes, storable_text, tidied_batch
+from tfspecs._types import Array, Nest
+from tfspecs.agents._buffer_items import normalized_batch, require_fixed_shapes, storable_text
 from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout, SavedObject
 from tfspecs.agents._item_validator import ItemValidator
-from tfspecs.agents._ring import Array, Counters, Ring
+from tfspecs.agents._ring import Counters, Ring
 from tfspecs.agents._ring_checkpoint import COUNTERS, RingCheckpoint
 from tfspecs.agents._runs import Numbers
 from tfspecs.agents._upstream import upstream
@@ -31,7 +32,9 @@ _EMPTY = "PyUniformReplayBuffer is empty: add items before sampling it"
 
 @unconverted
 class PyUniformReplayBuffer(CheckedRestore, _Base):
-    """TF-Agents' class, for batches of any size. Checkpoints pass both ways with it.
+    """TF-Agents' `PyUniformReplayBuffer`, for batches of any size.
+
+    Each of the two classes can restore the other's checkpoints.
 
     Row `i` of each batch is environment `i`, so a sample of several steps follows one row
     through batches of one size. One thread may add while others sample or save. A wrong key,
@@ -42,11 +45,16 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         data_spec: the nest of array specs for one item.
         capacity: how many items to keep, of all environments together.
         drop_extra_keys: ignore keys that the spec lacks.
+
+    >>> buffer = PyUniformReplayBuffer({"x": tfspecs.ArraySpec([2], np.float32)}, capacity=100)
+    >>> buffer.add_batch({"x": np.ones((4, 2), np.float32)})
+    >>> buffer.get_next(sample_batch_size=8)["x"].shape
+    (8, 2)
     """
 
     _GUARDED = ("_np_state", "_storage")
 
-    def __init__(self, data_spec: Any, capacity: float, *, drop_extra_keys: bool = False) -> None:
+    def __init__(self, data_spec: Nest, capacity: int, *, drop_extra_keys: bool = False) -> None:
         if isinstance(capacity, (float, np.floating)) and float(capacity).is_integer():
             capacity = int(capacity)
         capacity = as_rank(capacity, "capacity")
@@ -68,7 +76,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         self._saver = RingCheckpoint(self._ring, self._lock, structure.paths, counters)
         self._has_text = any(spec.dtype.kind in "SU" for spec in specs)
 
-    def add(self, item: Any) -> None:
+    def add(self, item: Nest) -> None:
         """Adds one unbatched item."""
         self.add_batch(self._validator.as_batch(item))
 
@@ -85,11 +93,11 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         with self._lock:
             return self._ring.counters().size
 
-    def _add_batch(self, items: Any) -> None:
+    def _add_batch(self, items: Nest) -> None:
         try:
             validated = self._validator.validate(items, 1)
         except SpecError:
-            items = tidied_batch(items, self._validator, self._drop_extra_keys)
+            items = normalized_batch(items, self._validator, self._drop_extra_keys)
             if items is None:
                 raise
             validated = None
@@ -121,19 +129,21 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
 
     def _encoded_rows(self, encoded: object) -> list[Array]:
         """What `_encode` gave, cast as in TF-Agents to the dtypes that the subclass chose."""
-        found, specs = dict(flatten_with_tuple_paths(encoded)), self._ring.specs
-        if len(found) != len(specs):
+        by_path, specs = dict(flatten_with_tuple_paths(encoded)), self._ring.specs
+        if len(by_path) != len(specs):
             raise ValueError(
-                f"_encode gave {len(found)} leaves, but _encoded_data_spec has {len(specs)}"
+                f"_encode gave {len(by_path)} leaves, but _encoded_data_spec has {len(specs)}"
             )
         paths = self._encoded_structure.paths
-        leaves = [found[path] for path in paths] if found.keys() == set(paths) else found.values()
+        leaves = (
+            [by_path[path] for path in paths] if by_path.keys() == set(paths) else by_path.values()
+        )
         rows = [np.empty((1, *x.shape), object if x.dtype.kind in "SU" else x.dtype) for x in specs]
         for row, leaf in zip(rows, leaves):
             row[0, ...] = leaf
         return rows
 
-    def _read(self, numbers: Numbers) -> Any:
+    def _read(self, numbers: Numbers) -> Nest:
         """The items that have these numbers, as one nest. The caller holds the lock."""
         if not self._has_hooks():
             return self._validator.structure.pack(self._ring.read(numbers))
@@ -168,7 +178,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         sample_batch_size: int | None = None,
         num_steps: int | None = None,
         time_stacked: bool = True,
-    ) -> Any:
+    ) -> Nest:
         _require_positive(num_steps=num_steps)
         with self._lock:
             numbers = self._draw(sample_batch_size, num_steps)
@@ -182,7 +192,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         num_steps: int | None = None,
         sequence_preprocess_fn: object = None,
         num_parallel_calls: int | None = None,
-    ) -> Any:
+    ) -> Iterable[Nest]:
         _require_positive(num_steps=num_steps)
         if getattr(self._get_next, "__func__", None) is not _OWN_GET_NEXT:
             return super()._as_dataset(sample_batch_size, num_steps, sequence_preprocess_fn)
@@ -206,7 +216,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         num_steps: int | None = None,
         sequence_preprocess_fn: object = None,
         num_parallel_calls: int | None = None,
-    ) -> Any:
+    ) -> Iterable[Nest]:
         _require_positive(sample_batch_size=sample_batch_size, num_steps=num_steps)
 
         def in_order() -> Iterator[object]:
@@ -233,7 +243,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         outer: tuple[int | None, ...],
         sequence_preprocess_fn: object,
         num_parallel_calls: int | None,
-    ) -> Any:
+    ) -> Iterable[Nest]:
         if sequence_preprocess_fn is not None:
             raise NotImplementedError("sequence_preprocess_fn is not supported")
         leaves = map(describe, self._validator.checker.specs)
@@ -244,7 +254,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         pack = unconverted(lambda *flat: self._validator.structure.pack(flat))
         return dataset.map(pack, num_parallel_calls)
 
-    def _gather_all(self) -> Any:
+    def _gather_all(self) -> Nest:
         with self._lock:
             counters = self._ring.counters()
             return self._read(counters.runs.everything(counters.stored))

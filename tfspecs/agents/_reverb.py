@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfspecs._tensorflow import tf
+from tfspecs._types import Nest, Spec
 from tfspecs.agents._reverb_steps import StepChecker
 from tfspecs.agents._upstream import upstream
 from tfspecs.convert import to_tensor_spec
@@ -14,23 +15,33 @@ from tfspecs.nest import flatten
 from tfspecs.nest._interface import flatten_with_structure, join_path, map_leaves, without_wrappers
 
 _observers = upstream("replay_buffers.reverb_utils")
+_TrajectoryObserver: Any = _observers.ReverbAddTrajectoryObserver
+_SequenceObserver: Any = _observers.ReverbTrajectorySequenceObserver
+_EpisodeObserver: Any = _observers.ReverbAddEpisodeObserver
 
 #: The shortest wait that Reverb allows. The originals never wait for the server.
 _SERVER_TIMEOUT_SECONDS = 1
 
 
-def reverb_signature(specs: Any, sequence_length: int | None = None) -> Any:
+def reverb_signature(specs: Nest, sequence_length: int | None = None) -> Nest:
     """The `signature` of a `reverb.Table` whose items are sequences of steps of `specs`.
 
-    Each leaf is named by its path. `sequence_length=None` allows items of any length.
+    Each leaf is named by its path.
+
+    Args:
+        specs: the specs of one step. They must be dense, and of known rank.
+        sequence_length: how many steps an item has. None allows any number.
+
+    >>> reverb_signature({"x": tf.TensorSpec([3])}, sequence_length=2)
+    {'x': TensorSpec(shape=(2, 3), dtype=tf.float32, name='x')}
     """
 
-    def one(spec: Any) -> Any:
+    def require_dense(spec: Spec) -> Spec:
         if not isinstance(spec, tf.TensorSpec) or spec.shape.rank is None:
             raise ValueError("Reverb stores only dense tensors of known rank")
         return spec
 
-    structure, leaves = flatten_with_structure(map_leaves(one, to_tensor_spec(specs)))
+    structure, leaves = flatten_with_structure(map_leaves(require_dense, to_tensor_spec(specs)))
     return without_wrappers(structure).pack(
         [
             tf.TensorSpec([sequence_length, *spec.shape], spec.dtype, join_path(path) or None)
@@ -39,14 +50,14 @@ def reverb_signature(specs: Any, sequence_length: int | None = None) -> Any:
     )
 
 
-class _Checked:
+class _CheckedObserver:
     """Checks each step before the observer sees it, so that a wrong one sends nothing."""
 
     _py_client: Any
     _table_names: Sequence[str]
 
     def __init__(
-        self, *args: Any, spec: object = None, drop_extra_keys: bool = False, **kwargs: Any
+        self, *args: object, spec: object = None, drop_extra_keys: bool = False, **kwargs: object
     ) -> None:
         super().__init__(*args, **kwargs)
         self._step_checker = StepChecker(spec, drop_extra_keys)
@@ -70,7 +81,7 @@ class _Checked:
                 signature = getattr(tables[name], "signature", None)
                 leaves = flatten(signature)
                 if leaves and all(isinstance(leaf, tf.TensorSpec) for leaf in leaves):
-                    # Through the protobuf and back, a Trajectory regains its class.
+                    # Reverb gives plain namedtuples. Decoding restores TF-Agents' classes.
                     signature = ProtoDecoder(agents_class).decode(encode_proto(signature))
                     self._step_checker.add_signature(name, signature)
         self._next_request = None
@@ -87,18 +98,82 @@ class _Checked:
         self._step_checker.forget_first_step()
 
 
-class ReverbAddTrajectoryObserver(_Checked, _observers.ReverbAddTrajectoryObserver):  # type: ignore[name-defined]
-    """TF-Agents' observer, which raises SpecError for a step that does not fit.
+class ReverbAddTrajectoryObserver(_CheckedObserver, _TrajectoryObserver):
+    """TF-Agents' observer that writes sequences of steps within each episode.
 
-    It takes two more keywords: `spec`, the specs of one step, which must agree with the
-    table's signature; and `drop_extra_keys`. With neither a spec nor a signature, the first
-    step gives the spec.
+    A step that does not fit is a SpecError, and no part of it is sent. The observer takes
+    the arguments of TF-Agents' class, and two more keywords.
+
+    Args:
+        spec: the specs of one step, which must agree with the table's signature. With neither
+            a spec nor a signature, the first step gives the spec.
+        drop_extra_keys: ignore keys that the spec lacks.
+
+    >>> import reverb
+    >>> server = reverb.Server([reverb.Table.queue("steps", max_size=10)])
+    >>> spec = {"x": tf.TensorSpec([2])}
+    >>> observer = ReverbAddTrajectoryObserver(
+    ...     server.localhost_client(), "steps", sequence_length=2, spec=spec
+    ... )
+    >>> try:
+    ...     observer({"x": np.zeros(3, np.float32)})
+    ... except tfspecs.SpecError as error:
+    ...     print(error.report.faults[0].path)
+    ('x',)
+    >>> observer.close()
+    >>> server.stop()
     """
 
 
-class ReverbTrajectorySequenceObserver(_Checked, _observers.ReverbTrajectorySequenceObserver):  # type: ignore[name-defined]
-    """As `ReverbAddTrajectoryObserver`, across episodes and for any nest."""
+class ReverbTrajectorySequenceObserver(_CheckedObserver, _SequenceObserver):
+    """TF-Agents' observer that writes sequences of any nests, across episodes.
+
+    A step that does not fit is a SpecError, and no part of it is sent. The observer takes
+    the arguments of TF-Agents' class, and two more keywords.
+
+    Args:
+        spec: the specs of one step, which must agree with the table's signature. With neither
+            a spec nor a signature, the first step gives the spec.
+        drop_extra_keys: ignore keys that the spec lacks.
+
+    >>> import reverb
+    >>> server = reverb.Server([reverb.Table.queue("steps", max_size=10)])
+    >>> spec = {"x": tf.TensorSpec([2])}
+    >>> observer = ReverbTrajectorySequenceObserver(
+    ...     server.localhost_client(), "steps", sequence_length=2, spec=spec
+    ... )
+    >>> try:
+    ...     observer({"x": np.zeros(3, np.float32)})
+    ... except tfspecs.SpecError as error:
+    ...     print(error.report.faults[0].path)
+    ('x',)
+    >>> observer.close()
+    >>> server.stop()
+    """
 
 
-class ReverbAddEpisodeObserver(_Checked, _observers.ReverbAddEpisodeObserver):  # type: ignore[name-defined]
-    """As `ReverbAddTrajectoryObserver`, with one item an episode."""
+class ReverbAddEpisodeObserver(_CheckedObserver, _EpisodeObserver):
+    """TF-Agents' observer that writes each episode as one item.
+
+    A step that does not fit is a SpecError, and no part of it is sent. The observer takes
+    the arguments of TF-Agents' class, and two more keywords.
+
+    Args:
+        spec: the specs of one step, which must agree with the table's signature. With neither
+            a spec nor a signature, the first step gives the spec.
+        drop_extra_keys: ignore keys that the spec lacks.
+
+    >>> import reverb
+    >>> server = reverb.Server([reverb.Table.queue("steps", max_size=10)])
+    >>> spec = {"x": tf.TensorSpec([2])}
+    >>> observer = ReverbAddEpisodeObserver(
+    ...     server.localhost_client(), "steps", max_sequence_length=9, spec=spec
+    ... )
+    >>> try:
+    ...     observer({"x": np.zeros(3, np.float32)})
+    ... except tfspecs.SpecError as error:
+    ...     print(error.report.faults[0].path)
+    ('x',)
+    >>> observer.close()
+    >>> server.stop()
+    """

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
@@ -27,7 +25,7 @@ class StepChecker:
     def __init__(self, spec: object, drop_extra_keys: bool) -> None:
         self._spec = None if spec is None else to_tensor_spec(spec)
         self._drop_extra_keys = drop_extra_keys
-        #: For the spec and for each table, the gates of which the first step must pass one.
+        #: For the spec and for each table, some checkers. The first step must pass one of them.
         self._requirements: list[list[SpecChecker]] = (
             [] if spec is None else [[checker_for(self._spec)]]
         )
@@ -35,13 +33,16 @@ class StepChecker:
 
     def add_signature(self, table: str, signature: object) -> None:
         """Requires steps to fit a table's signature, with or without a time dim."""
-        readings = [remove_outer_dims(signature)] if _may_have_time_dim(signature) else []
+        candidates = [remove_outer_dims(signature)] if _may_have_time_dim(signature) else []
         # A `step_type` is one number, so a dim in front of it can only be time.
-        if not (readings and hasattr(signature, "step_type")) or self._spec is not None:
-            readings.append(signature)
-        checkers = list(map(checker_for, readings))
+        if not (candidates and hasattr(signature, "step_type")) or self._spec is not None:
+            candidates.append(signature)
+        checkers = list(map(checker_for, candidates))
         if self._spec is not None:
-            reports = [explain(_like(self._spec, g), g.nest, 0, bounds=False) for g in checkers]
+            reports = [
+                explain(_repacked(self._spec, checker), checker.nest, 0, bounds=False)
+                for checker in checkers
+            ]
             if not any(report.ok for report in reports):
                 raise report_error(
                     reports[0], f"The spec differs from the signature of table {table!r}"
@@ -60,7 +61,7 @@ class StepChecker:
             step = self._validate_by_any(step, checkers)
         structure, leaves = flatten_with_structure(step)
         step = without_wrappers(structure).pack(
-            [_own(as_array(x) if _is_scalar(x) else x) for x in leaves]
+            [_private_copy(as_array(x) if _is_scalar(x) else x) for x in leaves]
         )
         self._first_step = checker_for(spec_of(step))
         return step
@@ -82,12 +83,12 @@ class StepChecker:
             leaves = checker.validate(
                 step, 0, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
             ).leaves
-            return without_wrappers(checker.structure).pack(list(map(_own, leaves)))
+            return without_wrappers(checker.structure).pack(list(map(_private_copy, leaves)))
         # The step keeps its own classes, whose methods the observer calls, unless it has other
         # paths than the first step: Reverb would start new columns for those.
         if checker is self._first_step and structure.paths != checker.structure.paths:
             structure = checker.structure
-        copy = without_wrappers(checker.structure).pack(list(map(_own, leaves)))
+        copy = without_wrappers(checker.structure).pack(list(map(_private_copy, leaves)))
         return without_wrappers(structure).pack(
             checker.validate(copy, 0, cast=CastPolicy.LOSSLESS).leaves
         )
@@ -106,8 +107,8 @@ def _pairs_in_order(first: Structure, second: Structure) -> bool:
     return first.num_leaves == second.num_leaves and flat in (first.paths, second.paths)
 
 
-def _like(specs: object, checker: SpecChecker) -> object:
-    """`specs` in the gate's containers, if their leaves pair by position."""
+def _repacked(specs: object, checker: SpecChecker) -> object:
+    """`specs` in the checker's containers, if their leaves pair by position."""
     structure, leaves = flatten_with_structure(specs)
     return (
         without_wrappers(checker.structure).pack(leaves)
@@ -120,8 +121,8 @@ def _is_scalar(leaf: object) -> bool:
     return isinstance(leaf, SCALARS) and not isinstance(leaf, np.generic)
 
 
-def _own(leaf: Any) -> object:
-    """A leaf that cannot change. Reverb reads an array's bytes in this machine's order."""
+def _private_copy(leaf: object) -> object:
+    """A leaf that the caller cannot change, in the native byte order that Reverb assumes."""
     if type(leaf) is not np.ndarray:
         if isinstance(leaf, (np.generic, classes.EagerTensor, *SCALARS, *classes.SPARSE_OR_RAGGED)):
             return leaf

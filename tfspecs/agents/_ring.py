@@ -1,4 +1,4 @@
-"""The storage of `PyUniformReplayBuffer`: a ring of items that changes in whole steps.
+"""The storage of `PyUniformReplayBuffer`: a ring of items that is never left half written.
 
 The arrays and counters live where TF-Agents' class keeps them, since subclasses use them.
 """
@@ -10,11 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tfspecs._types import Array
 from tfspecs.agents._runs import Numbers, Runs
-
-Array = NDArray[Any]
 
 
 class Cell(Protocol):
@@ -23,7 +21,9 @@ class Cell(Protocol):
     array: Any
 
 
-class ArraySpec(Protocol):
+class LeafSpec(Protocol):
+    """An array spec whose shape is fully known."""
+
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
@@ -63,7 +63,7 @@ class Ring:
     def __init__(
         self,
         capacity: int,
-        specs: Sequence[ArraySpec],
+        specs: Sequence[LeafSpec],
         counters: Sequence[Cell],
         cells: Sequence[Cell],
     ) -> None:
@@ -92,7 +92,7 @@ class Ring:
             self._unfinished = change
             self._finish(change)
         except BaseException:
-            self._finish(change)  # It must be now: later, the caller may have reused its arrays.
+            self._finish(change)  # It cannot wait, since the caller may reuse its arrays.
             raise
 
     def _finish(self, change: _Change) -> None:

@@ -1,8 +1,9 @@
 """Saving and restoring a `Ring`, in the entries that TF-Agents' class has.
 
 Each entry is a `.npy` file. In version 2, the runs follow the count in `item_count` as a
-second one, where TF-Agents does not look. In version 1, `item_count` may be a vector: the
-count, then the first item and the batch size of each run.
+second `.npy` file, which TF-Agents does not read.
+In version 1, `item_count` may be a vector: the count, then the first item and the batch size of
+each run.
 
 An array of objects is `_TEXTS` and three `.npy` files: which elements are `str`, the
 length of each in bytes, and all those bytes. Nothing is pickled.
@@ -20,16 +21,16 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._types import Path
+from tfspecs._types import Array, Path
 from tfspecs.agents._checkpoint_layout import (
     Layout,
     SavedObject,
     StoredLeaf,
-    refusal,
+    mismatch_error,
     saved_order,
     stored_path,
 )
-from tfspecs.agents._ring import Array, Counters, Ring
+from tfspecs.agents._ring import Counters, Ring
 from tfspecs.agents._runs import Runs
 from tfspecs.nest._interface import show_path
 
@@ -42,7 +43,7 @@ class RingCheckpoint:
 
     Args:
         ring: the storage.
-        lock: what every user of the ring holds.
+        lock: the lock that every user of the ring holds.
         paths: the path of each leaf.
         counters: the cells of `COUNTERS`, the first of which TensorFlow saves first.
     """
@@ -58,7 +59,7 @@ class RingCheckpoint:
         self._cells: list[Any] = [*counters, *ring.cells]
         self._saving = threading.local()
         leaves = [
-            StoredLeaf(stored_path(path), _name(spec.dtype), tuple(map(int, spec.shape)))
+            StoredLeaf(stored_path(path), _dtype_name(spec.dtype), tuple(map(int, spec.shape)))
             for path, spec in zip(paths, ring.specs)
         ]
         self.layout = Layout(leaves, {"capacity": ring.capacity})
@@ -94,32 +95,32 @@ class RingCheckpoint:
             leaves.append(leaf)
         entries = [entry for entry in counters if entry]
         if len(entries) != len(COUNTERS):
-            raise refusal("it is of another kind of object")
+            raise mismatch_error("it is of another kind of object")
         arrays = [_decode_array(leaf.read_bytes()) for leaf in leaves]
         order = saved_order(saved.layout() or self._layout_of(arrays), self.layout)
         state = _decode_counters(*(entry.read_bytes() for entry in entries))
         capacity = self._ring.capacity
         if not (0 <= state.size <= capacity and 0 <= state.head < capacity):
-            raise refusal(f"its {state.size} items do not fit a capacity of {capacity}")
+            raise mismatch_error(f"its {state.size} items do not fit a capacity of {capacity}")
         with self._lock:
             self._ring.replace(state, [arrays[index] for index in order])
         for entry, cell in zip([*entries, *(leaves[index] for index in order)], self._cells):
             entry.mark_restored(cell)
 
     def _layout_of(self, arrays: list[Array]) -> Layout:
-        """What a checkpoint without a layout shows of one. An unused array shows nothing."""
+        """Infers the layout of a checkpoint that has none. An unused array tells nothing."""
         leaves, sizes = [StoredLeaf(None, None, None)] * len(arrays), {}
         for index, (array, spec) in enumerate(zip(arrays, self._ring.specs)):
             if array.ndim:
                 # Text is stored as wide as it needs to be, if its spec names no width.
                 has_any_width = array.dtype.kind == spec.dtype.kind and not spec.dtype.itemsize
                 dtype = spec.dtype if has_any_width else array.dtype
-                leaves[index] = StoredLeaf(None, _name(dtype), array.shape[1:])
+                leaves[index] = StoredLeaf(None, _dtype_name(dtype), array.shape[1:])
                 sizes["capacity"] = len(array)
         return Layout(leaves, sizes)
 
 
-def _name(dtype: np.dtype[Any]) -> str:
+def _dtype_name(dtype: np.dtype[Any]) -> str:
     return dtype.str[1:] if dtype.kind in "SU" else dtype.name
 
 

@@ -2,7 +2,7 @@
 
 Items are numbered in the order of their arrival. A *run* is a stretch of batches of one
 size. Within a run of size B, the step after item `i` of the same environment is item
-`i + B`. Nothing links one run to the next. A *window* is some steps in a row.
+`i + B`. Nothing links one run to the next. A *window* is a sequence of consecutive steps.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _MOST_WINDOW_LENGTHS = 16
 
 
 class Runs:
-    """The first item and the batch size of each run. `followed_by` leaves it as it is.
+    """The first item and the batch size of each run. `followed_by` returns a new object.
 
     Args:
         table: a row of first items and a row of batch sizes, with room for more runs.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import tf
+from tfspecs._types import Array, Nest, Spec
 from tfspecs.checks import SpecError, conform
 from tfspecs.checks._interface import checker_for, report_error
 from tfspecs.convert import to_array_spec, to_tensor_spec
@@ -18,7 +19,7 @@ from tfspecs.nest._interface import are_alike, flatten_with_structure
 
 
 class SpaceValues:
-    """Makes new arrays, of a space's dtypes, from whatever stands for its values.
+    """Makes new arrays, of a space's dtypes, from any value that the space accepts.
 
     Bounds are not checked: many environments step a little outside their spaces.
 
@@ -36,33 +37,33 @@ class SpaceValues:
         self._unbounded = map_structure(lambda s: tf.TensorSpec(s.shape, s.dtype), self.specs)
         self._checker = checker_for(self._unbounded)
         self._dtypes = [spec.dtype for spec in flatten(self.specs)]
-        self._forms = list(map(self._form, flatten(space)))
+        self._forms = list(map(self._converter_for, flatten(space)))
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_gate"}
+        return {name: value for name, value in vars(self).items() if name != "_checker"}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self._checker = checker_for(self._unbounded)
 
-    def for_agent(self, values: Any) -> Any:
+    def for_agent(self, values: Nest) -> Nest:
         """`values` as a nest of new arrays that fit the specs."""
         return self._checker.structure.pack(self._arrays(values))
 
-    def for_environment(self, values: Any) -> Any:
+    def for_environment(self, values: Nest) -> Nest:
         """A copy of `values`, in the types that the space's own `sample` gives."""
         arrays = self._arrays(values)
         return self._checker.structure.pack([form(x) for form, x in zip(self._forms, arrays)])
 
-    def _form(self, space: Any) -> Callable[[np.ndarray], object]:
+    def _converter_for(self, space: object) -> Callable[[Array], object]:
         if isinstance(space, self._discrete):
             return _as_scalar
         return _as_text if isinstance(space, self._text) else np.asarray
 
-    def _arrays(self, values: Any) -> list[np.ndarray]:
+    def _arrays(self, values: Nest) -> list[Array]:
         leaves = self._fitting_leaves(values)
         if leaves is None:
-            values = self._read(self._space, values)
+            values = self._normalized(self._space, values)
             leaves = self._fitting_leaves(values)
         if leaves is None:
             try:
@@ -74,7 +75,7 @@ class SpaceValues:
         # These are copies, because either side may write over an array that it has handed on.
         return list(map(np.array, leaves, self._dtypes))
 
-    def _fitting_leaves(self, values: Any) -> list[Any] | None:
+    def _fitting_leaves(self, values: Nest) -> list[object] | None:
         structure, leaves = flatten_with_structure(values)
         fits = (
             are_alike(self._checker.structure, structure)
@@ -82,17 +83,17 @@ class SpaceValues:
         )
         return leaves if fits else None
 
-    def _read(self, space: Any, value: Any) -> Any:
+    def _normalized(self, space: Any, value: Nest) -> Nest:
         """`value` in the containers and dtypes of the specs. What does not fit stays as it is."""
         if isinstance(space, self._dict):
             if not isinstance(value, Mapping) or not all(key in value for key in space.spaces):
                 return value
-            return {key: self._read(inner, value[key]) for key, inner in space.spaces.items()}
+            return {key: self._normalized(inner, value[key]) for key, inner in space.spaces.items()}
         if isinstance(space, self._tuple):
             has_items = isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) > 0
             if not has_items or len(value) != len(space.spaces):
                 return value
-            return tuple(map(self._read, space.spaces, value))
+            return tuple(map(self._normalized, space.spaces, value))
         if isinstance(space, self._text):
             return str.__str__(value) if isinstance(value, str) else value
         try:
@@ -102,28 +103,28 @@ class SpaceValues:
         return array.reshape(()) if isinstance(space, self._discrete) and array.size == 1 else array
 
 
-def _numbers(space: Any, value: Any) -> np.ndarray:
+def _numbers(space: Any, value: object) -> Array:
     """`value` in the space's dtype, or a ValueError if that does more than round floats."""
     is_array = isinstance(value, (np.ndarray, np.generic)) or hasattr(value, "__array__")
     # A list is held as objects, so that one float in it does not round its large integers.
-    found = np.asarray(value) if is_array else np.array(value, object)
-    if found.dtype.kind == "O":
-        if any(isinstance(element, (str, bytes)) for element in found.flat):
+    given = np.asarray(value) if is_array else np.array(value, object)
+    if given.dtype.kind == "O":
+        if any(isinstance(element, (str, bytes)) for element in given.flat):
             return _numerals(space, value)
-        if any(isinstance(element, complex) for element in found.flat):
-            found = found.astype(complex)
-    if found.dtype.kind == "c" and not found.imag.any():
-        found = found.real
-    if found.dtype.kind in "biufO" or np.can_cast(found.dtype, space.dtype):
+        if any(isinstance(element, complex) for element in given.flat):
+            given = given.astype(complex)
+    if given.dtype.kind == "c" and not given.imag.any():
+        given = given.real
+    if given.dtype.kind in "biufO" or np.can_cast(given.dtype, space.dtype):
         with np.errstate(all="ignore"):
-            array = found.astype(space.dtype)
+            array = given.astype(space.dtype)
         is_kept = np.isfinite(array) if array.dtype.kind == "f" else False
-        if np.all(is_kept) or np.all(is_kept | (array == found)):
+        if np.all(is_kept) or np.all(is_kept | (array == given)):
             return array
     raise ValueError("the space's dtype cannot hold the value")
 
 
-def _numerals(space: Any, value: Any) -> np.ndarray:
+def _numerals(space: Any, value: object) -> Array:
     """Numbers that are written as text, which a `Box` contains."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A Box warns of every value that is not an array.
@@ -132,14 +133,14 @@ def _numerals(space: Any, value: Any) -> np.ndarray:
     return np.array(value, space.dtype)
 
 
-def _without_bool_bounds(spec: Any) -> Any:
+def _without_bool_bounds(spec: Any) -> Spec:
     """TF-Agents' array specs cannot bound a bool."""
     return tf.TensorSpec(spec.shape, spec.dtype, spec.name) if spec.dtype == tf.bool else spec
 
 
-def _as_scalar(array: np.ndarray) -> object:
+def _as_scalar(array: Array) -> object:
     return array[()]
 
 
-def _as_text(array: np.ndarray) -> str:
+def _as_text(array: Array) -> str:
     return str.__str__(tf.compat.as_text(array.item()))  # `str` would drop NumPy's trailing NULs.

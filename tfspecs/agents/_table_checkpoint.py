@@ -13,11 +13,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tfspecs._tensorflow import tf
+from tfspecs._types import Tensor
 from tfspecs.agents._checkpoint_layout import (
     Layout,
     SavedObject,
     StoredLeaf,
-    refusal,
+    mismatch_error,
     saved_order,
 )
 
@@ -33,14 +34,14 @@ class EagerAccess:
         self.lock = threading.RLock()
         self.adding_threads: set[int] = set()
         self._saving = threading.local()
-        self._variables: Sequence[Any] = ()
+        self._variables: Sequence[Tensor] = ()
 
     def note_add(self) -> None:
         if len(self.adding_threads) < 2:
             self.adding_threads.add(threading.get_ident())
 
     def prepare_to_save(self, variables: Sequence[Any]) -> None:
-        """Makes the variables save values of one moment. TensorFlow asks for the first first."""
+        """Makes the variables save values of one moment. TensorFlow saves them in this order."""
         self._variables = variables
         for index, variable in enumerate(variables):
             # The references are weak so that dropping a buffer frees its memory at once.
@@ -48,8 +49,8 @@ class EagerAccess:
                 _saved_value, weakref.ref(self), weakref.ref(variable), index
             )
 
-    def copied_value(self, index: int) -> Any:
-        """None if no other thread adds, since the copy takes as much memory as the buffer."""
+    def copied_value(self, index: int) -> Tensor | None:
+        """A variable's copy, or None if no other thread adds: copies double the memory."""
         if index == 0:
             self._saving.values = {}
             if tf.executing_eagerly() and self.adding_threads - {threading.get_ident()}:
@@ -60,21 +61,21 @@ class EagerAccess:
 
 def _saved_value(
     access: weakref.ref[EagerAccess], variable: weakref.ref[Any], index: int
-) -> dict[str, Any]:
+) -> dict[str, object]:
     owner, source = access(), variable()
     value = None if owner is None else owner.copied_value(index)
     entries = type(source)._serialize_to_tensors(source)  # type: ignore[union-attr]
     return entries if value is None else dict.fromkeys(entries, value)
 
 
-def restore_table(saved: SavedObject, table: Any, own: Layout) -> None:
+def restore_table(saved: SavedObject, table: object, own: Layout) -> None:
     """Restores the data table of the buffer `saved`, or raises before it changes anything."""
     layout, slots = saved.layout(), saved.find("_data_table", "_slot2storage_map")
     variables = list(getattr(table, "_slot2storage_map", {}).values())
     if slots is None or len(variables) != len(own.leaves):
         # A table of another design restores itself, and may do so by position.
         if layout and saved_order(layout, own) != list(range(len(own.leaves))):
-            raise refusal("its leaves are in another order")
+            raise mismatch_error("its leaves are in another order")
         return
     leaves = list(slots.children.values())
     layout = layout or _layout_of(leaves, saved.find("_data_table", "_storage"), own, variables)
@@ -83,23 +84,23 @@ def restore_table(saved: SavedObject, table: Any, own: Layout) -> None:
 
 
 def _layout_of(
-    leaves: list[SavedObject], storage: SavedObject | None, own: Layout, variables: list[Any]
+    leaves: list[SavedObject], storage: SavedObject | None, own: Layout, variables: list[Tensor]
 ) -> Layout:
-    """What a checkpoint without a layout shows of one. It has keys for common containers."""
+    """Infers the layout of a checkpoint that has none. Only common containers give paths."""
     wanted = {leaf.path for leaf in own.leaves}
     paths: dict[int, tuple[str, ...]] = {}
     for path, number in _paths_in(storage) if storage else ():
         if number not in paths or path in wanted:  # A namedtuple has names and indexes.
             paths[number] = path
-    found, sizes = [], {}
+    stored, sizes = [], {}
     for leaf in leaves:
         dtype, (sizes["capacity"], *shape) = leaf.dtype_and_shape()
-        found.append(StoredLeaf(paths.get(leaf.number), dtype, tuple(shape)))
+        stored.append(StoredLeaf(paths.get(leaf.number), dtype, tuple(shape)))
     held = [(variable.dtype.name, tuple(variable.shape[1:])) for variable in variables]
     if held != [(leaf.dtype, leaf.shape) for leaf in own.leaves]:
         # This table stores its leaves in another form, which the spec does not describe.
-        found = [StoredLeaf(leaf.path, None, None) for leaf in found]
-    return Layout(found, sizes)
+        stored = [StoredLeaf(leaf.path, None, None) for leaf in stored]
+    return Layout(stored, sizes)
 
 
 def _paths_in(saved: SavedObject) -> Iterator[tuple[tuple[str, ...], int]]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import copy
 import types
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Nest, Tensor
 from tfspecs.agents._buffer_items import require_fixed_shapes
 from tfspecs.agents._checkpoint_layout import (
     CheckedRestore,
@@ -32,18 +34,29 @@ _WRITE_HOOKS = ("_increment_last_id", "_get_rows_for_id")
 
 @unconverted
 class TFUniformReplayBuffer(CheckedRestore, _Base):
-    """TF-Agents' class, with the same variables. Checkpoints pass both ways with it.
+    """TF-Agents' `TFUniformReplayBuffer`, which checks a whole item before it writes any of it.
 
-    `add_batch` checks a whole item before it writes any of it, and raises SpecError for a
-    wrong key, shape or batch size, or a cast that could lose something. From Python it is
-    one call of a traced function, unless a `table_fn` or a subclass takes part in the write.
-    `drop_extra_keys=True` ignores keys that the spec lacks.
+    A wrong key, shape or batch size, or a cast that could lose something, is a SpecError.
+    From Python, `add_batch` is one call of a traced function, unless a `table_fn` or a
+    subclass takes part in the write. Each of the two classes can restore the other's
+    checkpoints. Arguments that are not listed here are as in TF-Agents.
+
+    Args:
+        data_spec: the nest of specs for one item.
+        batch_size: how many environments give one item each to every `add_batch`.
+        max_length: how many items to keep of each environment.
+        drop_extra_keys: ignore keys that the spec lacks.
+
+    >>> buffer = TFUniformReplayBuffer({"x": tf.TensorSpec([2])}, batch_size=4, max_length=10)
+    >>> buffer.add_batch({"x": np.ones((4, 2), np.float32)})
+    >>> int(buffer.num_frames())
+    4
     """
 
     _GUARDED = ("_data_table", "_id_table", "_last_id")
 
     @with_arguments_of(_Base)
-    def __init__(self, *args: Any, drop_extra_keys: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *args: object, drop_extra_keys: bool = False, **kwargs: object) -> None:
         data_spec = args[0] if args else kwargs.get("data_spec", _original.gin.REQUIRED)
         validator = None
         if data_spec is not _original.gin.REQUIRED:
@@ -55,7 +68,8 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
                 kwargs["data_spec"] = data_spec
         try:
             super().__init__(*args, **kwargs)
-        finally:  # This also explains a failure. A table of another design may take any leaf.
+        finally:
+            # If the parent failed on a spec, this names the leaf. Other tables may take any leaf.
             if vars(self).get("_table_fn") is _original.table.Table:
                 require_fixed_shapes(self._data_spec)
         size = tf.get_static_value(self._batch_size)
@@ -73,16 +87,16 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             and all(getattr(type(self), name) is getattr(_Base, name) for name in _WRITE_HOOKS)
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # A copy must write to its own variables.
         return {**vars(self), "_writer": None, "_access": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         self.__dict__.update(state, _access=EagerAccess())
 
     def _stored_layout(self) -> Layout:
         leaves = [
-            StoredLeaf(stored_path(path), leaf.dtype.name, leaf.shape or ())
+            StoredLeaf(stored_path(path), leaf.dtype and leaf.dtype.name, leaf.shape or ())
             for path, leaf in zip(
                 self._validator.structure.paths, self._validator.checker.described
             )
@@ -92,18 +106,20 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             sizes["batch_size"] = self._outer[0]
         return Layout(leaves, sizes)
 
-    def _trackable_children(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def _trackable_children(
+        self, save_type: str = "checkpoint", **kwargs: object
+    ) -> dict[str, object]:
         is_plain = self._table_fn is _original.table.Table
         is_distributed = isinstance(self._last_id, tf.distribute.DistributedValues)
         if is_plain and self._access.adding_threads and not is_distributed:
             tables = [*self._id_table.variables(), *self._data_table.variables()]
             self._access.prepare_to_save([self._last_id, *tables])
-        return super()._trackable_children(*args, **kwargs)
+        return super()._trackable_children(save_type, **kwargs)
 
     def _restore_leaves(self, saved: SavedObject) -> None:
         restore_table(saved, self._data_table, self._stored_layout())
 
-    def _restore_guarded(self, child_position: Any) -> None:
+    def _restore_guarded(self, child_position: object) -> None:
         with self._access.lock:
             super()._restore_guarded(child_position)
 
@@ -111,7 +127,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         if self._writer is None:
             buffer = weakref.ref(self)  # So that dropping a buffer frees its memory at once.
 
-            def write(items: Any) -> tuple[()]:
+            def write(items: Nest) -> tuple[()]:
                 _Base._add_batch(buffer(), items)
                 return ()
 
@@ -121,11 +137,11 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             )
         return self._writer
 
-    def add(self, item: Any) -> Any:
+    def add(self, item: Nest) -> object:
         """Adds one unbatched item, to a buffer of batch size 1."""
         return self.add_batch(self._validator.as_batch(item))
 
-    def _add_batch(self, items: Any) -> Any:
+    def _add_batch(self, items: Nest) -> object:
         if self._takes_scalars and all(describe(leaf).shape == () for leaf in flatten(items)):
             items = self._validator.as_batch(items)
         leaves, _, assertions = self._validator.validate(items, self._outer)
@@ -142,26 +158,26 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         with tf.control_dependencies([written]):  # A `tf.function` cannot return an op.
             return tf.constant(True)
 
-    def _get_next(self, *args: Any, **kwargs: Any) -> Any:
+    def _get_next(self, *args: object, **kwargs: object) -> Nest:
         with self._access.lock:
             return super()._get_next(*args, **kwargs)
 
-    def _gather_all(self) -> Any:
+    def _gather_all(self) -> Nest:
         with self._access.lock:
             return super()._gather_all()
 
-    def _clear(self, clear_all_variables: bool = False) -> Any:
+    def _clear(self, clear_all_variables: bool = False) -> object:
         with self._access.lock:
             return super()._clear(clear_all_variables)
 
-    def _single_deterministic_pass_dataset(self, *args: Any, **kwargs: Any) -> Any:
-        """The original's pass, which reads other environments' rows once it has wrapped around."""
+    def _single_deterministic_pass_dataset(self, *args: object, **kwargs: object) -> Iterable[Nest]:
+        """TF-Agents' pass, corrected: once the buffer wraps, it reads the wrong rows."""
         view = copy.copy(self)
         view.__dict__["_data_table"] = types.SimpleNamespace(read=self._read_in_own_rows)
         original: Any = super(TFUniformReplayBuffer, view)
         return original._single_deterministic_pass_dataset(*args, **kwargs)
 
-    def _read_in_own_rows(self, rows: Any) -> Any:
+    def _read_in_own_rows(self, rows: Tensor) -> Nest:
         """Reads `environment * max_length + id`, with the id wrapped within its environment."""
         length = tf.cast(self._max_length, tf.int64)
         oldest = tf.maximum(self._get_last_id() + 1 - length, 0)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from tfspecs import _imports
 
-_F = TypeVar("_F", bound=Callable[..., Any])
+_F = TypeVar("_F", bound=Callable[..., object])
 
 _TESTED = "0.19."
 _ADVICE = (

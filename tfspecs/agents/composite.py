@@ -1,20 +1,26 @@
-"""`tf_agents.utils.composite`: operations that take dense and sparse tensors alike."""
+"""`tf_agents.utils.composite`: operations that take dense and sparse tensors alike.
+
+>>> squeeze(tf.sparse.from_dense([[0, 7]]), 0).shape
+TensorShape([2])
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from tfspecs._tensorflow import classes, is_tensor, tensor_if_array, tf, unconverted
+from tfspecs._tensorflow import classes, is_tensor, private, tensor_if_array, tf, unconverted
+from tfspecs._types import Operand, Size, Tensor
 from tfspecs.checks._interface import assertion
-from tfspecs.specs._interface import expand_sparse, size_vector, sizes_of, sparse_tensor
+from tfspecs.specs._interface import expand_sparse, size_vector, sparse_tensor
 
 __all__ = ["expand_dims", "reshape", "shape", "slice_from", "slice_to", "squeeze"]
 
 
 @unconverted
-def shape(tensor: Any) -> Any:
+def shape(tensor: Operand) -> Tensor:
     """The shape as an int64 tensor."""
-    if isinstance(tensor, tf.SparseTensor):
+    if isinstance(tensor, classes.SparseTensor):
         return tensor.dense_shape
     if isinstance(tensor, tf.Tensor) and tf.executing_eagerly():
         return tf.raw_ops.Shape(input=tensor, out_type=tf.int64)
@@ -22,22 +28,23 @@ def shape(tensor: Any) -> Any:
 
 
 @unconverted
-def reshape(t: Any, shape: Any) -> Any:
+def reshape(t: Operand, shape: Sequence[Size] | Tensor) -> Operand:
     """`tf.reshape` or `tf.sparse.reshape`."""
-    if isinstance(t, tf.SparseTensor):
+    if isinstance(t, classes.SparseTensor):
         return tf.sparse.reshape(t, shape)
     if isinstance(t, tf.Tensor) and tf.executing_eagerly():
-        is_plain = type(shape) in (list, tuple) and all(type(size) is int for size in shape)
-        return tf.raw_ops.Reshape(tensor=t, shape=size_vector(shape) if is_plain else shape)
+        if isinstance(shape, (list, tuple)) and all(type(size) is int for size in shape):
+            shape = size_vector(shape)
+        return tf.raw_ops.Reshape(tensor=t, shape=shape)
     return tf.reshape(tensor_if_array(t), shape)
 
 
 @unconverted
-def squeeze(t: Any, axis: Any) -> Any:
+def squeeze(t: Operand, axis: int) -> Operand:
     """`t` without `axis`, which must have size 1."""
-    if isinstance(t, tf.RaggedTensor):
+    if isinstance(t, classes.RaggedTensor):
         return tf.squeeze(t, [axis])
-    if not isinstance(t, tf.SparseTensor):
+    if not isinstance(t, classes.SparseTensor):
         return tf.raw_ops.Squeeze(input=tensor_if_array(t), axis=[axis])
     axis = _axis(axis, t.shape.rank)
     size = t.dense_shape[axis] if t.shape[axis] is None else t.shape[axis]
@@ -52,11 +59,11 @@ def squeeze(t: Any, axis: Any) -> Any:
 
 
 @unconverted
-def expand_dims(t: Any, axis: Any) -> Any:
+def expand_dims(t: Operand, axis: int) -> Operand:
     """`t` with a new axis of size 1."""
-    if isinstance(t, tf.RaggedTensor):
+    if isinstance(t, classes.RaggedTensor):
         return tf.expand_dims(t, axis)
-    if not isinstance(t, tf.SparseTensor):
+    if not isinstance(t, classes.SparseTensor):
         return tf.raw_ops.ExpandDims(input=tensor_if_array(t), axis=axis)
     if is_tensor(axis):
         raise NotImplementedError("Can only expand_dims of a SparseTensor on a static axis")
@@ -64,13 +71,13 @@ def expand_dims(t: Any, axis: Any) -> Any:
 
 
 @unconverted
-def slice_from(tensor: Any, axis: int, start: Any) -> Any:
+def slice_from(tensor: Operand, axis: int, start: Size) -> Operand:
     """`tensor[..., start:, ...]` along `axis`, by Python's rules for a slice."""
     return _slice(tensor, axis, slice(start, None))
 
 
 @unconverted
-def slice_to(tensor: Any, axis: int, end: Any) -> Any:
+def slice_to(tensor: Operand, axis: int, end: Size) -> Operand:
     """`tensor[..., :end, ...]` along `axis`, by Python's rules for a slice."""
     return _slice(tensor, axis, slice(None, end))
 
@@ -83,11 +90,13 @@ def _axis(axis: int, rank: int | None) -> int:
     return axis % rank
 
 
-def _slice(tensor: Any, axis: int, span: slice) -> Any:
+def _slice(tensor: Any, axis: int, span: slice) -> Operand:
     axis = _axis(axis, len(tensor.shape))
     cut = span.start if span.stop is None else span.stop
-    if type(tensor) is classes.EagerTensor and type(cut) is int:  # Indexing spends long on masks.
-        sizes = sizes_of(tensor)
+    if (
+        type(tensor) is classes.EagerTensor and type(cut) is int
+    ):  # The raw op is faster than indexing.
+        sizes = list(private.eager_shape(tensor))
         kept = range(sizes[axis])[span]
         begin, sizes[axis] = [0] * len(sizes), len(kept)
         begin[axis] = kept.start

@@ -1,17 +1,22 @@
-"""`tf_agents.specs.tensor_spec`, less its v1 placeholder helpers.
+"""`tf_agents.specs.tensor_spec`, without its v1 placeholder helpers.
 
 docs/tf-agents.md lists where these differ from the originals.
+
+>>> add_outer_dim(tfspecs.ArraySpec([3], np.int32), 8)
+TensorSpec(shape=(8, 3), dtype=tf.int32, name=None)
 """
 
 from __future__ import annotations
 
 import os as _os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as _np
 from google.protobuf import text_format as _text_format
 
 from tfspecs._tensorflow import private, tf, unconverted
+from tfspecs._types import Array, Nest, Operand, Size, Spec, Tensor
 from tfspecs.agents import _sampling
 from tfspecs.convert._interface import array_spec_of
 from tfspecs.formats._interface import (
@@ -23,11 +28,11 @@ from tfspecs.formats._interface import (
     write_pbtxt,
 )
 from tfspecs.nest._interface import map_leaves
+from tfspecs.specs import ArraySpec as _ArraySpec
 from tfspecs.specs._interface import (
     OuterDims,
     as_type_spec,
     bounds_of,
-    dims,
     dtype_of,
     is_spec,
     sample_tensor,
@@ -65,7 +70,7 @@ _TypeSpec, _DType = tf.TypeSpec, tf.DType
 
 
 @unconverted
-def is_bounded(spec: Any) -> bool:
+def is_bounded(spec: object) -> bool:
     """Whether `spec` is a spec with a minimum and a maximum."""
     return type(spec) is BoundedTensorSpec or (
         hasattr(spec, "minimum")
@@ -76,19 +81,19 @@ def is_bounded(spec: Any) -> bool:
 
 
 @unconverted
-def is_discrete(spec: Any) -> bool:
+def is_discrete(spec: object) -> bool:
     """Whether the dtype is an integer."""
     return _dtype(spec).is_integer
 
 
 @unconverted
-def is_continuous(spec: Any) -> bool:
+def is_continuous(spec: object) -> bool:
     """Whether the dtype is a float."""
     return _dtype(spec).is_floating
 
 
-def _dtype(spec: Any) -> Any:
-    dtype = getattr(spec, "dtype", spec)
+def _dtype(spec: object) -> Any:
+    dtype: Any = getattr(spec, "dtype", spec)
     if type(dtype) is _DType:
         return dtype
     dtype = _np.dtype(dtype)
@@ -97,12 +102,12 @@ def _dtype(spec: Any) -> Any:
 
 
 @unconverted
-def from_spec(spec: Any) -> Any:
+def from_spec(spec: Nest) -> Nest:
     """A nest of array or tensor specs as tensor specs."""
     return map_leaves(_from_spec, spec)
 
 
-def _from_spec(spec: Any) -> Any:
+def _from_spec(spec: Spec) -> Spec:
     if type(spec) is TensorSpec or isinstance(spec, _TypeSpec):
         return spec
     if not (is_bounded(spec) or is_spec(spec)):
@@ -111,109 +116,121 @@ def _from_spec(spec: Any) -> Any:
 
 
 @unconverted
-def to_array_spec(tensor_spec: Any) -> Any:
+def to_array_spec(tensor_spec: Nest) -> Nest:
     """A nest of array or tensor specs as array specs."""
     return map_leaves(_with_given_bounds, tensor_spec)
 
 
-def _with_given_bounds(spec: Any) -> Any:
+def _with_given_bounds(spec: Spec) -> Spec:
     """An array spec whose bounds keep their shapes, since programs read a scalar as one."""
-    converted, bounds = array_spec_of(spec), bounds_of(spec)
+    converted: Any = array_spec_of(spec)
+    bounds = bounds_of(spec)
     if converted is spec or bounds is None or not hasattr(converted, "minimum"):
         return converted
     return type(converted)(converted.shape, converted.dtype, *bounds, name=converted.name)
 
 
 @unconverted
-def to_nest_array_spec(nest_array_spec: Any) -> Any:
-    """`to_array_spec`."""
+def to_nest_array_spec(nest_array_spec: Nest) -> Nest:
+    """Another name for `to_array_spec`."""
     return to_array_spec(nest_array_spec)
 
 
 @unconverted
-def sample_bounded_spec(spec: Any, seed: Any = None, outer_dims: Any = None) -> Any:
+def sample_bounded_spec(
+    spec: Spec, seed: int | Tensor | None = None, outer_dims: Sequence[Size] | Tensor | None = None
+) -> Operand:
     """A random tensor within one spec's bounds. `seed` is an op seed."""
     outer, stream = OuterDims(outer_dims), _sampling.stream_for(seed)
-    return sample_tensor(spec, _sampling.narrowed(spec), outer, stream)
+    return sample_tensor(spec, _sampling.sampling_bounds(spec), outer, stream)
 
 
 @unconverted
 def sample_spec_nest(
-    structure: Any, seed: Any = None, outer_dims: Any = (), minimum: Any = None, maximum: Any = None
-) -> Any:
+    structure: Nest,
+    seed: int | Tensor | None = None,
+    outer_dims: Sequence[Size] | Tensor | None = (),
+    minimum: float | Array | None = None,
+    maximum: float | Array | None = None,
+) -> Nest:
     """Random tensors within the specs' bounds, and within `minimum` and `maximum`."""
     outer, stream = OuterDims(outer_dims), _sampling.stream_for(seed, "sample_spec_nest")
 
-    def one(spec: Any) -> Any:
+    def sample_leaf(spec: Spec) -> Operand:
         if not isinstance(spec, _TypeSpec) or not is_spec(spec):
             raise TypeError(f"Spec type not supported: {type(spec).__name__}")
-        bounds = _sampling.narrowed(spec, minimum, maximum)
-        if spec.dtype in (tf.int32, tf.int64) and isinstance(spec, TensorSpec):
+        bounds = _sampling.sampling_bounds(spec, minimum, maximum)
+        if bounds and spec.dtype in (tf.int32, tf.int64) and isinstance(spec, TensorSpec):
             # TF-Agents' tests require that these dtypes' greatest value is never drawn.
-            low, high = bounds
+            low, high = map(_np.asarray, bounds)
             bounds = low, high - ((high == spec.dtype.max) & (low < high)).astype(high.dtype)
         return sample_tensor(spec, bounds, outer, stream)
 
-    return map_leaves(one, structure)
+    return map_leaves(sample_leaf, structure)
 
 
 @unconverted
-def zero_spec_nest(specs: Any, outer_dims: Any = None) -> Any:
+def zero_spec_nest(specs: Nest, outer_dims: Sequence[Size] | Tensor | None = None) -> Nest:
     """Zeros for dense tensor specs. `tfspecs.zeros` takes every kind."""
     outer = OuterDims(outer_dims)
 
-    def one(spec: Any) -> Any:
-        if not isinstance(spec, TensorSpec):  # TF-Agents' tests require this refusal.
+    def zero_leaf(spec: Spec) -> Operand:
+        if not isinstance(spec, TensorSpec):  # TF-Agents' tests require this error.
             raise NotImplementedError(
                 f"Spec type not supported: {type(spec).__name__}; use tfspecs.zeros"
             )
         return zero_tensor(spec, outer)
 
-    return map_leaves(one, specs)
+    return map_leaves(zero_leaf, specs)
+
+
+def _converted(spec: Spec) -> Spec:
+    """The spec algebra keeps an `ArraySpec` in its class, but these functions give tensor specs."""
+    return as_type_spec(spec) if isinstance(spec, _ArraySpec) else spec
 
 
 @unconverted
-def add_outer_dims_nest(specs: Any, outer_dims: Any) -> Any:
+def add_outer_dims_nest(specs: Nest, outer_dims: Sequence[int | None]) -> Nest:
     """The specs with `outer_dims`, a tuple or a list, in front of each shape."""
     if not isinstance(outer_dims, (tuple, list)):
         raise ValueError(f"outer_dims must be a tuple or list, not {type(outer_dims).__name__}")
-    outer = dims(tf.TensorShape(outer_dims))
-    return map_leaves(lambda spec: with_outer_dims(spec, outer), specs)
+    outer = tuple(tf.TensorShape(outer_dims).as_list())
+    return map_leaves(lambda spec: with_outer_dims(_converted(spec), outer), specs)
 
 
 @unconverted
-def add_outer_dim(specs: Any, dim: Any = None) -> Any:
+def add_outer_dim(specs: Nest, dim: int | None = None) -> Nest:
     """The specs with one more dim in front."""
     return add_outer_dims_nest(specs, (dim,))
 
 
 @unconverted
-def with_dtype(specs: Any, dtype: Any) -> Any:
+def with_dtype(specs: Nest, dtype: object) -> Nest:
     """The specs with another dtype, and their bounds clipped to it."""
     dtype = tf.as_dtype(dtype)
-    return map_leaves(lambda spec: with_other_dtype(spec, dtype), specs)
+    return map_leaves(lambda spec: with_other_dtype(_converted(spec), dtype), specs)
 
 
 @unconverted
-def remove_outer_dims_nest(specs: Any, num_outer_dims: int) -> Any:
-    """The specs less their first dims."""
-    return map_leaves(lambda spec: without_outer_dims(spec, num_outer_dims), specs)
+def remove_outer_dims_nest(specs: Nest, num_outer_dims: int) -> Nest:
+    """The specs without their first dims."""
+    return map_leaves(lambda spec: without_outer_dims(_converted(spec), num_outer_dims), specs)
 
 
 @unconverted
-def to_proto(spec: Any) -> Any:
+def to_proto(spec: Nest) -> Any:
     """A nest of specs as a `StructuredValue`."""
     return encode_proto(from_spec(spec))
 
 
 @unconverted
-def from_proto(spec_proto: Any) -> Any:
-    """`to_proto` undone, with the real `TimeStep`, `Trajectory` and `PolicyStep`."""
+def from_proto(spec_proto: Any) -> Nest:
+    """The specs in a `StructuredValue`, with the real `TimeStep`, `Trajectory` and `PolicyStep`."""
     return ProtoDecoder(agents_class, private.decode_structure).decode(spec_proto)
 
 
 @unconverted
-def from_packed_proto(spec_packed_proto: Any) -> Any:
+def from_packed_proto(spec_packed_proto: Any) -> Nest:
     """`from_proto` for a message packed in an `Any`."""
     message = private.StructuredValue()
     if not spec_packed_proto.Unpack(message):
@@ -222,7 +239,7 @@ def from_packed_proto(spec_packed_proto: Any) -> Any:
 
 
 @unconverted
-def to_pbtxt_file(output_path: Any, spec: Any) -> None:
+def to_pbtxt_file(output_path: str, spec: Nest) -> None:
     """Writes a nest of specs as text, to any path that `tf.io.gfile` takes."""
     text, gfile = write_pbtxt(from_spec(spec)), tf.io.gfile
     gfile.makedirs(_os.path.dirname(output_path))
@@ -231,8 +248,8 @@ def to_pbtxt_file(output_path: Any, spec: Any) -> None:
 
 
 @unconverted
-def from_pbtxt_file(spec_path: Any) -> Any:
-    """`to_pbtxt_file` undone."""
+def from_pbtxt_file(spec_path: str) -> Nest:
+    """Reads the specs that `to_pbtxt_file` wrote."""
     with tf.io.gfile.GFile(spec_path, "rb") as file:
         data = file.read()
     try:

@@ -1,4 +1,8 @@
-"""`tf_agents.utils.nest_utils`. docs/tf-agents.md lists where these differ from the originals."""
+"""`tf_agents.utils.nest_utils`. docs/tf-agents.md lists where these differ from the originals.
+
+>>> stack_nested_arrays([{"x": np.float32(1)}, {"x": np.float32(2)}])
+{'x': array([1., 2.], dtype=float32)}
+"""
 
 from tfspecs.agents.nest_utils._arrays import (
     batch_nested_array,

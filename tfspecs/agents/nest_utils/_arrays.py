@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import classes, unconverted
+from tfspecs._types import Array, Nest
 from tfspecs.agents.nest_utils._conversions import require_unchanged
 from tfspecs.nest import Structure
 from tfspecs.nest._interface import container_kinds, flatten_all, flatten_with_structure, map_flat
@@ -18,39 +19,38 @@ from tfspecs.ops._interface import require_same_outer_dims, stack_columns, unsta
 #: The keys from the root to a leaf, each with whether it is a mapping's key.
 _Route = list[tuple[Hashable, bool]]
 
-_DENSE = frozenset({np.ndarray, classes.EagerTensor})
 _DTYPE = operator.attrgetter("dtype")
 #: NumPy promotes to these only the dtypes whose every value they hold.
 _EXACT_DTYPES = frozenset(map(np.dtype, "?efFO" + np.typecodes["AllInteger"]))
 
 
 @unconverted
-def batch_nested_array(nested_array: Any) -> Any:
+def batch_nested_array(nested_array: Nest) -> Nest:
     """Adds a first axis of size 1 to each leaf."""
     structure, leaves = flatten_with_structure(nested_array)
     return structure.pack([np.asanyarray(leaf)[None] for leaf in leaves])
 
 
-def _squeeze(leaf: Any) -> Any:
+def _squeeze(leaf: Array) -> Array:
     return leaf.squeeze(0) if type(leaf) is np.ndarray else np.squeeze(leaf, 0)
 
 
 @unconverted
-def unbatch_nested_array(nested_array: Any) -> Any:
+def unbatch_nested_array(nested_array: Nest) -> Nest:
     """Removes a first axis of size 1 from each leaf."""
     structure, leaves = flatten_with_structure(nested_array)
     return structure.pack(map_flat(structure, _squeeze, leaves))
 
 
 @unconverted
-def unbatch_nested_tensors_to_arrays(nested_tensors: Any) -> Any:
+def unbatch_nested_tensors_to_arrays(nested_tensors: Nest) -> Nest:
     """`unbatch_nested_array` for eager tensors."""
     structure, leaves = flatten_with_structure(nested_tensors)
     return structure.pack(map_flat(structure, _squeeze, [leaf.numpy() for leaf in leaves]))
 
 
-def _unstack(structure: Structure, leaves: list[Any]) -> Iterable[tuple[Any, ...]]:
-    if _DENSE.issuperset(map(type, leaves)) or any(
+def _unstack(structure: Structure, leaves: list[Any]) -> Iterable[tuple[object, ...]]:
+    if {np.ndarray, classes.EagerTensor}.issuperset(map(type, leaves)) or any(
         isinstance(x, classes.SPARSE_OR_RAGGED) for x in leaves
     ):
         return unstack_leaves(structure, leaves, 0)
@@ -61,20 +61,20 @@ def _unstack(structure: Structure, leaves: list[Any]) -> Iterable[tuple[Any, ...
 
 
 @unconverted
-def unstack_nested_arrays(nested_array: Any) -> list[Any]:
+def unstack_nested_arrays(nested_array: Nest) -> list[Nest]:
     """A nest for each item of the batch."""
     structure, leaves = flatten_with_structure(nested_array)
     return list(map(structure.pack, _unstack(structure, leaves)))
 
 
 @unconverted
-def unstack_nested_arrays_into_flat_items(nested_array: Any) -> list[tuple[Any, ...]]:
+def unstack_nested_arrays_into_flat_items(nested_array: Nest) -> list[tuple[object, ...]]:
     """A tuple of leaves for each item of the batch."""
     return list(_unstack(*flatten_with_structure(nested_array)))
 
 
 @unconverted
-def stack_nested_arrays(nested_arrays: Any) -> Any:
+def stack_nested_arrays(nested_arrays: Iterable[Nest]) -> Nest:
     """`np.stack` for each leaf of the first nest, and the same leaf of the others.
 
     As in TF-Agents, containers may differ in type, and keys that the first nest lacks are
@@ -95,18 +95,18 @@ def stack_nested_arrays(nested_arrays: Any) -> Any:
     if stacked is None:
         return structure.pack(map_flat(structure, _stack, zip(*rows)))
     if not _EXACT_DTYPES.issuperset(map(_DTYPE, stacked)):
-        stacked = map_flat(structure, _verified, stacked, zip(*rows))
+        stacked = map_flat(structure, _stack_again_if_cast, stacked, zip(*rows))
     return structure.pack(stacked)
 
 
-def _stack(column: Sequence[Any]) -> Any:
+def _stack(column: Sequence[Array]) -> Array:
     stacked = np.stack(column)
     if stacked.dtype not in _EXACT_DTYPES:
         require_unchanged(map(np.asarray, column), stacked.dtype)
     return stacked
 
 
-def _verified(stacked: Any, column: Sequence[Any]) -> Any:
+def _stack_again_if_cast(stacked: Array, column: Sequence[Array]) -> Array:
     """`stacked` if no leaf had to be cast for it, and else what `_stack` gives."""
     with contextlib.suppress(AttributeError):  # A Python scalar has no dtype.
         if stacked.dtype.isnative and list(map(_DTYPE, column)).count(stacked.dtype) == len(column):
@@ -115,10 +115,10 @@ def _verified(stacked: Any, column: Sequence[Any]) -> Any:
 
 
 def _leaves_for(first: Structure, nest: object) -> list[Any] | None:
-    """The leaves that pair with those of `first`, or None if more than further keys differ."""
+    """The leaves that pair with those of `first`, or None unless `nest` only adds keys."""
     other, leaves = flatten_with_structure(nest)
     wanted, known = _routes(first), {*container_kinds(first), *first.paths}
-    kept: list[Any] = []
+    kept: list[object] = []
     for route, path, leaf in zip(_routes(other), other.paths, leaves):
         new = (step for depth, step in enumerate(route, 1) if path[:depth] not in known)
         if len(kept) < len(wanted) and _is_same_route(wanted[len(kept)], route):

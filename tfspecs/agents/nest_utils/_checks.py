@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfspecs import checks
 from tfspecs._tensorflow import private, tf, to_tensor, unconverted
+from tfspecs._types import Nest, Operand, Shaped, Spec, Tensor
 from tfspecs.checks._interface import (
     DTYPE,
     FORM,
@@ -30,11 +31,11 @@ from tfspecs.nest._interface import map_leaves
 from tfspecs.specs import spec_of
 from tfspecs.specs._interface import NUMPY, SCALARS, describe
 
-SHAPES_ONLY = (DTYPE, *LENIENT)
+_ALL_BUT_SHAPES = (DTYPE, *LENIENT)
 
 
-def _require(
-    checker: SpecChecker, leaves: list[Any], outer: int | None, ignore: Container[str], lead: str
+def _require_fit(
+    checker: SpecChecker, leaves: list[object], outer: int | None, ignore: Container[str], lead: str
 ) -> None:
     if any(problem not in ignore for _, problem in checker.verdict(leaves, outer).problems):
         raise report_error(examine_leaves(checker, leaves, outer).report(len(leaves), ignore), lead)
@@ -42,29 +43,29 @@ def _require(
 
 @unconverted
 def assert_tensors_matching_dtypes_and_shapes(
-    tensors_1: Any, tensors_2: Any, caller: Any, tensors_1_name: str, tensors_2_name: str
+    tensors_1: Nest, tensors_2: Nest, caller: object, tensors_1_name: str, tensors_2_name: str
 ) -> None:
     """Raises unless two nests of tensors have the same dtypes and shapes."""
-    first, second = (map_structure(_typed, tensors) for tensors in (tensors_1, tensors_2))
+    first, second = (map_structure(_as_comparable, tensors) for tensors in (tensors_1, tensors_2))
     names = f"{tensors_1_name} and {tensors_2_name}"
     checker = checker_for(second, allow_values=True)
     leaves = flatten_like(
         first, checker, lead=f"{caller}: {names} do not have matching structures"
     )[1]
-    _require(
+    _require_fit(
         checker, leaves, 0, (FORM,), f"{caller}: Inconsistent dtypes or shapes between {names}"
     )
 
 
-def _typed(leaf: Any) -> Any:
+def _as_comparable(leaf: object) -> object:
     return spec_of(leaf) if isinstance(leaf, (*SCALARS, tf.RaggedTensor)) else leaf
 
 
 @unconverted
 def assert_matching_dtypes_and_inner_shapes(
-    tensors_or_specs: Any,
-    specs: Any,
-    caller: Any,
+    tensors_or_specs: Nest,
+    specs: Nest,
+    caller: object,
     tensors_name: str,
     specs_name: str,
     allow_extra_fields: bool = False,
@@ -76,48 +77,52 @@ def assert_matching_dtypes_and_inner_shapes(
     checker = checker_for(specs, allow_values=True)
     try:
         leaves = flatten_like(tensors_or_specs, checker, allow_extra_fields, "")[1]
-    except (TypeError, ValueError) as error:  # Printing `caller` can be slow, so it waits.
+    except (
+        TypeError,
+        ValueError,
+    ) as error:  # Printing `caller` can be slow, so only an error does.
         lead = f"{caller}: {tensors_name} and {specs_name} do not have matching structures"
         error.args = (f"{lead}: {error}",)
         raise
     problems = checker.verdict(leaves, None).problems
     for index, problem in problems:
         if problem == DTYPE and isinstance(leaves[index], NUMPY + SCALARS):
-            hint = checker.described[index].dtype
+            dtype = checker.described[index].dtype
+            hint = dtype and dtype.tensorflow
             leaves[index] = tf.convert_to_tensor(leaves[index], dtype_hint=hint)
     wrong = [index for index, problem in problems if problem in (DTYPE, SHAPE)]
     if wrong:
         lead = f"{caller}: Inconsistent dtypes or shapes between {tensors_name} and {specs_name}"
         if (wrong[0], SHAPE) in problems:  # TF-Agents' tests look for the shape as a tuple.
             lead += f", saw {describe(leaves[wrong[0]]).shape}"
-        _require(checker, leaves, None, (FORM, RANK, SIZE), lead)
+        _require_fit(checker, leaves, None, (FORM, RANK, SIZE), lead)
 
 
 @unconverted
 def is_batched_nested_tensors(
-    tensors: Any,
-    specs: Any,
+    tensors: Nest,
+    specs: Nest,
     num_outer_dims: int = 1,
     allow_extra_fields: bool = False,
     check_dtypes: bool = True,
 ) -> bool:
-    """`tfspecs.is_batched_nested_tensors`."""
+    """The same as `tfspecs.is_batched_nested_tensors`."""
     return checks.is_batched_nested_tensors(
         tensors, specs, num_outer_dims, allow_extra_fields, check_dtypes
     )
 
 
 @unconverted
-def spec_shape(t: Any) -> Any:
+def spec_shape(t: Shaped) -> Any:
     """The static shape. For a SparseTensor, only its rank."""
     if type(t) is tf.TensorSpec or not isinstance(t, tf.SparseTensor):
         return t.shape
     return tf.TensorShape([None] * t.shape.rank)
 
 
-def with_ranks(
-    tensors: Any, specs: Any, allowed: tuple[int, ...], lead: str = STRUCTURES
-) -> tuple[Structure, list[Any], list[int]]:
+def flatten_with_outer_ranks(
+    tensors: Nest, specs: Nest, allowed: tuple[int, ...], lead: str = STRUCTURES
+) -> tuple[Structure, list[Operand], list[int]]:
     """The leaves, which must end in their specs' shapes, and how many outer dims each has."""
     checker = checker_for(specs, allow_values=True)
     structure, leaves = flatten_like(tensors, checker, lead=lead)
@@ -125,32 +130,32 @@ def with_ranks(
     if verdict.is_settled and checker.has_ranks and len(verdict.outer or ()) in allowed:
         return structure, leaves, [len(verdict.outer or ())] * len(leaves)
     lead = "Tensor does not have the correct dimensions" if lead == STRUCTURES else lead
-    _require(checker, leaves, allowed[-1], (RANK, *SHAPES_ONLY), lead)
+    _require_fit(checker, leaves, allowed[-1], (RANK, *_ALL_BUT_SHAPES), lead)
     shapes = [(describe(leaf).shape, spec.shape) for leaf, spec in zip(leaves, checker.described)]
     ranks = [0 if None in pair else len(pair[0] or ()) - len(pair[1] or ()) for pair in shapes]
     if not set(ranks) <= set(allowed):
         examination = examine_leaves(checker, leaves, allowed[-1])
-        raise report_error(examination.report(len(leaves), SHAPES_ONLY), lead)
+        raise report_error(examination.report(len(leaves), _ALL_BUT_SHAPES), lead)
     return structure, leaves, ranks
 
 
 @unconverted
 def flatten_and_check_shape_nested_specs(
-    specs: Any, reference_specs: Any
-) -> tuple[list[Any], list[Any]]:
+    specs: Nest, reference_specs: Nest
+) -> tuple[Sequence[Shaped], list[object]]:
     """The leaves of `specs`, and the shapes of `reference_specs`, which they must have."""
-    leaves = with_ranks(
+    leaves = flatten_with_outer_ranks(
         specs, reference_specs, (0,), "specs must be compatible with reference_specs"
     )[1]
     return leaves, list(map(spec_shape, flatten(reference_specs)))
 
 
 @unconverted
-def get_outer_shape(nested_tensor: Any, spec: Any) -> Any:
-    """The outer dims as an int32 tensor. Sizes are not compared: they are the first leaf's."""
+def get_outer_shape(nested_tensor: Nest, spec: Nest) -> Tensor:
+    """The outer dims as an int32 tensor. The sizes are the first leaf's, and are not compared."""
     checker = checker_for(spec, allow_values=True)
     leaves = flatten_like(nested_tensor, checker)[1]
-    rank = len(outer_dims_of(checker, leaves, SHAPES_ONLY))
+    rank = len(outer_dims_of(checker, leaves, _ALL_BUT_SHAPES))
     sizes = (describe(leaves[0]).shape or ())[:rank] if rank else ()
     if None in sizes:
         first = leaves[0]
@@ -160,14 +165,14 @@ def get_outer_shape(nested_tensor: Any, spec: Any) -> Any:
 
 
 @unconverted
-def get_outer_rank(tensors: Any, specs: Any) -> int:
+def get_outer_rank(tensors: Nest, specs: Nest) -> int:
     """How many outer dims every leaf has."""
     checker = checker_for(specs, allow_values=True)
-    return len(outer_dims_of(checker, flatten_like(tensors, checker)[1], SHAPES_ONLY))
+    return len(outer_dims_of(checker, flatten_like(tensors, checker)[1], _ALL_BUT_SHAPES))
 
 
 @unconverted
-def get_outer_array_shape(nested_array: Any, spec: Any) -> tuple[int, ...]:
+def get_outer_array_shape(nested_array: Nest, spec: Nest) -> tuple[int, ...]:
     """The outer dims of the first leaf. Nothing is checked."""
     arrays = flatten(nested_array)
     if not arrays:
@@ -177,7 +182,7 @@ def get_outer_array_shape(nested_array: Any, spec: Any) -> tuple[int, ...]:
 
 
 @unconverted
-def remove_singleton_batch_spec_dim(spec: Any, outer_ndim: int) -> Any:
+def remove_singleton_batch_spec_dim(spec: Spec, outer_ndim: int) -> Spec:
     """`spec` less up to `outer_ndim` first dims of size 1. It logs an error for any other."""
     shape = private.type_spec_shape(spec)
     if shape is None:
@@ -200,10 +205,10 @@ def remove_singleton_batch_spec_dim(spec: Any, outer_ndim: int) -> Any:
 
 
 @unconverted
-def assert_value_spec(output_spec: Any, network_name: str) -> None:
+def assert_value_spec(output_spec: Nest, network_name: str) -> None:
     """Raises unless each of a value network's outputs is one float."""
 
-    def one(spec: Any) -> Any:
+    def require_one_float(spec: Spec) -> Spec:
         if not isinstance(spec, tf.TensorSpec):
             problem = "outputs that are not tensors"
         elif spec.shape.rank is None or spec.shape.as_list() not in ([], [1]):
@@ -214,4 +219,4 @@ def assert_value_spec(output_spec: Any, network_name: str) -> None:
             return spec
         raise ValueError(f"{network_name} emits {problem}; spec: {spec}")
 
-    map_leaves(one, output_spec)
+    map_leaves(require_one_float, output_spec)

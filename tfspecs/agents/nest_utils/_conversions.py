@@ -1,4 +1,4 @@
-"""The conversions that the originals leave to NumPy and TensorFlow, with their losses refused."""
+"""Conversions that TF-Agents leaves to NumPy and TensorFlow. Here a lossy one is an error."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, tensor_if_array, tf
+from tfspecs._types import RaggedTensor, SparseTensor, Tensor
 from tfspecs.checks._interface import changed_by_cast
 
 
@@ -29,7 +30,7 @@ def require_unchanged(operands: Iterable[object], dtype: np.dtype[Any]) -> None:
             )
 
 
-def as_tensor(leaf: object, dtype_hint: object = None) -> Any:
+def as_tensor(leaf: object, dtype_hint: object = None) -> Tensor | SparseTensor | RaggedTensor:
     """A leaf as a tensor of any form, which shares no memory with an array."""
     if type(leaf) is classes.EagerTensor or isinstance(leaf, classes.SPARSE_OR_RAGGED):
         return leaf

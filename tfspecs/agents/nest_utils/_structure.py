@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from tfspecs import nest
 from tfspecs._tensorflow import is_tensor, unconverted
-from tfspecs.nest._interface import components, is_composite, join_path
+from tfspecs._types import Nest
+from tfspecs.nest._interface import is_composite, join_path
 
 
 @unconverted
 def assert_same_structure(
-    nest1: Any,
-    nest2: Any,
+    nest1: Nest,
+    nest2: Nest,
     check_types: bool = True,
     expand_composites: bool = False,
     allow_shallow_nest1: bool = False,
@@ -34,8 +34,8 @@ def assert_same_structure(
 
 @unconverted
 def flatten_with_joined_paths(
-    structure: Any, expand_composites: bool = False
-) -> list[tuple[str, Any]]:
+    structure: Nest, expand_composites: bool = False
+) -> list[tuple[str, object]]:
     """An `("a/b", leaf)` pair for each leaf."""
     pairs = nest.flatten_with_tuple_paths(structure, expand_composites)
     return [(join_path(path), leaf) for path, leaf in pairs]
@@ -43,25 +43,25 @@ def flatten_with_joined_paths(
 
 @unconverted
 def fast_map_structure_flatten(
-    func: Callable[..., Any], structure: Any, *flat_structure: Any, **kwargs: Any
-) -> Any:
+    func: Callable[..., object], structure: Nest, *flat_structure: Iterable[object], **kwargs: bool
+) -> Nest:
     """`map_structure` over lists of leaves, which it pairs by position."""
     results = [func(*leaves) for leaves in zip(*flat_structure)]
     return nest.pack_sequence_as(structure, results, kwargs.get("expand_composites", False))
 
 
 @unconverted
-def fast_map_structure(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> Any:
+def fast_map_structure(func: Callable[..., object], *structure: Nest, **kwargs: bool) -> Nest:
     """`map_structure` that pairs leaves by position and does not compare the nests."""
-    columns = [nest.flatten(one, kwargs.get("expand_composites", False)) for one in structure]
+    columns = [nest.flatten(tree, kwargs.get("expand_composites", False)) for tree in structure]
     return fast_map_structure_flatten(func, structure[0], *columns, **kwargs)
 
 
 @unconverted
-def has_tensors(*x: Any) -> Any:
+def has_tensors(*x: Nest) -> np.bool_:
     """Whether any leaf is or holds a tensor."""
     leaves = nest.flatten(x)
     if any(map(is_tensor, leaves)):
         return np.True_
-    opened = [leaf for leaf in leaves if type(leaf) is not np.ndarray and is_composite(leaf)]
-    return np.bool_(bool(opened) and any(map(is_tensor, components(opened))))
+    composites = [leaf for leaf in leaves if type(leaf) is not np.ndarray and is_composite(leaf)]
+    return np.bool_(bool(composites) and any(map(is_tensor, nest.flatten(composites, True))))

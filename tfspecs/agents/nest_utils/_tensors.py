@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfspecs import ops
 from tfspecs._tensorflow import classes, is_tensor, tensor_if_array, tf, unconverted
+from tfspecs._types import Nest, Operand, Shaped, Tensor
 from tfspecs.agents import composite
-from tfspecs.agents.nest_utils._checks import with_ranks
+from tfspecs.agents.nest_utils._checks import flatten_with_outer_ranks
 from tfspecs.agents.nest_utils._conversions import as_tensor, in_native_order, require_unchanged
 from tfspecs.agents.nest_utils._structure import assert_same_structure
 from tfspecs.checks._interface import (
@@ -33,38 +35,47 @@ from tfspecs.ops._interface import (
     with_outer_sizes,
     with_shape,
 )
-from tfspecs.specs._interface import NUMPY, add_axis, describe, show_shape, size_vector, sizes_of
+from tfspecs.specs._interface import (
+    NUMPY,
+    add_axis,
+    describe,
+    show_shape,
+    size_vector,
+    sizes_of,
+)
 
 
-def _ranked(tensors: Any, specs: Any, default: int) -> tuple[Structure, list[Any], list[int]]:
+def _leaves_and_ranks(
+    tensors: Nest, specs: Nest, default: int
+) -> tuple[Structure, list[Operand], list[int]]:
     if specs is None:
         structure, leaves = flatten_with_structure(tensors)
         return structure, leaves, [default] * len(leaves)
-    return with_ranks(tensors, specs, (0, 1))
+    return flatten_with_outer_ranks(tensors, specs, (0, 1))
 
 
 @unconverted
-def batch_nested_tensors(tensors: Any, specs: Any = None) -> Any:
+def batch_nested_tensors(tensors: Nest, specs: Nest = None) -> Nest:
     """Adds a batch axis to each leaf, or with `specs` to each leaf that has none."""
-    structure, *columns = _ranked(tensors, specs, 0)
+    structure, leaves, ranks = _leaves_and_ranks(tensors, specs, 0)
     return structure.pack(
-        map_flat(structure, lambda x, rank: x if rank else add_axis(as_tensor(x)), *columns)
+        map_flat(structure, lambda x, rank: x if rank else add_axis(as_tensor(x)), leaves, ranks)
     )
 
 
 @unconverted
-def unbatch_nested_tensors(tensors: Any, specs: Any = None) -> Any:
+def unbatch_nested_tensors(tensors: Nest, specs: Nest = None) -> Nest:
     """Removes a batch axis of size 1 from each leaf, or with `specs` from each that has one."""
 
-    def one(leaf: Any, rank: int) -> Any:
+    def unbatch_leaf(leaf: Operand, rank: int) -> Operand:
         return composite.squeeze(leaf, 0) if rank else leaf
 
-    structure, *columns = _ranked(tensors, specs, 1)
-    return structure.pack(map_flat(structure, one, *columns))
+    structure, leaves, ranks = _leaves_and_ranks(tensors, specs, 1)
+    return structure.pack(map_flat(structure, unbatch_leaf, leaves, ranks))
 
 
-def _batched(tensors: Any, specs: Any, verb: str) -> tuple[Structure, list[Any]]:
-    structure, leaves, ranks = with_ranks(tensors, specs, (0, 1))
+def _batched_leaves(tensors: Nest, specs: Nest, verb: str) -> tuple[Structure, list[Operand]]:
+    structure, leaves, ranks = flatten_with_outer_ranks(tensors, specs, (0, 1))
     if 0 in ranks:
         path = show_path(structure.paths[ranks.index(0)])
         raise ValueError(f"Can only {verb} tensors with a batch dimension, and {path} has none")
@@ -72,15 +83,17 @@ def _batched(tensors: Any, specs: Any, verb: str) -> tuple[Structure, list[Any]]
 
 
 @unconverted
-def split_nested_tensors(tensors: Any, specs: Any, num_or_size_splits: Any) -> list[Any]:
+def split_nested_tensors(
+    tensors: Nest, specs: Nest, num_or_size_splits: int | Sequence[int]
+) -> list[Nest]:
     """Cuts the batch into that many nests, or into nests of those sizes."""
-    structure, leaves = _batched(tensors, specs, "split")
+    structure, leaves = _batched_leaves(tensors, specs, "split")
     if not leaves:
         return []
     if isinstance(num_or_size_splits, numbers.Integral) and all(
         isinstance(x, tf.SparseTensor) for x in leaves
     ):
-        # Alone among leaves, sparse ones may be cut into parts of unequal size.
+        # Only sparse leaves may be cut into parts of unequal size.
         leaves = require_same_outer_dims(structure, leaves, 1)[0]
         parts = [tf.sparse.split(leaf, int(num_or_size_splits), 0) for leaf in leaves]
         return list(map(structure.pack, zip(*parts)))
@@ -88,17 +101,17 @@ def split_nested_tensors(tensors: Any, specs: Any, num_or_size_splits: Any) -> l
 
 
 @unconverted
-def unstack_nested_tensors(tensors: Any, specs: Any) -> list[Any]:
+def unstack_nested_tensors(tensors: Nest, specs: Nest) -> list[Nest]:
     """A nest for each item of the batch."""
-    structure, leaves = _batched(tensors, specs, "unstack")
+    structure, leaves = _batched_leaves(tensors, specs, "unstack")
     return list(map(structure.pack, unstack_leaves(structure, leaves, 0)))
 
 
 @unconverted
-def stack_nested_tensors(tensors: Any, axis: int = 0) -> Any:
+def stack_nested_tensors(tensors: Iterable[Nest], axis: int = 0) -> Nest:
     """`tf.stack` for each leaf of some like nests."""
 
-    def one(column: tuple[Any, ...]) -> Any:
+    def stack_column(column: tuple[Operand, ...]) -> Operand:
         if set(map(type, column)) == {classes.EagerTensor}:
             return tf.raw_ops.Pack(values=list(column), axis=axis)
         if isinstance(column[0], tf.SparseTensor):
@@ -113,11 +126,13 @@ def stack_nested_tensors(tensors: Any, axis: int = 0) -> Any:
         return stacked
 
     structure, rows = flatten_all(tensors)
-    return structure.pack(map_flat(structure, one, zip(*rows)))
+    return structure.pack(map_flat(structure, stack_column, zip(*rows)))
 
 
 @unconverted
-def flatten_multi_batched_nested_tensors(tensors: Any, specs: Any) -> tuple[Any, Any]:
+def flatten_multi_batched_nested_tensors(
+    tensors: Nest, specs: Nest
+) -> tuple[Nest, Tensor | list[int]]:
     """The tensors with their outer dims as one, and those dims."""
     checker = checker_for(specs, allow_values=True)
     structure, leaves = flatten_like(tensors, checker)
@@ -126,17 +141,17 @@ def flatten_multi_batched_nested_tensors(tensors: Any, specs: Any) -> tuple[Any,
     rank = len(outer_dims_of(checker, leaves, (DTYPE, FORM)))
     leaves, sizes = require_same_outer_dims(structure, list(map(as_tensor, leaves)), rank)
 
-    def one(leaf: Any, spec: Any) -> Any:
+    def merge_outer_dims(leaf: Operand, spec: Shaped) -> Operand:
         merged = with_outer_sizes(leaf, rank, [math.prod(sizes)])
         return with_shape(merged, (None, *spec.shape))
 
     is_known = leaves[0].shape[:rank].is_fully_defined()
     dims = size_vector(sizes) if is_known else tf.cast(size_vector(sizes), tf.int32)
-    return structure.pack(map_flat(structure, one, leaves, checker.described)), dims
+    return structure.pack(map_flat(structure, merge_outer_dims, leaves, checker.described)), dims
 
 
 @unconverted
-def where(condition: Any, true_outputs: Any, false_outputs: Any) -> Any:
+def where(condition: Tensor, true_outputs: Nest, false_outputs: Nest) -> Nest:
     """Each row from one of two like nests. As in TF-Agents, dims of size 1 broadcast."""
     message = '"true_outputs" and "false_outputs" structures do not match'
     assert_same_structure(true_outputs, false_outputs, message=message)
@@ -149,7 +164,7 @@ def where(condition: Any, true_outputs: Any, false_outputs: Any) -> Any:
     condition = tf.convert_to_tensor(condition)
     pick = RowPicker(condition)
 
-    def one(first: Any, second: Any) -> Any:
+    def pick_rows(first: Any, second: Any) -> Operand:
         if isinstance(first, classes.SPARSE_OR_RAGGED) or isinstance(
             second, classes.SPARSE_OR_RAGGED
         ):
@@ -167,13 +182,13 @@ def where(condition: Any, true_outputs: Any, false_outputs: Any) -> Any:
             (first,) = after_assertions([assertion(is_alike, message)], [first])
         try:
             return pick(first, second)
-        except tf.errors.InvalidArgumentError as error:  # The original traces, even eagerly.
+        except tf.errors.InvalidArgumentError as error:  # TF-Agents raises a ValueError.
             raise ValueError(error.message) from None
 
-    return structure.pack(map_flat(structure, one, firsts, seconds))
+    return structure.pack(map_flat(structure, pick_rows, firsts, seconds))
 
 
-def _in_one_form(first: Any, second: Any) -> list[Any]:
+def _in_one_form(first: Operand, second: Operand) -> list[Operand]:
     """Two branches, with a dense one made ragged if the other is."""
     ragged = next((x for x in (first, second) if isinstance(x, tf.RaggedTensor)), None)
     if ragged is None:
@@ -207,17 +222,17 @@ def _require_rows(condition: Any, first: Any, second: Any) -> None:
 
 
 @unconverted
-def tile_batch(tensors: Any, multiplier: Any) -> Any:
+def tile_batch(tensors: Nest, multiplier: Any) -> Nest:
     """Repeats each row of each leaf `multiplier` times."""
     times = tf.cast(multiplier, tf.int64) if is_tensor(multiplier) else int(multiplier)
     if not is_tensor(multiplier) and times != multiplier:
         raise TypeError(f"multiplier must be an integer, not {multiplier!r}")
 
-    def one(leaf: Any) -> Any:
+    def repeat_rows(leaf: Operand) -> Operand:
         leaf = as_tensor(leaf)
         if not leaf.shape.rank:
             raise ValueError("a leaf must have a statically known rank of at least 1")
         return tile_leaf(leaf, times, sizes_of(leaf, 0, 1)[0])
 
     structure, leaves = flatten_with_structure(tensors)
-    return structure.pack(map_flat(structure, one, leaves))
+    return structure.pack(map_flat(structure, repeat_rows, leaves))
