@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -18,6 +19,7 @@ CODE = re.compile(rf"\b(?:(?:tf|np|x)\.[\w.]+|tuple|list|Point){BRACKETS}|\bx\[[
 DECLARED_SHAPE = re.compile(
     r"declare (?:the spec|it) (?:with shape|as) (\[[\d, ]*\])|each item is (\[[\d, ]*\]): declare"
 )
+NAMES = {"np": np, "tf": tf, "ml_dtypes": ml_dtypes, "Point": Point}
 
 
 def z(*shape):
@@ -29,21 +31,23 @@ def follow_code(value, spec, rank):
     (fault,) = explain(value, spec, rank).faults
     codes = CODE.findall(fault.hint)
     for code in codes:
-        repaired = eval(code, {"np": np, "tf": tf, "Point": Point, "x": value})
+        repaired = eval(code, {**NAMES, "x": value})
         assert explain(repaired, spec, rank).ok, (fault, code)
     return len(codes)
 
 
-def test_hints_for_every_small_shape():
+@pytest.mark.parametrize(("library", "convert"), [("np", np.asarray), ("tf", tf.constant)])
+def test_hints_for_every_small_shape(library, convert):
     shapes = [shape for rank in range(4) for shape in itertools.product([1, 2, 3], repeat=rank)]
     followed = 0
     for shape, inner, rank in itertools.product(shapes, shapes[:13], range(3)):
-        for fault in explain(z(*shape), S(inner), rank).faults:
-            value, own_rank = z(*shape), rank
+        value = convert(z(*shape))
+        for fault in explain(value, S(inner), rank).faults:
+            own_rank = rank
             if "lacks the batch axis, and" in fault.hint:  # What follows is about one item.
                 own_rank = 0
             for code in CODE.findall(fault.hint):
-                repaired = eval(code, {"tf": tf, "x": value})
+                repaired = eval(code, {library: NAMES[library], "x": value})
                 assert explain(repaired, S(inner), own_rank).ok, (shape, inner, rank, fault.hint)
                 followed += 1
             for texts in DECLARED_SHAPE.findall(fault.hint):
@@ -74,7 +78,7 @@ def test_hints_for_every_pair_of_dtypes(convert):
         created = re.search(r"create it with dtype=([\w.]+)", hint)
         assert follow_code(value, spec, 0) or created
         if created:
-            assert explain(np.ones(2, eval(created[1])), spec, 0).ok
+            assert explain(np.ones(2, eval(created[1], dict(NAMES))), spec, 0).ok
         assert ("imaginary" in hint) == found.is_complex
         assert not (wanted.is_complex and "whole numbers" in hint)
 

@@ -1,4 +1,4 @@
-"""A value against a spec."""
+"""Checking values against specs, explaining what differs, and repairing it."""
 
 from tfspecs.checks._api import check, contains, explain, project
 from tfspecs.checks._batched import is_batched_nested_tensors

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tfspecs._imports import require
 from tfspecs._tensorflow import is_tensor, tf
+from tfspecs._types import Nest, Spec, Tensor
 from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._checker import checker_for
 from tfspecs.checks._report import Report
-from tfspecs.nest._interface import are_alike, check_depth, flatten_with_structure
+from tfspecs.nest._interface import are_alike, check_depth, flatten_with_structure, map_flat
 from tfspecs.specs._interface import (
     as_rank,
     bounds_of,
     describe,
     is_placeholder,
-    is_real,
     per_replica,
 )
+
+_T = TypeVar("_T")
 
 
 def _merged(reports: list[Report]) -> Report:
@@ -31,8 +33,8 @@ def _merged(reports: list[Report]) -> Report:
 
 @functools.partial(per_replica, combine=_merged)
 def explain(
-    values: Any,
-    specs: Any,
+    values: Nest,
+    specs: Nest,
     outer_rank: int | None = None,
     *,
     allow_extra_fields: bool = False,
@@ -43,14 +45,15 @@ def explain(
     In a graph, it reports what the trace can tell, and adds no op.
 
     Args:
-        values: a nest of tensors, variables, arrays or Python scalars.
+        values: a nest of tensors, variables, arrays or Python scalars. A spec may stand in
+            for a value; it has no elements, so its bounds are not checked.
         specs: a nest of tensor or array specs.
         outer_rank: how many outer (batch, time) dims each leaf must have. None takes
             what most leaves have.
-        allow_extra_fields: ignore what `prune_extra_keys` would drop.
+        allow_extra_fields: ignore keys that `specs` lacks, as `prune_extra_keys` drops them.
         bounds: also compare the elements with their specs' bounds.
 
-    >>> explain({"a": np.zeros(3)}, {"a": tf.TensorSpec([3], tf.float32)})
+    >>> explain({"a": np.zeros(3)}, {"a": tfspecs.ArraySpec([3], np.float32)})
     1 of 1 leaf does not match the spec
       a  dtype    expected float32, found float64
          NumPy defaults to float64: create it with dtype=np.float32
@@ -62,28 +65,36 @@ def explain(
 
 @per_replica
 def check(
-    values: Any,
-    specs: Any,
+    values: _T,
+    specs: Nest,
     outer_rank: int | None = None,
     *,
     allow_extra_fields: bool = False,
     bounds: bool = False,
-) -> Any:
-    """Returns `values` if they match `specs`. The arguments are `explain`'s.
+) -> _T:
+    """Returns `values` if they match `specs`.
 
     What a trace cannot decide becomes an assertion op that names the path. In a
     `tf.function` it runs whether or not the result is used; in a v1 graph, use the result.
 
+    Args:
+        values: a nest of tensors, variables, arrays or Python scalars.
+        specs: a nest of tensor or array specs.
+        outer_rank: how many outer (batch, time) dims each leaf must have. None takes
+            what most leaves have.
+        allow_extra_fields: ignore keys that `specs` lacks. They stay in the result.
+        bounds: also compare the elements with their specs' bounds.
+
     Raises:
         SpecError: with the `Report` in `.report`.
 
-    >>> check(np.zeros((8, 3), np.float32), tf.TensorSpec([3]), outer_rank=1).shape
+    >>> check(np.zeros((8, 3), np.float32), tfspecs.ArraySpec([3], np.float32), outer_rank=1).shape
     (8, 3)
     """
     outer = None if outer_rank is None else as_rank(outer_rank)
     assertions = (
         checker_for(specs)
-        .validate(values, outer, allow_extra_fields, bounds=bounds, only_checks=True)
+        .validate(values, outer, allow_extra_fields, bounds=bounds, allow_mapping_for_stack=True)
         .assertions
     )
     if not assertions:
@@ -92,17 +103,21 @@ def check(
     return structure.pack(_assertions.after_assertions(assertions, leaves))
 
 
-def _all(answers: list[Any]) -> Any:
+def _all(answers: list[bool | Tensor]) -> bool | Tensor:
     return tf.reduce_all(answers) if any(map(is_tensor, answers)) else all(answers)
 
 
 @functools.partial(per_replica, combine=_all)
-def contains(values: Any, specs: Any) -> Any:
+def contains(values: Nest, specs: Nest) -> bool | Tensor:
     """Whether `values` match `specs`, bounds included, under any outer dims they agree on.
 
     The answer is a bool, or a scalar bool tensor if only running the graph can tell.
 
-    >>> contains(np.int32(3), tfspecs.BoundedTensorSpec([], tf.int32, 0, 2))
+    Args:
+        values: a nest of tensors, variables, arrays or Python scalars.
+        specs: a nest of tensor or array specs.
+
+    >>> contains(np.int32(3), tfspecs.BoundedArraySpec([], np.int32, 0, 2))
     False
     """
     checker = checker_for(specs)
@@ -122,29 +137,38 @@ def contains(values: Any, specs: Any) -> Any:
 
 
 @per_replica
-def project(values: Any, specs: Any) -> Any:
+def project(values: Nest, specs: Nest) -> Nest:
     """`values`, each element moved to the nearest one within its bounds.
 
     NaN becomes the allowed value nearest to 0. Any other mismatch is a SpecError.
 
-    >>> project(np.float32([-5, 0.5]), tfspecs.BoundedTensorSpec([2], tf.float32, 0, 1))
+    Args:
+        values: a nest of tensors, variables, arrays or Python scalars.
+        specs: a nest of tensor or array specs. A leaf whose spec has no bounds is not changed.
+
+    >>> project(np.float32([-5, 0.5]), tfspecs.BoundedArraySpec([2], np.float32, 0, 1))
     array([0. , 0.5], dtype=float32)
     """
     checker = checker_for(specs)
-    leaves = list(map(_project_leaf, checker.validate(values, None).leaves, checker.specs))
-    found = flatten_with_structure(values)[0]
-    return (found if are_alike(found, checker.structure) else checker.structure).pack(leaves)
+    leaves = checker.validate(values, None).leaves
+    leaves = map_flat(checker.structure, _project_leaf, leaves, checker.specs)
+    structure = flatten_with_structure(values)[0]
+    return (structure if are_alike(structure, checker.structure) else checker.structure).pack(
+        leaves
+    )
 
 
-def _project_leaf(value: Any, spec: Any) -> Any:
+def _project_leaf(value: Any, spec: Spec) -> object:
     bounds, dtype = bounds_of(spec), describe(spec).dtype
-    if bounds is None or not is_real(dtype):
+    if bounds is None or dtype is None or not dtype.is_real:
         return value
     low, high = bounds
     if is_placeholder(value) and not is_tensor(value):
         ops = require("keras", "").ops
         value = ops.where(ops.isnan(value), ops.zeros_like(value), value)
         return ops.cast(ops.minimum(ops.maximum(value, low), high), dtype.name)
+    if _elements.stands_for_a_value(value) and not is_tensor(value):
+        raise TypeError("a spec has no elements to project: pass an array or a tensor")
     xp = tf if is_tensor(value) else np
     value = tf.convert_to_tensor(value) if xp is tf else _elements.cast(value, dtype)
     if dtype.is_bool:

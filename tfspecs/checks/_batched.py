@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from tfspecs._types import Shape
+from tfspecs._tensorflow import is_tensor
+from tfspecs._types import Nest, Shape
 from tfspecs.checks._checker import SpecChecker, checker_for
-from tfspecs.checks._examine import Examination
+from tfspecs.checks._examination import Examination
 from tfspecs.checks._fit import DTYPE, FORM, SIZE
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault, Report, report_error
@@ -16,7 +17,7 @@ from tfspecs.nest import Structure, prune_extra_keys
 from tfspecs.nest._interface import are_alike, flatten_with_structure, require_same_structure
 from tfspecs.specs._interface import describe, per_replica
 
-# People search for these, and TF-Agents' tests match them.
+# Errors start with TF-Agents' words, because people search for them and its tests match them.
 STRUCTURES = "Tensors and specs do not have matching structures"
 _MIX = "Received a mix of batched and unbatched Tensors, or Tensors are not compatible with Specs"
 _DTYPES = "Tensor dtypes do not match spec dtypes"
@@ -26,33 +27,36 @@ LENIENT = (FORM, SIZE)
 
 
 def flatten_like(
-    values: Any, checker: SpecChecker, allow_extra: bool = False, lead: str = STRUCTURES
+    values: Nest, checker: SpecChecker, allow_extra: bool = False, lead: str = STRUCTURES
 ) -> tuple[Structure, list[Any]]:
-    """Scans values that must have the gate's structure. Raises `tf.nest`'s exception types."""
-    found, leaves = flatten_with_structure(
+    """Flattens values that must have the specs' structure. Raises `tf.nest`'s exception types."""
+    structure, leaves = flatten_with_structure(
         prune_extra_keys(checker.nest, values) if allow_extra else values
     )
-    if not are_alike(checker.structure, found):
+    if not are_alike(checker.structure, structure):
         try:
-            require_same_structure(found, checker.structure, ("the value", "the spec"))
+            require_same_structure(structure, checker.structure, ("the value", "the spec"))
         except (TypeError, ValueError) as error:
             faults = [f for f in pair_up(values, checker.nest, allow_extra) if isinstance(f, Fault)]
             if not faults:
                 raise
             raise report_error(Report(faults, len(checker.specs)), lead, type(error)) from None
-    return found, leaves
+    return structure, leaves
 
 
-def examine_leaves(checker: SpecChecker, leaves: list[Any], outer: int | None) -> Examination:
+def examine_leaves(
+    checker: SpecChecker, leaves: Sequence[object], outer: int | None
+) -> Examination:
     return Examination(map(Pair, checker.structure.paths, leaves, checker.specs), outer)
 
 
 def outer_dims_of(
-    checker: SpecChecker, leaves: list[Any], ignore: Collection[str], usual: int = 1
+    checker: SpecChecker, leaves: Sequence[object], ignore: Collection[str], usual: int = 1
 ) -> Shape:
     """The outer dims that the leaves have, which must be of known rank and fit their specs.
 
-    `usual` is the rank to word a mix against, unless most leaves have no outer dim.
+    `ignore` lists the problems to let pass. If no leaf shows how many outer dims there are, the
+    error takes `usual` to be that number.
     """
     verdict = checker.verdict(leaves, None)
     if verdict.is_settled and checker.has_ranks:
@@ -69,10 +73,15 @@ def outer_dims_of(
     return verdict.outer or ()
 
 
-def _require_ranks(checker: SpecChecker, what: str, leaves: list[Any]) -> None:
-    hint = "give it a rank: tf.ensure_shape for a tensor, a shape such as [None] in a spec"
+def _require_ranks(checker: SpecChecker, what: str, leaves: Sequence[object]) -> None:
     faults = [
-        Fault(checker.structure.paths[index], "shape", "a known rank", "unknown rank", hint)
+        Fault(
+            checker.structure.paths[index],
+            "shape",
+            "a known rank",
+            "unknown rank",
+            _rank_hint(leaves[index]),
+        )
         for index, leaf in enumerate(map(describe, leaves))
         if leaf.shape is None and leaf.form is not None
     ]
@@ -80,10 +89,16 @@ def _require_ranks(checker: SpecChecker, what: str, leaves: list[Any]) -> None:
         raise report_error(Report(faults, len(leaves)), f"All {what} should have ndims defined")
 
 
+def _rank_hint(leaf: object) -> str:
+    return "give it a rank: " + (
+        "use tf.ensure_shape" if is_tensor(leaf) else "a shape such as [None] in a spec"
+    )
+
+
 @functools.partial(per_replica, combine=all)
 def is_batched_nested_tensors(
-    tensors: Any,
-    specs: Any,
+    tensors: Nest,
+    specs: Nest,
     num_outer_dims: int = 1,
     allow_extra_fields: bool = False,
     check_dtypes: bool = True,
@@ -92,16 +107,24 @@ def is_batched_nested_tensors(
 ) -> bool:
     """True if every leaf has `num_outer_dims` outer dims, and False if none has any.
 
-    As in TF-Agents, it is also False if all leaves have the same wrong number of outer
-    dims, batch sizes are not compared, and a sparse tensor passes for a dense one.
-    `strict=True` raises for all three, and adds assertion ops for unknown sizes.
+    As in TF-Agents, three mistakes raise nothing by default. The answer is False if all leaves
+    have the same wrong number of outer dims, batch sizes are not compared, and a sparse tensor
+    is accepted for a dense one.
+
+    Args:
+        tensors: a nest of tensors, variables, arrays or Python scalars.
+        specs: a nest of specs, or of values that stand in for specs.
+        num_outer_dims: how many batch and time dims a batched leaf has.
+        allow_extra_fields: ignore keys that `specs` lacks.
+        check_dtypes: whether dtypes must match.
+        strict: raise for those three mistakes, and add assertion ops for unknown sizes.
 
     Raises:
         TypeError: dtypes differ, or containers differ in type.
         SpecError: a rank is unknown, a key or a shape does not fit, or only some leaves
             are batched.
 
-    >>> is_batched_nested_tensors({"a": tf.zeros([8, 3])}, {"a": tf.TensorSpec([3])})
+    >>> is_batched_nested_tensors({"a": np.zeros((8, 3))}, {"a": tfspecs.ArraySpec([3], float)})
     True
     """
     checker = checker_for(specs, allow_values=True)

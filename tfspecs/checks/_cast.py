@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import is_tensor, tf
-from tfspecs._types import Array
+from tfspecs._types import Array, Path
 from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import dtype_fits
 from tfspecs.checks._pairing import Pair
@@ -22,7 +22,6 @@ from tfspecs.specs._interface import (
     as_plain,
     describe,
     dtype_of,
-    is_placeholder,
     is_real,
 )
 
@@ -46,7 +45,7 @@ class CastPolicy(enum.Enum):
     FROM_VECTOR = 4
 
 
-def _least_policy(source: Any, target: Any) -> CastPolicy | None:
+def _least_policy(source: DType, target: DType) -> CastPolicy | None:
     """The strictest policy that allows this cast, or None if no policy does."""
     if not all(is_real(dtype) or dtype.is_complex for dtype in (source, target)):
         return None
@@ -60,18 +59,19 @@ def _least_policy(source: Any, target: Any) -> CastPolicy | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_allowed(policy: CastPolicy, source: Any, target: Any) -> bool:
+def _is_allowed(policy: CastPolicy, source: DType, target: DType) -> bool:
     least = _least_policy(source, target)
     return least is not None and least.value <= policy.value
 
 
-def _always_survives(source: Any, target: Any) -> bool:
-    """Whether `target` holds every value of `source`. NumPy says so of int64 and float64 too."""
+def _always_survives(source: DType, target: DType) -> bool:
+    """Whether `target` holds every value of `source`."""
+    # NumPy calls the cast from int64 to float64 safe, though it rounds large integers.
     is_wide_integer = source.is_integer and source.size == 8
     return not is_wide_integer and np.can_cast(source.as_numpy_dtype, target.as_numpy_dtype)
 
 
-def _survives(array: Any, source: Any, target: Any) -> Any:
+def _survives(array: Any, source: DType, target: DType) -> Any:
     """Which elements a cast keeps: floats may round but not overflow, integers stay exact."""
     xp = tf.math if is_tensor(array) else np
     if source.is_complex:
@@ -94,17 +94,17 @@ def _survives(array: Any, source: Any, target: Any) -> Any:
     return is_finite(result) | ~is_finite(array)
 
 
-def _is_in_range(floats: Any, dtype: Any) -> Any:
+def _is_in_range(floats: object, dtype: DType) -> Any:
     """Which whole floats an integer dtype holds. Both limits are exact in float64."""
     (low, high), wide = dtype.limits, _elements.cast(floats, FLOAT64)
     return (wide >= float(low)) & (wide < float(high + 1))
 
 
-def _rounded(floats: Any) -> Any:
+def _rounded(floats: object) -> Any:
     return (tf.round if is_tensor(floats) else np.round)(_elements.cast(floats, FLOAT64))
 
 
-def _converted(value: Any, source: Any, target: Any) -> Any:
+def _converted(value: Any, source: DType, target: DType) -> Any:
     """`value` in the dtype `target`, for elements that survive the cast."""
     if source.is_complex and not target.is_complex:
         value, source = tf.math.real(value) if is_tensor(value) else value.real, source.real_dtype
@@ -136,7 +136,7 @@ def _as_number_dtype(dtype: np.dtype[Any]) -> DType | None:
 
 
 class Caster:
-    """Brings leaves to their specs' dtypes. One that it must not cast stays as it is.
+    """Brings leaves to their specs' dtypes. A leaf that `policy` refuses stays as it is.
 
     Attributes:
         faults: by path, the leaves with an element that the cast would change.
@@ -145,24 +145,28 @@ class Caster:
 
     def __init__(self, policy: CastPolicy) -> None:
         self._policy = policy
-        self.faults: dict[Any, Fault] = {}
-        self.assertions: list[Any] = []
+        self.faults: dict[Path, Fault] = {}
+        self.assertions: list[object] = []
 
     def __call__(self, pair: Pair) -> Pair:
         leaf, target = describe(pair.value), describe(pair.spec).dtype
+        if target is None:
+            return pair
         if leaf.scalar is not None and dtype_fits(leaf, target):
             return pair._replace(value=np.array(leaf.scalar, target.as_numpy_dtype))
         source = leaf.dtype
         if leaf.scalar is not None or source is None or source == target:
             return pair
-        if not _is_allowed(self._policy, source, target) or is_placeholder(pair.value):
+        if not _is_allowed(self._policy, source, target) or _elements.stands_for_a_value(
+            pair.value
+        ):
             return pair
         value = as_plain(pair.value)
         if not (_always_survives(source, target) or source.is_bool):
             array = _elements.elements(value)
             with np.errstate(invalid="ignore"):
                 mask = _survives(array, source, target)
-            if is_tensor(mask):
+            if not isinstance(array, np.ndarray):
                 message = f"{show_path(pair.path)} does not fit in {target.name}"
                 self.assertions.append(_assertions.element_assertion(mask, array, message))
             elif not np.all(mask):
@@ -176,7 +180,7 @@ class Caster:
         return [self.faults.get(f.path, f) if f.kind == "dtype" else f for f in faults]
 
 
-def _cast_fault(pair: Pair, array: Any, mask: Any, source: Any, target: Any) -> Fault:
+def _cast_fault(pair: Pair, array: Array, mask: Array, source: DType, target: DType) -> Fault:
     found = f"{source.name} {_elements.show_element(array, _elements.first_false(mask))}"
     hint = f"{target.name} cannot hold that value: rescale it, or declare a wider dtype"
     return Fault(pair.path, "dtype", target.name, found, hint)

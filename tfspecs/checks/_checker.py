@@ -1,7 +1,7 @@
-"""Specs made ready for many checks.
+"""`SpecChecker`: a nest of specs, prepared for checking many values.
 
-The fast path holds no rule of its own. It remembers the general path's verdict on each
-combination of shapes and dtypes, and hands over to it for anything but "all fine".
+It remembers the verdict of `judge` on each combination of shapes and dtypes, and has no rule of
+its own. Values that are not known to fit get a full `Examination`.
 """
 
 from __future__ import annotations
@@ -9,15 +9,16 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, classes, private, unconverted, when_loaded
-from tfspecs._types import Shape
+from tfspecs._types import Nest, Shape
 from tfspecs.checks import _assertions
 from tfspecs.checks._cast import Caster, CastPolicy
-from tfspecs.checks._examine import Examination
+from tfspecs.checks._examination import Examination
 from tfspecs.checks._fit import Outer, Verdict, judge
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault, report_error
@@ -34,9 +35,10 @@ from tfspecs.specs._interface import as_plain, describe, is_python_scalar, is_sp
 _MAX_CHECKERS = 256
 _MAX_VERDICTS = 64
 _EXACT = CastPolicy.EXACT
-_SIGNATURES: dict[Any, Any] = {
-    **dict.fromkeys(ARRAY_TYPES, operator.attrgetter("shape", "dtype")),
-}
+#: For each class of leaf, a function that gives a key for a leaf's shape and dtype.
+_SIGNATURES: dict[type, Callable[[Any], Hashable]] = dict.fromkeys(
+    ARRAY_TYPES, operator.attrgetter("shape", "dtype")
+)
 
 
 def _add_tensorflow_signatures() -> None:
@@ -47,7 +49,7 @@ def _add_tensorflow_signatures() -> None:
 when_loaded(_add_tensorflow_signatures)
 
 
-def _signature(leaves: list[Any], outer: Outer) -> tuple[Any, ...] | None:
+def _signature(leaves: Sequence[object], outer: Outer) -> tuple[Hashable, ...] | None:
     """All that a verdict depends on, or None if some leaf is of a class that has no signature."""
     try:
         return (outer, *[_SIGNATURES[type(leaf)](leaf) for leaf in leaves])
@@ -60,7 +62,7 @@ class Validated(NamedTuple):
 
     leaves: list[Any]
     outer: Shape | None
-    assertions: list[Any]
+    assertions: list[object]
 
 
 @unconverted
@@ -73,21 +75,21 @@ class SpecChecker:
         self.described = list(map(describe, specs))
         self.holds_only_specs = all(map(is_spec, specs))
         self.has_ranks = all(leaf.shape is not None for leaf in self.described)
-        self._verdicts: dict[Any, Verdict] = {}
+        self._verdicts: dict[Hashable, Verdict] = {}
         #: The outer dims for each signature of leaves that fit and can be used as they are.
-        self._ready: dict[Any, Shape | None] = {}
+        self._ready: dict[Hashable, Shape | None] = {}
         for index, leaf in enumerate(self.described):
             if leaf.form is None or leaf.scalar is not None:
                 raise not_a_spec(structure.paths[index], specs[index])
             if leaf.dtype is None:
-                message = f"TensorFlow has no dtype for {specs[index].dtype}"
+                message = f"no spec can have the dtype {specs[index].dtype}"
                 raise with_path(structure.paths[index], TypeError(message))
 
     @functools.cached_property
-    def nest(self) -> Any:
+    def nest(self) -> Nest:
         return without_wrappers(self.structure).pack(self.specs)
 
-    def verdict(self, leaves: list[Any], outer: Outer) -> Verdict:
+    def verdict(self, leaves: Sequence[object], outer: Outer) -> Verdict:
         key = _signature(leaves, outer)
         if key is None:
             return self._judge(leaves, outer)
@@ -98,40 +100,48 @@ class SpecChecker:
             verdict = self._verdicts[key] = self._judge(leaves, outer)
         return verdict
 
-    def _judge(self, leaves: list[Any], outer: Outer) -> Verdict:
+    def _judge(self, leaves: Sequence[object], outer: Outer) -> Verdict:
         return judge(list(map(describe, leaves)), self.described, outer)
 
-    def with_typed_scalars(self, leaves: list[Any]) -> list[Any]:
+    def with_typed_scalars(self, leaves: Sequence[object]) -> list[Any]:
         """The leaves, with each Python scalar as an array of its spec's dtype."""
         return [
-            np.array(leaf, spec.dtype.as_numpy_dtype) if is_python_scalar(leaf) else leaf
+            np.array(leaf, spec.dtype.as_numpy_dtype)
+            if is_python_scalar(leaf) and spec.dtype
+            else leaf
             for leaf, spec in zip(leaves, self.described)
         ]
 
-    def _aligned(self, pairs: list[Pair]) -> list[Any]:
-        """The pairs, unless a mapping stood for a LazyStack, which gives other leaves."""
-        for path, pair in zip(self.structure.paths, pairs):
-            if path != pair.path:
+    def _mapping_for_stack(self, items: list[Pair | Fault]) -> Fault | None:
+        """The fault for a mapping where the spec has a LazyStack: their leaves are not the same."""
+        for path, item in zip(self.structure.paths, items):
+            if path != item.path:
                 hint = "it can be compared with a stack, but not become one: give a nest a member"
-                return [Fault(pair.path, "container", "a LazyStack", "a mapping", hint)]
-        return pairs
+                return Fault(item.path, "container", "a LazyStack", "a mapping", hint)
+        return None
 
-    def examine(self, values: Any, outer: Outer, allow_extra: bool, bounds: bool) -> Examination:
+    def examine(self, values: Nest, outer: Outer, allow_extra: bool, bounds: bool) -> Examination:
         return Examination(pair_up(values, self.nest, allow_extra), outer, bounds)
 
     def validate(
         self,
-        values: Any,
+        values: Nest,
         outer: Outer,
         allow_extra: bool = False,
         *,
         bounds: bool = False,
         cast: CastPolicy = CastPolicy.EXACT,
-        only_checks: bool = False,
+        allow_mapping_for_stack: bool = False,
     ) -> Validated:
         """The leaves in the specs' order, or a SpecError.
 
-        `cast` says which casts are allowed. `only_checks` says that the leaves will not be used.
+        Args:
+            outer: the outer dims, their number, or None for any that the leaves agree on.
+            allow_extra: drop what `prune_extra_keys` would drop.
+            bounds: also compare the elements with their specs' bounds.
+            cast: which casts are allowed.
+            allow_mapping_for_stack: accept a mapping where the spec has a LazyStack. The leaves
+                then do not match the specs one to one, so the caller must not use them.
         """
         structure, leaves = flatten_with_structure(values)
         is_like = are_alike(self.structure, structure)
@@ -156,15 +166,21 @@ class SpecChecker:
         caster = Caster(cast)
         if cast is not _EXACT:
             items = (caster(item) if isinstance(item, Pair) else item for item in items)
-        return self.validate_pairs(items, outer, bounds, caster, only_checks)
+        return self.validate_pairs(items, outer, bounds, caster, allow_mapping_for_stack)
 
     def validate_pairs(
-        self, items: Any, outer: Outer, bounds: bool, caster: Caster, only_checks: bool = False
+        self,
+        items: Iterable[Pair | Fault],
+        outer: Outer,
+        bounds: bool,
+        caster: Caster,
+        allow_mapping_for_stack: bool = False,
     ) -> Validated:
-        """`validate` for what `pair_up` gave, and `caster` may have cast."""
+        """`validate` for the result of `pair_up`, whose leaves `caster` may have cast."""
         items = list(items)
-        if not only_checks and all(isinstance(item, Pair) for item in items):
-            items = self._aligned(items)
+        if not allow_mapping_for_stack and all(isinstance(item, Pair) for item in items):
+            fault = self._mapping_for_stack(items)
+            items = items if fault is None else [fault]
         examination = Examination(items, outer, bounds)
         report = examination.report(len(self.specs))
         if not report.ok:
@@ -178,10 +194,10 @@ class SpecChecker:
 _checkers: dict[tuple[int, ...], SpecChecker] = {}
 
 
-def checker_for(specs: Any, *, allow_values: bool = False) -> SpecChecker:
-    """The gate for a nest of specs as it is now."""
+def checker_for(specs: Nest, *, allow_values: bool = False) -> SpecChecker:
+    """The checker for a nest of specs. With `allow_values`, values may stand in for specs."""
     structure, leaves = flatten_with_structure(specs)
-    # Specs never change, and a gate keeps its own alive, so their ids identify them.
+    # Specs never change, and a checker keeps its own alive, so their ids identify them.
     key = (id(structure), *map(id, leaves))
     checker = _checkers.get(key)
     if checker is None:

@@ -1,18 +1,18 @@
-"""`conform`: the repairs that have one reading only."""
+"""`conform`: repairing values where only one repair is possible."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import classes, executing_eagerly, is_tensor, tf, to_tensor
-from tfspecs._types import Path
+from tfspecs._types import Nest, Path, Spec
 from tfspecs.checks._cast import Caster, CastPolicy
 from tfspecs.checks._checker import checker_for
+from tfspecs.checks._container_hints import in_words, is_empty_tuple
+from tfspecs.checks._elements import stands_for_a_value
 from tfspecs.checks._fit import RANK, judge
-from tfspecs.checks._hints import dtype_name
-from tfspecs.checks._pairing import Pair, in_words, is_unit, pair_up
+from tfspecs.checks._leaf_hints import dtype_name
+from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault
 from tfspecs.nest._interface import (
     flatten_with_structure,
@@ -26,27 +26,33 @@ from tfspecs.specs._interface import (
     NUMPY,
     STRING,
     add_axis,
+    as_dtype,
     as_plain,
     as_rank,
     describe,
-    is_placeholder,
     per_replica,
 )
 
 
 @per_replica
-def conform(values: Any, specs: Any, outer_rank: int | None = None) -> Any:
-    """`values` in the containers and dtypes of `specs`, where that takes no guess.
+def conform(values: Nest, specs: Nest, outer_rank: int | None = None) -> Nest:
+    """`values` in the containers and dtypes of `specs`, where no guess is needed.
 
     It drops extra keys, restores empty entries, rebuilds containers by key, turns lists
     and scalars into arrays, casts floats to floats and integers that fit, and adds a
     missing batch axis of size 1.
 
+    Args:
+        values: a nest of tensors, variables, arrays, lists or Python scalars.
+        specs: a nest of tensor or array specs.
+        outer_rank: how many outer (batch, time) dims each leaf must have. None takes
+            what most leaves have.
+
     Raises:
         SpecError: for all else. It never makes an integer of a float, overflows, clips to
             bounds, broadcasts or guesses a key.
 
-    >>> conform({"a": [1, 2], "debug": "x"}, {"a": tf.TensorSpec([2]), "b": {}}, 1)
+    >>> conform({"a": [1, 2], "debug": "x"}, {"a": tfspecs.ArraySpec([2], "float32"), "b": {}}, 1)
     {'a': array([[1., 2.]], dtype=float32), 'b': {}}
     """
     checker, outer = checker_for(specs), None if outer_rank is None else as_rank(outer_rank)
@@ -56,10 +62,10 @@ def conform(values: Any, specs: Any, outer_rank: int | None = None) -> Any:
     )
     items = [
         item
-        for found in pair_up(
+        for paired in pair_up(
             repair.rebuilt(values, checker.nest, ()), checker.nest, allow_extra=True
         )
-        for item in repair.refusals.get(found.path, [found])
+        for item in repair.refusals.get(paired.path, [paired])
     ]
     pairs = iter(_with_batch_axes([item for item in items if isinstance(item, Pair)], outer))
     items = [next(pairs) if isinstance(item, Pair) else item for item in items]
@@ -69,24 +75,25 @@ def conform(values: Any, specs: Any, outer_rank: int | None = None) -> Any:
 
 
 class _Repair:
-    """Brings values to the spec's containers and dtypes. What it cannot, it leaves as it is.
+    """Brings values to the spec's containers and dtypes. What it cannot repair stays as it is.
 
     Attributes:
-        refusals: by path, faults that say why, in place of "the containers differ".
+        refusals: by path, why a container was not repaired. The report has these faults in place
+            of the general one, that the containers differ.
     """
 
     def __init__(self, as_tensors: bool) -> None:
         self._as_tensors = as_tensors
         self.cast = Caster(CastPolicy.ROUND_FLOATS)
-        self.refusals: dict[Path, list[Any]] = {}
+        self.refusals: dict[Path, list[Pair | Fault]] = {}
 
-    def rebuilt(self, value: Any, spec: Any, path: Path) -> Any:
+    def rebuilt(self, value: Nest, spec: Nest, path: Path) -> Nest:
         kind, spec_kind = kind_of(value), kind_of(spec)
         if spec_kind is None:
             if kind is not None:
                 return self._array(value, spec, path) if kind.tag in "LT" else value
             return self._leaf(value, spec, path, is_python=describe(value).scalar is not None)
-        if is_unit(spec) or (value is None and not flatten_with_structure(spec)[1]):
+        if is_empty_tuple(spec) or (value is None and not flatten_with_structure(spec)[1]):
             return spec
         if kind is None:
             return value
@@ -111,14 +118,16 @@ class _Repair:
             self.refusals[path] = [item for item in items if isinstance(item, Fault)]
         return entries
 
-    def _leaf(self, value: Any, spec: Any, path: Path, is_python: bool) -> Any:
+    def _leaf(self, value: object, spec: Spec, path: Path, is_python: bool) -> object:
+        """`value` in the spec's dtype. `is_python` says that it was a scalar or a list."""
         value = self.cast(Pair(path, value, spec)).value
-        is_ready = isinstance(value, NUMPY) and describe(value).dtype == describe(spec).dtype
-        return to_tensor(value) if is_python and is_ready and self._as_tensors else value
+        if is_python and self._as_tensors and isinstance(value, NUMPY):
+            return to_tensor(value) if describe(value).dtype == describe(spec).dtype else value
+        return value
 
-    def _array(self, items: Any, spec: Any, path: Path) -> Any:
+    def _array(self, items: Nest, spec: Spec, path: Path) -> Nest:
         """Nested lists as one array."""
-        (structure, leaves), dtype = flatten_with_structure(items), describe(spec).dtype
+        (structure, leaves), dtype = flatten_with_structure(items), as_dtype(spec.dtype)
         has_tensors = any(map(is_tensor, leaves))
         if has_tensors:  # Each is cast alone: TensorFlow would force all to the first's dtype.
             leaves = [self._leaf(leaf, spec, path, is_python=True) for leaf in leaves]
@@ -128,7 +137,8 @@ class _Repair:
                 if (source := describe(leaf).dtype) is not None and source.is_integer:
                     leaves[index] = self.cast(Pair(path, np.asarray(leaf), spec)).value
                     if describe(leaves[index]).dtype != dtype:
-                        hint = f"its item {show_path(structure.paths[index])} does not fit in {dtype.name}"
+                        item = show_path(structure.paths[index])
+                        hint = f"its item {item} does not fit in {dtype.name}"
                         name = dtype_name(leaf, describe(leaf))
                         return self._refuse(items, Fault(path, "dtype", dtype.name, name, hint))
             items = without_wrappers(structure).pack(leaves)
@@ -137,6 +147,7 @@ class _Repair:
             is_text = own.dtype == STRING
             if (
                 own.form != DENSE
+                or (stands_for_a_value(leaf) and not is_tensor(leaf))
                 or is_text != (dtype == STRING)
                 or (has_tensors and (own.dtype != dtype or own.scalar is not None))
             ):
@@ -157,12 +168,12 @@ class _Repair:
             )
         return self._leaf(array, spec, path, is_python=True)
 
-    def _refuse(self, value: Any, fault: Fault) -> Any:
+    def _refuse(self, value: Nest, fault: Fault) -> Nest:
         self.refusals[fault.path] = [fault]
         return value
 
 
-def _numpy_type(leaf: Any) -> Any:
+def _numpy_type(leaf: object) -> object:
     """Equal for two items that NumPy puts in one array without changing either."""
     is_huge = isinstance(leaf, int) and abs(leaf) >= 2**63
     return getattr(leaf, "dtype", (type(leaf), is_huge))
@@ -178,7 +189,7 @@ def _with_batch_axes(pairs: list[Pair], outer_rank: int | None) -> list[Pair]:
         value, spec = values[index], specs[index]
         leaf = as_plain(pairs[index].value)
         is_item = spec.shape is not None and len(value.shape or ()) == len(spec.shape)
-        if problem == RANK and is_item and not is_placeholder(leaf):
+        if problem == RANK and is_item and not stands_for_a_value(leaf):
             for _ in verdict.outer:
                 leaf = add_axis(leaf)
             pairs[index] = pairs[index]._replace(value=leaf)

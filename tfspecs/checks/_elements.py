@@ -2,27 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, tf
+from tfspecs._types import Array, Tensor
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
 from tfspecs.nest._interface import shorten
 from tfspecs.specs._interface import (
     DENSE,
+    INT64,
+    NUMPY,
+    DType,
     Leaf,
+    as_dtype,
     as_plain,
     bounds_of,
     is_placeholder,
     is_real,
+    is_spec,
     is_symbolic,
     show_shape,
 )
 
+#: A leaf's elements: an array if they are known now, or a dense tensor of a graph.
+Elements = Union[Array, Tensor]
 
-def elements(value: Any) -> Any:
+
+def stands_for_a_value(leaf: object) -> bool:
+    """Whether a leaf among the values is a spec or a `keras.Input`, and so has no elements."""
+    if isinstance(leaf, NUMPY) or type(leaf) is classes.EagerTensor:
+        return False
+    return isinstance(leaf, classes.TypeSpec) or is_placeholder(leaf) or is_spec(leaf)
+
+
+def elements(value: Any) -> Elements:
     """The stored elements: an array if they are known now, else a dense tensor."""
     value = as_plain(value)
     if isinstance(value, classes.SparseTensor):
@@ -35,39 +51,42 @@ def elements(value: Any) -> Any:
     return value if known is None else np.asarray(known)
 
 
-def cast(array: Any, dtype: Any) -> Any:
+def cast(array: object, dtype: DType) -> Any:
     if is_tensor(array):
-        return tf.cast(array, dtype)
+        return tf.cast(array, dtype.tensorflow)
     with np.errstate(all="ignore"):
         return np.asarray(array).astype(dtype.as_numpy_dtype, copy=False)
 
 
-def first_false(mask: Any) -> tuple[int, ...]:
+def first_false(mask: Array) -> tuple[int, ...]:
+    """The index of the first element that is False."""
     return tuple(map(int, np.unravel_index(np.argmin(mask), np.shape(mask))))
 
 
-def show_element(array: Any, index: tuple[int, ...]) -> str:
+def show_element(array: Array, index: tuple[int, ...]) -> str:
     return f"{array[index]!s}" + (f" at index {show_shape(index)}" if index else "")
 
 
 def has_bounds_to_check(pair: Pair, value: Leaf, spec: Leaf) -> bool:
     is_comparable = value.form == DENSE and is_real(value.dtype) and is_real(spec.dtype)
-    has_elements = not isinstance(pair.value, classes.TypeSpec) and not is_placeholder(pair.value)
-    return is_comparable and has_elements and bool(bounds_of(pair.spec))
+    return is_comparable and bool(bounds_of(pair.spec)) and not stands_for_a_value(pair.value)
 
 
-def within(array: Any, spec: Any, dtype: Any) -> Any:
+def within(array: Any, spec: Any) -> Elements:
     """Which elements lie within the spec's inclusive bounds. NaN does not."""
     low, high = np.asarray(spec.minimum), np.asarray(spec.maximum)
+    dtype = as_dtype(spec.dtype)
     if dtype.is_bool:
-        array, low, high = (cast(part, tf.int32) for part in (array, low, high))
+        array, low, high = (cast(part, INT64) for part in (array, low, high))
     elif dtype.is_floating:
         array = cast(array, dtype)  # The float64 0.1 is below the float32 0.1.
     with np.errstate(invalid="ignore"):
         return (array >= low) & (array <= high)
 
 
-def show_bounds(spec: Any, index: tuple[int, ...] | None = None, shape: Any = None) -> str:
+def show_bounds(
+    spec: object, index: tuple[int, ...] | None = None, shape: tuple[int, ...] = ()
+) -> str:
     """The bounds of the element at `index` in an array of `shape`, or all of them."""
     bounds = bounds_of(spec) or ()
     if index is not None:
@@ -79,8 +98,9 @@ def show_bounds(spec: Any, index: tuple[int, ...] | None = None, shape: Any = No
     return shorten("[{}, {}]".format(*texts), 100)
 
 
-def bounds_fault(pair: Pair, array: Any, dtype: Any) -> Fault | None:
-    mask = np.asarray(within(array, pair.spec, dtype))
+def bounds_fault(pair: Pair, array: Array) -> Fault | None:
+    """The fault that names the first element out of bounds, if there is one."""
+    mask = np.asarray(within(array, pair.spec))
     if mask.all():
         return None
     index, array = first_false(mask), np.broadcast_to(array, mask.shape)

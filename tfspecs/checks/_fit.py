@@ -1,33 +1,38 @@
-"""The one definition of "these leaves fit these specs"."""
+"""The rule that decides whether leaves fit their specs in form, dtype and shape."""
 
 from __future__ import annotations
 
 import collections
 import math
-import statistics
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Union
+from typing import Final, Literal, NamedTuple, Union
 
 from tfspecs._types import Shape
-from tfspecs.specs._interface import DENSE, RAGGED, UNEVEN, Leaf
+from tfspecs.specs._interface import DENSE, RAGGED, UNEVEN, DType, Leaf
 
 #: What is asked of the outer dims: their sizes, their number, or only that they agree.
 Outer = Union[Shape, int, None]
 
-# The ways in which a leaf can fail. RANK and SIZE are about its outer dims.
-FORM, DTYPE, SHAPE, RANK, SIZE = "form", "dtype", "shape", "rank", "size"
+#: The ways in which a leaf can fail to fit its spec.
+Problem = Literal["form", "dtype", "shape", "rank", "size"]
+FORM: Final = "form"  # One is dense, sparse or ragged, and the other is not.
+DTYPE: Final = "dtype"
+SHAPE: Final = "shape"  # Its last dims are not the spec's.
+RANK: Final = "rank"  # It has the wrong number of outer dims.
+SIZE: Final = "size"  # Its outer dims have the wrong sizes.
 
 
 class Verdict(NamedTuple):
-    problems: tuple[tuple[int, str], ...]  # The index of a leaf, and how it fails.
-    outer: Shape | None  # What most leaves have; None if no leaf tells.
+    problems: tuple[tuple[int, Problem], ...]  # The index of a leaf, and how it fails.
+    outer: Shape | None  # The outer dims that most leaves have, or None if no leaf shows them.
     is_settled: bool  # No problem, and no unknown size that could turn out to be one.
 
 
 def judge(values: Sequence[Leaf], specs: Sequence[Leaf], wanted: Outer) -> Verdict:
-    problems = []
+    """Compares each value with its spec, and the values' outer dims with `wanted`."""
+    problems: list[tuple[int, Problem]] = []
     outers: dict[int, Shape] = {}
-    open_ended = []  # Leaves whose spec has no rank, so that any dims may be outer ones.
+    any_rank = []  # Leaves whose spec has no rank, so that any dims may be outer ones.
     is_known = True
     for index, (value, spec) in enumerate(zip(values, specs)):
         if value.form is None:
@@ -42,7 +47,7 @@ def judge(values: Sequence[Leaf], specs: Sequence[Leaf], wanted: Outer) -> Verdi
             continue
         is_known = is_known and None not in value.shape
         if spec.shape is None:
-            open_ended.append((index, value.shape))
+            any_rank.append((index, value.shape))
             continue
         split = len(value.shape) - len(spec.shape)
         if split >= 0 and dims_fit(value.shape[split:], spec.shape):
@@ -55,8 +60,8 @@ def judge(values: Sequence[Leaf], specs: Sequence[Leaf], wanted: Outer) -> Verdi
         rank = max(counts, key=lambda number: (counts[number], number))
     if rank is None:
         return Verdict(tuple(problems), None, is_known and not problems)
-    outers.update((index, shape[:rank]) for index, shape in open_ended)
-    outer = _usual([dims for dims in outers.values() if len(dims) == rank], rank)
+    outers.update((index, shape[:rank]) for index, shape in any_rank)
+    outer = _most_common_dims([dims for dims in outers.values() if len(dims) == rank], rank)
     if isinstance(wanted, tuple):
         outer = tuple(usual if size is None else size for size, usual in zip(wanted, outer))
     for index, dims in outers.items():
@@ -66,14 +71,14 @@ def judge(values: Sequence[Leaf], specs: Sequence[Leaf], wanted: Outer) -> Verdi
     return Verdict(tuple(problems), outer, is_known and not problems)
 
 
-def _usual(outers: list[Shape], rank: int) -> Shape:
+def _most_common_dims(outers: list[Shape], rank: int) -> Shape:
     """The sizes that most of `outers` have. The first wins a tie."""
     counts = collections.Counter(outers)
     known = [dims for dims in counts if None not in dims]
     if known:
         return max(known, key=lambda dims: (UNEVEN not in dims, counts[dims]))
     columns = ([dims[axis] for dims in outers if dims[axis] is not None] for axis in range(rank))
-    return tuple(statistics.mode(sizes) if sizes else None for sizes in columns)
+    return tuple(collections.Counter(c).most_common(1)[0][0] if c else None for c in columns)
 
 
 def dims_fit(found: Shape, wanted: Shape) -> bool:
@@ -93,8 +98,8 @@ def _form_fits(value: Leaf, spec: Leaf) -> bool:
     return spec.form in (None, value.form) or is_row
 
 
-def dtype_fits(value: Leaf, dtype: Any) -> bool:
-    """Arrays need the very dtype. A Python number takes any that can hold its kind and size."""
+def dtype_fits(value: Leaf, dtype: DType | None) -> bool:
+    """Arrays need exactly that dtype. A Python number takes any that can hold its kind and size."""
     scalar = value.scalar
     if dtype is None:
         return value.dtype is not None

@@ -11,11 +11,12 @@ from tfspecs.checks._assertions import (
 from tfspecs.checks._batched import LENIENT, STRUCTURES, examine_leaves, flatten_like, outer_dims_of
 from tfspecs.checks._cast import Caster, CastPolicy, changed_by_cast
 from tfspecs.checks._checker import SpecChecker, Validated, checker_for
+from tfspecs.checks._container_hints import in_words
 from tfspecs.checks._elements import first_false, show_bounds
-from tfspecs.checks._examine import Examination
+from tfspecs.checks._examination import Examination
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE, Outer, dims_fit, dtype_fits
-from tfspecs.checks._hints import form_name
-from tfspecs.checks._pairing import Pair, in_words, pair_up
+from tfspecs.checks._leaf_hints import form_name
+from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import plain_path, report_error, single_fault
 
 __all__ = [

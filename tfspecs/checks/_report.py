@@ -1,20 +1,22 @@
-"""What a check found, and how it reads."""
+"""`Fault`, `Report` and `SpecError`: what a check found, and how it is printed."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from tfspecs._tensorflow import pass_through, unconverted
 from tfspecs._types import Path, Shape
 from tfspecs.nest._interface import listing, shorten, show_path
 from tfspecs.specs._interface import show_shape
 
+FaultKind = Literal["container", "missing", "extra", "dtype", "shape", "outer", "bounds"]
+
 _MOST_ROWS = 10
-_GROUP_FROM = 4
-_ROW_LIMIT = 350
+_GROUP_FROM = 4  # This many like faults are printed as one row.
+_ROW_LIMIT = 350  # In characters.
 _PATH_COLUMN = 28
 
 
@@ -28,10 +30,14 @@ class Fault:
         expected: what the spec asks for, in words.
         found: what the value has, in words.
         hint: the likely cause, and what to do.
+
+    >>> (fault,) = tfspecs.explain({"a": np.zeros(3)}, {"a": tfspecs.ArraySpec([3], "int8")}).faults
+    >>> fault.path, fault.kind, fault.expected, fault.found
+    (('a',), 'dtype', 'int8', 'float64')
     """
 
     path: Path
-    kind: str
+    kind: FaultKind
     expected: str
     found: str
     hint: str
@@ -45,7 +51,11 @@ class Report:
     Attributes:
         faults: all of them, in flatten order.
         num_leaves: how many leaves the spec has.
-        outer_dims: those that most leaves have, or None if no leaf tells.
+        outer_dims: the batch and time dims that most leaves have, or None if no leaf shows them.
+
+    >>> report = tfspecs.explain(np.zeros((8, 3)), tfspecs.ArraySpec([3], np.float64))
+    >>> report.ok, report.faults, report.outer_dims
+    (True, [], (8,))
     """
 
     faults: list[Fault] = dataclasses.field(default_factory=list)
@@ -54,10 +64,15 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether there is no fault."""
         return not self.faults
 
     def to_dict(self) -> dict[str, Any]:
-        """The report as plain data, ready for `json.dumps`."""
+        """The report as plain data, ready for `json.dumps`.
+
+        >>> tfspecs.explain(0.5, tfspecs.ArraySpec([], np.float32)).to_dict()
+        {'ok': True, 'num_leaves': 1, 'outer_dims': [], 'faults': []}
+        """
         return {
             "ok": self.ok,
             "num_leaves": self.num_leaves,
@@ -95,8 +110,9 @@ class Report:
         return f"{count} of {leaves} {'does' if count == 1 else 'do'} not match the spec{outer}"
 
 
-def plain_path(path: Path) -> list[Any]:
-    return [key if type(key) in (str, int) else str(key) for key in path]
+def plain_path(path: Path) -> list[str | int]:
+    """A path for JSON: a key that is no string or integer becomes its text."""
+    return [key if type(key) is str or type(key) is int else str(key) for key in path]
 
 
 def _groups(faults: Sequence[Fault]) -> list[list[Fault]]:
@@ -133,7 +149,17 @@ def _row(group: list[Fault], width: int) -> str:
 
 @pass_through
 class SpecError(ValueError):
-    """A value does not match its spec. `report` has every fault."""
+    """A value does not match its spec. It is a `ValueError`.
+
+    Attributes:
+        report: the `Report`, which has every fault. The message may show only some.
+
+    >>> try:
+    ...     tfspecs.check({}, {"a": tfspecs.ArraySpec([], np.int32)})
+    ... except SpecError as error:
+    ...     print([(fault.path, fault.kind) for fault in error.report.faults])
+    [(('a',), 'missing')]
+    """
 
     def __init__(self, message: str = "", report: Report | None = None) -> None:
         super().__init__(message)
@@ -151,6 +177,6 @@ def report_error(report: Report, lead: str = "", cls: type = ValueError) -> Exce
     message = f"{lead}: {report}" if lead else str(report)
     if cls is not TypeError:
         return SpecError(message, report)
-    error: Any = pass_through(TypeError(message))
-    error.report = report
+    error = pass_through(TypeError(message))
+    vars(error).update(report=report)
     return error

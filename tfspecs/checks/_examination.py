@@ -1,16 +1,17 @@
-"""The general path of every check: all the faults, and the assertions for the rest."""
+"""The full check of paired leaves: their faults, and assertion ops for what a trace leaves open."""
 
 from __future__ import annotations
 
 import collections
 from collections.abc import Container, Iterable
-from typing import Any
+
+import numpy as np
 
 from tfspecs._tensorflow import is_tensor, tf
-from tfspecs._types import Path
+from tfspecs._types import Path, Tensor
 from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE, Outer, judge
-from tfspecs.checks._hints import leaf_fault
+from tfspecs.checks._leaf_hints import leaf_fault
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault, Report
 from tfspecs.nest._interface import show_path
@@ -18,7 +19,7 @@ from tfspecs.specs._interface import ANYTHING, describe
 
 
 class Examination:
-    """Judges paired leaves. A spec of None asks only for the outer dims."""
+    """Judges paired leaves. Where a pair's spec is None, only the outer dims are checked."""
 
     def __init__(self, items: Iterable[Pair | Fault], outer: Outer, bounds: bool = False) -> None:
         self._items = list(items)
@@ -27,7 +28,7 @@ class Examination:
         self._specs = [ANYTHING if p.spec is None else describe(p.spec) for p in self.pairs]
         self.verdict = judge(self._values, self._specs, outer)
         #: The elements of each leaf whose bounds are to be checked, by its index.
-        self._bounded: dict[int, Any] = {}
+        self._bounded: dict[int, _elements.Elements] = {}
         if bounds:
             unfit = {index for index, problem in self.verdict.problems if problem in (FORM, SHAPE)}
             for index, parts in enumerate(zip(self.pairs, self._values, self._specs)):
@@ -36,16 +37,17 @@ class Examination:
 
     def report(self, num_leaves: int, ignore: Container[str] = ()) -> Report:
         """The faults that are certain, less the problems in `ignore`."""
-        faults, outer, rivals = collections.defaultdict(list), self.verdict.outer, self._rivals()
-        witness = self._witness()
+        faults, outer = collections.defaultdict(list), self.verdict.outer
+        example, swapped = self._path_with_outer_dims(), self._swapped_leaves()
         for index, problem in self.verdict.problems:
             if problem not in ignore:
-                parts = (self.pairs[index], self._values[index], self._specs[index])
-                other = witness if problem == SIZE else rivals.get(index)
-                faults[index].append(leaf_fault(problem, *parts, outer, other))
+                path, raw, _ = self.pairs[index]
+                value, spec = self._values[index], self._specs[index]
+                other = example if problem == SIZE else swapped.get(index)
+                faults[index].append(leaf_fault(problem, path, raw, value, spec, outer, other))
         for index, array in self._bounded.items():
-            if not is_tensor(array):
-                fault = _elements.bounds_fault(self.pairs[index], array, self._specs[index].dtype)
+            if isinstance(array, np.ndarray):
+                fault = _elements.bounds_fault(self.pairs[index], array)
                 faults[index] += [fault] if fault else []
         ordered: list[Fault] = []
         indexes = iter(range(len(self.pairs)))
@@ -53,15 +55,15 @@ class Examination:
             ordered += faults.get(next(indexes), ()) if isinstance(item, Pair) else [item]
         return Report(ordered, num_leaves, outer)
 
-    def _witness(self) -> Path | None:
-        """A leaf that has the outer dims which the others are held to."""
+    def _path_with_outer_dims(self) -> Path | None:
+        """A leaf that has the outer dims that every leaf must have."""
         faulty, outer = {index for index, _ in self.verdict.problems}, self.verdict.outer or ()
         for index, value in enumerate(self._values):
             if index not in faulty and (value.shape or ())[: len(outer)] == outer:
                 return self.pairs[index].path
         return None
 
-    def _rivals(self) -> dict[int, Path]:
+    def _swapped_leaves(self) -> dict[int, Path]:
         """For two misshapen leaves that would each fit the other's spec, the other's path."""
         rank = len(self.verdict.outer or ())
         shapes = {
@@ -76,19 +78,16 @@ class Examination:
             if found != wanted and (wanted, found) in owners
         }
 
-    def bounds_masks(self) -> list[tuple[Pair, Any, Any]]:
+    def bounds_masks(self) -> list[tuple[Pair, Tensor, _elements.Elements]]:
         """Each leaf whose bounds only a run can check, its tensor, and which elements pass."""
         return [
-            (
-                self.pairs[i],
-                array,
-                _elements.within(array, self.pairs[i].spec, self._specs[i].dtype),
-            )
-            for i, array in self._bounded.items()
-            if is_tensor(array)
+            (self.pairs[index], array, _elements.within(array, self.pairs[index].spec))
+            for index, array in self._bounded.items()
+            if not isinstance(array, np.ndarray)
         ]
 
     def shape_tests(self) -> list[_assertions.ShapeTest]:
+        """The conditions on the dims that the trace does not know."""
         if self.verdict.is_settled or not self.pairs:
             return []
         paths, tensors, _ = zip(*self.pairs)
@@ -96,8 +95,8 @@ class Examination:
             paths, tensors, self._values, self._specs, self.verdict.outer
         )
 
-    def assertions(self) -> list[Any]:
-        """Ops for all that is still open. Only for a value with no certain fault."""
+    def assertions(self) -> list[object]:
+        """Ops that check what the trace cannot. Call this only if the report has no fault."""
         assertions = [test.as_assertion() for test in self.shape_tests()]
         if not any(map(is_tensor, self._bounded.values())):
             return assertions
