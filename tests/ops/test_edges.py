@@ -185,3 +185,18 @@ def test_the_advice_for_a_slice_and_a_dataset_works():
     with pytest.raises(TypeError, match="steps: .*DatasetSpec.*use its element_spec"):
         t.zeros({"steps": spec})
     assert t.zeros({"steps": spec.element_spec})["steps"].shape == (2,)
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "given", "expected"),
+    [
+        ([tf.bfloat16, tf.float16], None, tf.float32),
+        ([tf.bfloat16, tf.int8], None, tf.bfloat16),
+        ([tf.int32], tf.float64, tf.float64),
+        ([tf.int32], "half", tf.float16),
+        ([tf.int32], float, tf.float32),
+    ],
+)
+def test_the_dtype_of_a_vector(dtypes, given, expected):
+    values, specs = [tf.ones([1], dtype) for dtype in dtypes], [S([1], dtype) for dtype in dtypes]
+    assert t.ravel(values, specs, given).dtype == expected

@@ -1,10 +1,17 @@
-"""Batch operations over nests."""
+"""Batch operations over nests.
+
+Each works on the outer dims, which all leaves must share. A leaf is computed by NumPy if all
+its operands are arrays, and by TensorFlow otherwise.
+"""
 
 import importlib as _importlib
 
-from tfspecs.ops._join import batch, concat, split, stack, unbatch, unstack
-from tfspecs.ops._reshape import merge_outer, outer_rank, outer_shape, ravel, split_outer, unravel
-from tfspecs.ops._select import gather, pad, scatter, tile, where
+from tfspecs.ops._concat_and_split import concat, split
+from tfspecs.ops._indexing import gather, scatter, where
+from tfspecs.ops._ravel import ravel, unravel
+from tfspecs.ops._reshape import merge_outer, outer_rank, outer_shape, split_outer
+from tfspecs.ops._stack import batch, stack, unbatch, unstack
+from tfspecs.ops._tile_and_pad import pad, tile
 
 __all__ = [
     "batch",

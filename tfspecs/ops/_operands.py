@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, private, tf, when_loaded
-from tfspecs._types import Path, Shape, Size
+from tfspecs._types import Array, Operand, Path, RaggedTensor, Shape, Size
 from tfspecs.checks import Fault
 from tfspecs.checks._interface import (
     Examination,
@@ -24,7 +24,7 @@ from tfspecs.checks._interface import (
     single_fault,
 )
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import map_flat, show_path
+from tfspecs.nest._interface import map_flat, show_path, with_path
 from tfspecs.specs._interface import (
     FLOAT64,
     INT64,
@@ -41,26 +41,29 @@ from tfspecs.specs._interface import (
     sizes_of,
 )
 
-_SHAPES: dict[type, Callable[[Any], Shape]] = {np.ndarray: operator.attrgetter("shape")}
+#: How to read the shape of each class of leaf that always knows all its sizes.
+_SHAPES: dict[type, Callable[[Any], tuple[int, ...]]] = {np.ndarray: operator.attrgetter("shape")}
 when_loaded(lambda: _SHAPES.update({classes.EagerTensor: private.eager_shape}))
 
 
-def as_operand(leaf: Any) -> Any:
+def as_operand(leaf: Any) -> Operand:
     """A leaf as an array or a tensor."""
     if type(leaf) is classes.EagerTensor or isinstance(leaf, NUMPY):
         return as_plain(leaf)
     if is_placeholder(leaf) and not is_tensor(leaf):
         raise TypeError("a KerasTensor has no elements or batch size yet: call this in a layer")
-    described = describe(leaf)
-    if described.scalar is not None:
+    if describe(leaf).scalar is not None:
         return as_array(leaf)
     if not is_tensor(leaf):
         raise TypeError(f"expected a tensor, an array or a scalar, found {type(leaf).__name__}")
     return as_plain(leaf)
 
 
-def as_operands(column: Sequence[Any]) -> list[Any]:
-    """One leaf of each nest. A Python number takes the others' dtype if that holds it."""
+def as_operands(column: Sequence[object]) -> list[Operand]:
+    """`as_operand` for the leaves that several nests have at one path.
+
+    A Python number takes the dtype of the other leaves, if that dtype holds it.
+    """
     leaves = list(map(describe, column))
     numbers = [leaf for leaf in leaves if isinstance(leaf.scalar, (int, float))]
     if len(numbers) == len(leaves):
@@ -74,7 +77,7 @@ def as_operands(column: Sequence[Any]) -> list[Any]:
     return list(map(as_operand, column))
 
 
-def _numbers_as_array(numbers: Sequence[Any], leaves: list[Leaf]) -> Any:
+def _numbers_as_array(numbers: Sequence[object], leaves: list[Leaf]) -> Array:
     """Python numbers in the first of NumPy's usual dtypes that holds them all exactly."""
     if all(isinstance(number, bool) for number in numbers):
         return np.array(numbers)
@@ -90,15 +93,18 @@ def require_same_outer_dims(
     structure: Structure,
     leaves: list[Any],
     outer: int | Shape,
-    extra: tuple[str, Any] | None = None,
-) -> tuple[list[Any], list[Size]]:
-    """Requires one set of outer dims of all leaves. Gives the leaves to use, and the sizes.
+    extra: tuple[str, Operand] | None = None,
+) -> tuple[list[Operand], list[Size]]:
+    """Requires that all leaves have the same outer dims.
 
     Args:
-        found: the structure of the leaves.
+        structure: the structure of the leaves.
         leaves: arrays or tensors of any form.
         outer: the number of outer dims, or their sizes.
         extra: the name and value of an argument that must have them too.
+
+    Returns:
+        The leaves to use from here on, which in a graph wait for the assertions, and the sizes.
     """
     rank = outer if isinstance(outer, int) else len(outer)
     operands = [extra[1], *leaves] if extra else leaves
@@ -119,35 +125,42 @@ def require_same_outer_dims(
     assertions = examination.assertions()
     for path, leaf in zip(paths, operands):
         if rank > 1 and isinstance(leaf, classes.RaggedTensor):
-            assertions += _require_even(path, leaf, rank)
+            assertions += _require_even_rows(path, leaf, rank)
     operands = after_assertions(assertions, operands)
     known = examination.verdict.outer or ()
+    outer_sizes: list[Size] = [size for size in known if size is not None]
     if None in known:
-        known = tuple(b if a is None else a for a, b in zip(known, sizes_of(operands[0], 0, rank)))
-    return operands[bool(extra) :], list(known)
+        at_run_time = sizes_of(operands[0], 0, rank)
+        outer_sizes = [late if size is None else size for size, late in zip(known, at_run_time)]
+    return operands[bool(extra) :], outer_sizes
 
 
-def _require_even(path: Path, leaf: Any, rank: int) -> list[Any]:
-    message = f"{show_path(path)}: its rows differ in length along an outer dim"
+def _require_even_rows(path: Path, leaf: RaggedTensor, rank: int) -> list[object]:
+    """Requires that no outer dim is ragged. Gives an assertion if only a run can tell."""
+    message = "its rows differ in length along an outer dim"
     shape = (describe(leaf).shape or ())[:rank]
     if UNEVEN in shape:
-        raise ValueError(message)
+        raise with_path(path, ValueError(message))
     if None not in shape[1:] or not is_symbolic(leaf):
         return []
-    return [assertion(tf.reduce_all(runtime_shape(leaf)[:rank] != UNEVEN), message)]
+    is_even = tf.reduce_all(runtime_shape(leaf)[:rank] != UNEVEN)
+    return [assertion(is_even, f"{show_path(path)}: {message}")]
 
 
-def require_alike(path: Path, leaves: Sequence[Any], free: int | None = None) -> None:
-    """Requires one form, dtype and shape of one leaf of each nest, but for the `free` axis."""
+def require_alike(path: Path, leaves: Sequence[Operand], free: int | None = None) -> None:
+    """Requires that the leaves which several nests have at `path` agree in form, dtype and shape.
+
+    Their sizes may differ along the axis `free`.
+    """
     first = describe(leaves[0])
     for index, other in enumerate(map(describe, leaves[1:]), 1):
-        kind = None
+        kind: Literal["container", "dtype", "shape"] | None = None
         if other.form != first.form:
             kind = "container"
         elif other.dtype != first.dtype:
             kind = "dtype"
         elif other.shape is not None and first.shape is not None:
-            kind = None if dims_fit(_fixed(other, free), _fixed(first, free)) else "shape"
+            kind = None if dims_fit(_fixed_dims(other, free), _fixed_dims(first, free)) else "shape"
         if kind is not None:
             sides = (
                 f"{leaf.form} {in_words(leaves[i])}" for leaf, i in ((first, 0), (other, index))
@@ -157,15 +170,15 @@ def require_alike(path: Path, leaves: Sequence[Any], free: int | None = None) ->
             raise single_fault("The nests cannot be combined", fault)
 
 
-def _fixed(leaf: Leaf, free: int | None) -> Shape:
+def _fixed_dims(leaf: Leaf, free: int | None) -> Shape:
     """The shape, with None for each dim that may differ from nest to nest."""
     ragged = range(1, leaf.ragged_rank + 1) if leaf.form == RAGGED else ()
     shape = enumerate(leaf.shape or ())
     return tuple(None if axis == free or axis in ragged else size for axis, size in shape)
 
 
-def are_plainly_alike(leaves: Sequence[Any]) -> bool:
-    """A quick yes to `require_alike`, for eager tensors."""
+def are_like_eager_tensors(leaves: Sequence[Any]) -> bool:
+    """Whether all are eager tensors of one shape and dtype. It is faster than `require_alike`."""
     return set(map(type, leaves)) == {classes.EagerTensor} and (
         len(set(map(private.eager_signature, leaves))) == 1
     )

@@ -1,37 +1,31 @@
-"""Batch operations on the dims themselves: measuring, merging, splitting and ravelling."""
+"""Reading the outer dims of a nest, merging them into one, and splitting that again."""
 
 from __future__ import annotations
 
-import math
+import functools
+import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from tfspecs._tensorflow import is_tensor, tf, to_tensor
-from tfspecs._types import Size
+from tfspecs._tensorflow import classes, is_tensor, tf, to_tensor
+from tfspecs._types import Array, Nest, Operand, Size, Tensor
 from tfspecs.checks._interface import (
     DTYPE,
-    Caster,
-    CastPolicy,
-    Pair,
     ShapeTest,
-    SpecChecker,
     after_assertions,
     checker_for,
     flatten_like,
     outer_dims_of,
-    single_fault,
 )
-from tfspecs.nest._interface import flatten_with_structure, map_flat, show_path, without_wrappers
+from tfspecs.nest._interface import flatten_with_structure, map_flat
 from tfspecs.ops import _dense
-from tfspecs.ops._operands import as_operand, require_same_outer_dims
+from tfspecs.ops._operands import require_same_outer_dims
 from tfspecs.specs._interface import (
-    FLOAT32,
     OuterDims,
     as_rank,
-    describe,
-    fixed_bytes,
+    is_symbolic,
     per_replica,
     rearrange,
     reshape,
@@ -40,12 +34,18 @@ from tfspecs.specs._interface import (
     sizes_of,
 )
 
+_T = TypeVar("_T")
+
 
 @per_replica
-def outer_rank(values: Any, specs: Any) -> int:
-    """How many dims every leaf has in front of its spec's. Dtypes are not compared.
+def outer_rank(values: Nest, specs: Nest) -> int:
+    """Gives the number of dims that every leaf has in front of its spec's dims.
 
-    >>> outer_rank({"a": np.zeros((8, 2, 3))}, {"a": tf.TensorSpec([3])})
+    Args:
+        values: a nest of arrays or tensors. Leaves that do not agree are a SpecError.
+        specs: the specs of one item. Their dtypes are not compared.
+
+    >>> outer_rank({"a": np.zeros((8, 2, 3))}, {"a": tfspecs.ArraySpec([3], np.float64)})
     2
     """
     checker = checker_for(specs)
@@ -53,26 +53,36 @@ def outer_rank(values: Any, specs: Any) -> int:
 
 
 @per_replica
-def outer_shape(values: Any, specs: Any) -> Any:
-    """Those dims as an int32 vector: a tensor if any leaf is one, else an array.
+def outer_shape(values: Nest, specs: Nest) -> Array | Tensor:
+    """Gives the sizes of the dims that every leaf has in front of its spec's dims.
 
-    >>> outer_shape({"a": np.zeros((8, 2, 3))}, {"a": tf.TensorSpec([3])})
+    Args:
+        values: a nest of arrays or tensors. Leaves that do not agree are a SpecError.
+        specs: the specs of one item. Their dtypes are not compared.
+
+    Returns:
+        An int32 vector: a tensor if any leaf is one, and otherwise an array.
+
+    >>> outer_shape({"a": np.zeros((8, 2, 3))}, {"a": tfspecs.ArraySpec([3], np.float64)})
     array([8, 2], dtype=int32)
     """
     checker = checker_for(specs)
     structure, leaves = flatten_like(values, checker)
-    sizes: Sequence[Size] = outer_dims_of(checker, leaves, (DTYPE,))
-    if None in sizes:
-        return tf.cast(
-            size_vector(require_same_outer_dims(structure, leaves, len(sizes))[1]), tf.int32
-        )
-    shape = np.array(sizes, np.int32)
-    return shape if _dense.is_numpy(*leaves) else to_tensor(shape)
+    known = outer_dims_of(checker, leaves, (DTYPE,))
+    if None in known:
+        _, sizes = require_same_outer_dims(structure, leaves, len(known))
+        return tf.cast(size_vector(sizes), tf.int32)
+    shape = np.array(known, np.int32)
+    return shape if _dense.are_numpy(leaves) else to_tensor(shape)
 
 
 @per_replica
-def merge_outer(values: Any, outer_rank: int = 2) -> Any:
-    """`values` with the first `outer_rank` dims as one: [B, T, ...] to [B * T, ...].
+def merge_outer(values: Nest, outer_rank: int = 2) -> Nest:
+    """Merges the outer dims into one, so that [B, T, ...] becomes [B * T, ...].
+
+    Args:
+        values: a nest whose leaves share their first `outer_rank` dims.
+        outer_rank: the number of dims to merge.
 
     >>> merge_outer({"a": np.zeros((8, 2, 3))})["a"].shape
     (16, 3)
@@ -80,20 +90,20 @@ def merge_outer(values: Any, outer_rank: int = 2) -> Any:
     rank = as_rank(outer_rank)
     structure, leaves = flatten_with_structure(values)
     leaves, sizes = require_same_outer_dims(structure, leaves, rank)
-    merged = [math.prod(sizes)]
+    merged = [_product(sizes)]
     return structure.pack(
         map_flat(structure, lambda leaf: with_outer_sizes(leaf, rank, merged), leaves)
     )
 
 
-def with_outer_sizes(leaf: Any, rank: int, sizes: list[Size]) -> Any:
-    """`leaf` with `sizes` in place of its first `rank` dims."""
-    return rearrange(lambda dense: reshape(dense, sizes + sizes_of(dense, rank)), [leaf], [rank])
-
-
 @per_replica
-def split_outer(values: Any, outer_dims: Any) -> Any:
-    """`merge_outer` undone. `outer_dims` may be a tensor; in a list, one size may be -1.
+def split_outer(values: Nest, outer_dims: Size | Sequence[Size] | Array) -> Nest:
+    """Splits the first dim into several, which undoes `merge_outer`.
+
+    Args:
+        values: a nest whose leaves share their first dim.
+        outer_dims: the new sizes, as a list, an array or a tensor. Their product must be the
+            size of the first dim. In a list, one size may be -1, and is then worked out.
 
     >>> split_outer({"a": np.zeros((16, 3))}, [-1, 2])["a"].shape
     (8, 2, 3)
@@ -103,14 +113,14 @@ def split_outer(values: Any, outer_dims: Any) -> Any:
         return structure.pack([])
     leaves, (rows,) = require_same_outer_dims(structure, leaves, 1)
     given = list(outer_dims) if isinstance(outer_dims, (list, tuple)) else []
-    free = [i for i, size in enumerate(given) if isinstance(size, int) and size == -1][:1]
-    for index in free:
-        outer_dims = [*given[:index], 1, *given[index + 1 :]]
-    sizes = OuterDims(outer_dims).as_list()
-    for index in free:
-        others = math.prod(sizes)
-        sizes[index] = rows // (max(others, 1) if isinstance(others, int) else others)
-    total = math.prod(sizes)
+    free = next((i for i, size in enumerate(given) if isinstance(size, int) and size == -1), None)
+    if free is None:
+        sizes = OuterDims(outer_dims).as_list()
+    else:
+        sizes = OuterDims([*given[:free], 1, *given[free + 1 :]]).as_list()
+        others = _product(sizes)
+        sizes[free] = rows // (max(others, 1) if isinstance(others, int) else others)
+    total = _product(sizes)
     if is_tensor(total) or is_tensor(rows):
         message = ("cannot split the first axis, of size", rows, "into", size_vector(sizes))
         condition = tf.equal(*(tf.cast(size, tf.int64) for size in (total, rows)))
@@ -123,85 +133,17 @@ def split_outer(values: Any, outer_dims: Any) -> Any:
     )
 
 
-def _item_shapes(checker: SpecChecker) -> list[list[Any]]:
-    for path, leaf in zip(checker.structure.paths, checker.described):
-        if fixed_bytes(leaf) is None:
-            raise ValueError(
-                f"{show_path(path)}: only a dense numeric leaf of known shape has a place in a vector"
-            )
-    return [list(leaf.shape or ()) for leaf in checker.described]
+def _product(sizes: Sequence[Size]) -> Size:
+    return functools.reduce(operator.mul, sizes, 1)
 
 
-@per_replica
-def ravel(values: Any, specs: Any, dtype: Any = None) -> Any:
-    """All of an item's elements in one vector, in flatten order, under the outer dims.
-
-    `dtype` defaults to the widest float among the specs, or their common integer type.
-    An integer that it cannot hold exactly is a SpecError.
-
-    >>> specs = {"a": tf.TensorSpec([2]), "b": tf.TensorSpec([], tf.int32)}
-    >>> ravel({"a": np.float32([1, 2]), "b": np.int32(3)}, specs)
-    array([1., 2., 3.], dtype=float32)
-    """
-    checker = checker_for(specs)
-    shapes = _item_shapes(checker)
-    leaves, outer, _ = checker.validate(values, None)
-    dtype = _common_dtype([leaf.dtype for leaf in checker.described]) if dtype is None else dtype
-    target, caster = tf.TensorSpec(None, dtype), Caster(CastPolicy.INTO_VECTOR)
-    if not leaves:
-        return np.zeros(0, target.dtype.as_numpy_dtype)
-    if outer is None:
-        raise ValueError("cannot ravel: the values' ranks must be known when tracing")
-    parts = []
-    leaves = map_flat(checker.structure, as_operand, checker.with_typed_scalars(leaves))
-    for path, leaf, shape in zip(checker.structure.paths, leaves, shapes):
-        leaf = _cast(caster, Pair(path, leaf, target), "Cannot ravel")
-        parts.append(reshape(leaf, [*sizes_of(leaf, 0, len(outer)), math.prod(shape)]))
-    return _dense.concat(after_assertions(caster.assertions, parts), len(outer))
+def with_outer_sizes(leaf: Operand, rank: int, sizes: list[Size]) -> Operand:
+    """`leaf` with `sizes` in place of its first `rank` dims."""
+    return rearrange(lambda dense: reshape(dense, sizes + sizes_of(dense, rank)), [leaf], [rank])
 
 
-def _common_dtype(dtypes: list[Any]) -> Any:
-    if len(set(dtypes)) <= 1:
-        return dtypes[0] if dtypes else FLOAT32
-    inexact = {dtype for dtype in dtypes if dtype.is_floating or dtype.is_complex}
-    if len(inexact) > 1 and tf.bfloat16 in inexact:
-        inexact = (inexact - {tf.bfloat16}) | {FLOAT32}
-    return np.result_type(*(dtype.as_numpy_dtype for dtype in inexact or dtypes))
-
-
-@per_replica
-def unravel(vectors: Any, specs: Any) -> Any:
-    """`ravel` undone. For an integer or bool leaf, floats are rounded to the nearest.
-
-    An element that its leaf's dtype cannot hold is a SpecError.
-
-    >>> unravel(np.float32([1, 2, 3]), {"a": tf.TensorSpec([2]), "b": tf.TensorSpec([], tf.int32)})
-    {'a': array([1., 2.], dtype=float32), 'b': array(3, dtype=int32)}
-    """
-    checker, vectors = checker_for(specs), as_operand(vectors)
-    shapes = _item_shapes(checker)
-    widths = np.array([math.prod(shape) for shape in shapes], np.int64)
-    found = describe(vectors)
-    if not found.shape or found.shape[-1] not in (None, widths.sum()):
-        raise ValueError(
-            f"cannot unravel shape {show_shape(found.shape)}: its last dim must be {widths.sum()}"
-        )
-    axis = len(found.shape) - 1
-    outer, leaves = sizes_of(vectors, 0, axis), []
-    parts = _dense.split(vectors, widths, axis) if shapes else []
-    caster = Caster(CastPolicy.FROM_VECTOR)
-    for path, part, shape, spec in zip(checker.structure.paths, parts, shapes, checker.specs):
-        lead = f"Cannot unravel: {show_path(path)} does not fit in {describe(spec).dtype.name}"
-        leaves.append(_cast(caster, Pair(path, reshape(part, outer + shape), spec), lead))
-    return without_wrappers(checker.structure).pack(after_assertions(caster.assertions, leaves))
-
-
-def _cast(caster: Caster, pair: Pair, lead: str) -> Any:
-    leaf = caster(pair).value
-    if pair.path in caster.faults:
-        raise single_fault(lead, caster.faults[pair.path])
-    source, target = describe(leaf).dtype, describe(pair.spec).dtype
-    if source != target:
-        name = "this dtype" if source is None else source.name
-        raise TypeError(f"{show_path(pair.path)}: {target.name} cannot hold {name}")
+def with_shape(leaf: _T, shape: object) -> _T:
+    """`leaf` itself. If it is symbolic, the trace is told that it has this static shape."""
+    if isinstance(leaf, (classes.Tensor, classes.SparseTensor)) and is_symbolic(leaf):
+        leaf.set_shape(shape)
     return leaf

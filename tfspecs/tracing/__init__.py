@@ -1,4 +1,4 @@
-"""`function`: traced functions that check their arguments. Calling one needs TensorFlow."""
+"""`function`: traced functions that check their arguments. Making one needs TensorFlow."""
 
 from tfspecs.tracing._function import function
 

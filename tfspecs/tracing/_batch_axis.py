@@ -1,17 +1,49 @@
 """Which results of a traced function have the batch as their first dim.
 
 A trace shows only that a dim is unknown. It may be the batch, or a size that the data decides,
-as after `tf.boolean_mask`. Such a size can be 1 by chance, so the graph is asked and not
-the result. An op that is not listed here gives no evidence either way.
+as after `tf.boolean_mask`. Such a size can be 1 by chance, so the shape of one result does not
+tell the two apart, and this module reads the graph instead. An op that is not listed here gives
+no evidence either way.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from tfspecs._tensorflow import tf
+from tfspecs._types import Spec
+
+
+class _Node(Protocol):
+    """TensorFlow's `NodeDef`."""
+
+    name: str
+    op: str
+    input: Sequence[str]
+    attr: Mapping[str, Any]
+
+
+class _Named(Protocol):
+    """A symbolic tensor, or an argument of a function in a graph."""
+
+    name: str
+
+
+class _Signature(Protocol):
+    """TensorFlow's `OpDef`."""
+
+    input_arg: Sequence[_Named]
+    output_arg: Sequence[_Named]
+
+
+class _Function(Protocol):
+    """TensorFlow's `FunctionDef`."""
+
+    signature: _Signature
+    node_def: Sequence[_Node]
+    ret: Mapping[str, str]
 
 
 class _Dependence(NamedTuple):
@@ -22,7 +54,10 @@ class _Dependence(NamedTuple):
     rows: bool = False  # The size of its first dim.
 
 
-_DATA, _VARYING = _Dependence(True, True), _Dependence(True, True, True)
+#: The data decides the elements, but not the number of rows.
+_DATA = _Dependence(elements=True, first_element=True)
+#: The data decides the number of rows too.
+_VARYING = _Dependence(elements=True, first_element=True, rows=True)
 
 #: Ops whose number of rows follows from the elements of an input, and that input's index.
 _COUNTS_ELEMENTS = {
@@ -49,14 +84,14 @@ _CALLS = {r"(Stateful)?PartitionedCall": 0, r"(Stateless)?(If|Case)": 1}
 _SOME_SIZE = 840
 
 
-def first_dims_are_batch(concrete: Any, specs: Sequence[Any]) -> list[bool | None]:
+def first_dims_are_batch(concrete: Any, specs: Sequence[Spec]) -> list[bool | None]:
     """For each result of a concrete function: True, False, or None if its graph does not tell."""
     results = list(map(_rows_of, concrete.graph.structured_outputs))
     graph = concrete.graph.as_graph_def(add_shapes=True)
     functions = {function.signature.name: function for function in graph.library.function}
     arguments = dict(zip((tensor.op.name for tensor in concrete.inputs), _arguments(specs)))
     known = {name: [dependence] for name, (dependence, _) in arguments.items()}
-    _trace_dependence(graph.node, known, functions)
+    _follow_dependence(graph.node, known, functions)
     varying = [tensor is not None and _look_up(known, tensor.name).rows for tensor, _ in results]
     if not any(varying) and all(spec.shape[1:].is_fully_defined() for spec in specs):
         return [None] * len(results)
@@ -81,7 +116,7 @@ def _arguments(specs: Sequence[Any]) -> Iterator[tuple[_Dependence, int | None]]
             yield _DATA, 1
 
 
-def _rows_of(result: Any) -> tuple[Any, int]:
+def _rows_of(result: Any) -> tuple[_Named | None, int]:
     """A tensor with an entry for each row of `result`, and how many more entries it has."""
     if isinstance(result, tf.RaggedTensor):
         return result.row_splits, 1
@@ -95,22 +130,23 @@ def _look_up(known: Mapping[str, Sequence[_Dependence]], reference: str) -> _Dep
     return outputs[min(int(rest[-1]) if rest else 0, len(outputs) - 1)]
 
 
-def _listed(table: Mapping[str, int], op: str) -> list[int]:
+def _numbers_for(table: Mapping[str, int], op: str) -> list[int]:
+    """The numbers in the rows of `table` whose pattern matches `op`."""
     return [number for ops, number in table.items() if re.fullmatch(ops, op)]
 
 
-def _trace_dependence(
-    nodes: Sequence[Any], known: dict[str, list[_Dependence]], functions: Mapping[str, Any]
+def _follow_dependence(
+    nodes: Sequence[_Node], known: dict[str, list[_Dependence]], functions: Mapping[str, _Function]
 ) -> None:
-    """Adds to `known` what the outputs of each node depend on. Nodes follow their inputs."""
+    """Adds to `known` what the outputs of each node depend on. Inputs come first in `nodes`."""
     for node in nodes:
         inputs = [_look_up(known, name) for name in node.input if not name.startswith("^")]
-        if skipped := _listed(_CALLS, node.op):
+        if skipped := _numbers_for(_CALLS, node.op):
             called = [
                 f.name for value in node.attr.values() for f in (value.func, *value.list.func)
             ]
             branches = [
-                _through(functions[name], inputs[skipped[0] :], functions)
+                _dependence_of_call(functions[name], inputs[skipped[0] :], functions)
                 for name in called
                 if name in functions
             ]
@@ -121,7 +157,7 @@ def _trace_dependence(
             known[node.name] = [_dependence_of(node, inputs)]
 
 
-def _dependence_of(node: Any, inputs: Sequence[_Dependence]) -> _Dependence:
+def _dependence_of(node: _Node, inputs: Sequence[_Dependence]) -> _Dependence:
     op = node.op
     if op in ("Shape", "Size", "Rank"):
         return _Dependence(inputs[0].rows, inputs[0].rows)
@@ -129,23 +165,24 @@ def _dependence_of(node: Any, inputs: Sequence[_Dependence]) -> _Dependence:
     first = inputs[0].first_element if op in ("Pack", "ConcatV2", "Cast", "Identity") else elements
     drops_first_dim = op == "StridedSlice" and node.attr["shrink_axis_mask"].i & 1
     rows = (
-        any(inputs[index].elements for index in _listed(_COUNTS_ELEMENTS, op))
-        or any(inputs[index].first_element for index in _listed(_TAKES_SIZES, op))
-        or any(inputs[index].rows for index in _listed(_KEEPS_ROWS, op))
+        any(inputs[index].elements for index in _numbers_for(_COUNTS_ELEMENTS, op))
+        or any(inputs[index].first_element for index in _numbers_for(_TAKES_SIZES, op))
+        or any(inputs[index].rows for index in _numbers_for(_KEEPS_ROWS, op))
         or (drops_first_dim and any(bound.elements for bound in inputs[1:]))
     )
     return _Dependence(elements, first, bool(rows) and not _has_known_rows(node))
 
 
-def _through(
-    function: Any, inputs: Sequence[_Dependence], functions: Mapping[str, Any]
+def _dependence_of_call(
+    function: _Function, inputs: Sequence[_Dependence], functions: Mapping[str, _Function]
 ) -> list[_Dependence]:
+    """What each output of a function of the graph depends on, for these inputs."""
     known = {arg.name: [given] for arg, given in zip(function.signature.input_arg, inputs)}
-    _trace_dependence(function.node_def, known, functions)
+    _follow_dependence(function.node_def, known, functions)
     return [_look_up(known, function.ret[arg.name]) for arg in function.signature.output_arg]
 
 
-def _has_known_rows(node: Any) -> bool:
+def _has_known_rows(node: _Node) -> bool:
     shapes = node.attr["_output_shapes"].list.shape if "_output_shapes" in node.attr else []
     return bool(shapes) and all(tf.TensorShape(shape)[:1].is_fully_defined() for shape in shapes)
 

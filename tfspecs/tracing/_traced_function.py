@@ -1,4 +1,4 @@
-"""One traced function between nests and flat tensors, and how it is saved."""
+"""A function of nests, traced as a function of their leaves, and its SavedModel signature."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfspecs._tensorflow import FlatFunction, classes, is_tensor, tf, to_tensor, unconverted
-from tfspecs._types import Path, Shape
+from tfspecs._types import Nest, Operand, Path, Shape, Spec, Tensor
 from tfspecs.nest import Structure, flatten_with_tuple_paths
 from tfspecs.nest._interface import components, flatten_with_structure, join_path, without_wrappers
-from tfspecs.specs._interface import NUMPY, SCALARS, with_outer_dims
+from tfspecs.specs._interface import NUMPY, SCALARS, as_type_spec, with_outer_dims
 from tfspecs.tracing._batch_axis import first_dims_are_batch
 
 
-def signature_spec(spec: Any, outer: Shape) -> Any:
-    """What a `tf.function` is told of a leaf: outer dims, and no name or bounds."""
-    spec = with_outer_dims(spec, outer)
+def signature_spec(spec: Spec, outer: Shape) -> Spec:
+    """Any library's spec for an `input_signature`: with outer dims, and no name or bounds."""
+    spec = with_outer_dims(as_type_spec(spec), outer)
     return tf.TensorSpec(spec.shape, spec.dtype) if isinstance(spec, tf.TensorSpec) else spec
 
 
-def as_input(leaf: Any, spec: Any) -> Any:
-    """A leaf that passed its check, as the very kind of tensor that `spec` describes."""
+def as_input(leaf: Any, spec: Any) -> Operand:
+    """Converts a leaf that passed its check to the class of tensor that `spec` describes."""
     if type(spec) is tf.TensorSpec:
         if type(leaf) is classes.EagerTensor:
             return leaf
@@ -42,50 +42,55 @@ def as_input(leaf: Any, spec: Any) -> Any:
 
 @unconverted
 class TracedFunction:
-    """`function(nest)`, traced once for leaves of `specs` and called with those alone.
+    """A function of one nest. It is traced once, and is called with that nest's leaves.
+
+    It does not check them, so the caller must.
 
     Attributes:
+        inputs: the structure of the argument.
+        specs: the `signature_spec` of each leaf of the argument.
         outputs: the structure of the result, known after the first call.
     """
 
     def __init__(
         self,
-        function: Callable[[Any], Any],
+        function: Callable[[Nest], Nest],
         inputs: Structure,
-        specs: list[Any],
+        specs: list[Spec],
         jit_compile: bool,
         name: str = "flat",
     ) -> None:
         self.inputs, self.specs = without_wrappers(inputs), specs
         self.outputs = self.inputs
-        self._has_open_rows: list[bool] = []
+        # For each leaf of the result, whether its static first dim is that of the inputs.
+        self._may_be_batched: list[bool] = []
         self._is_batched: dict[bool, list[bool | None]] = {}  # By whether functions run eagerly.
         self._function = function
         self._flat = FlatFunction(self._trace, specs, jit_compile, name)
 
-    def _trace(self, tensors: list[Any]) -> list[Any]:
+    def _trace(self, tensors: list[Operand]) -> list[Operand]:
         structure, leaves = flatten_with_structure(self._function(self.inputs.pack(tensors)))
         self.outputs = without_wrappers(structure)
         # The size is None, unless `tf.config.run_functions_eagerly` is on.
-        size = tensors[0].shape[:1].num_elements() if tensors else None
-        self._has_open_rows = [
+        size = tf.TensorShape(tensors[0].shape)[:1].num_elements() if tensors else None
+        self._may_be_batched = [
             is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() == size
             for leaf in leaves
         ]
         return leaves
 
-    def __call__(self, leaves: Sequence[Any]) -> list[Any]:
+    def __call__(self, leaves: Sequence[object]) -> list[Operand]:
         return self._flat(list(map(as_input, leaves, self.specs)))
 
     def first_dims_are_batch(self) -> list[bool | None]:
-        """After a call, for each leaf of the result: True, False, or None if that is not known.
+        """After a call, whether each result leaf has the batch axis. None means "not known".
 
         The caller may fill in the Nones: it gets the same list each time.
         """
         is_eager = tf.config.functions_run_eagerly()
         known = self._is_batched.get(is_eager)
-        if known is None or len(known) != len(self._has_open_rows):
-            known = [None if is_open else False for is_open in self._has_open_rows]
+        if known is None or len(known) != len(self._may_be_batched):
+            known = [None if may_be else False for may_be in self._may_be_batched]
             if None in known and not is_eager:
                 answers = first_dims_are_batch(
                     self._flat.traced.get_concrete_function(), self.specs
@@ -94,16 +99,16 @@ class TracedFunction:
             self._is_batched[is_eager] = known
         return known
 
-    def variables(self) -> list[Any]:
+    def variables(self) -> list[Tensor]:
         return list(self._flat.traced.get_concrete_function().variables)
 
-    def named_signature(self) -> Any:
+    def named_signature(self) -> Callable[..., dict[str, Tensor]]:
         """A concrete function from tensors named by path to a dict of tensors by path."""
         self.variables()  # They must exist before another function is traced around this one.
         named = _by_name(self.inputs.pack(self.specs), "input")
         specs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in named.items()]
 
-        def signature(*tensors: Any) -> dict[str, Any]:
+        def signature(*tensors: Tensor) -> dict[str, Tensor]:
             leaves = tf.nest.pack_sequence_as(self.specs, tensors, expand_composites=True)
             results = self(leaves)
             return _by_name(self.outputs.pack(results), "output")
@@ -111,12 +116,12 @@ class TracedFunction:
         return tf.function(signature, autograph=False).get_concrete_function(*specs)
 
 
-def _by_name(nest: Any, default: str) -> dict[str, Any]:
+def _by_name(nest: Nest, default: str) -> dict[str, Tensor]:
     """Each component by its path, spelt as a SavedModel allows, in flatten order."""
-    named: dict[str, Any] = {}
+    named: dict[str, Tensor] = {}
     taken: set[str] = set()
     for path, leaf in flatten_with_tuple_paths(nest, expand_composites=True):
-        name = _spelling(path) or default
+        name = _signature_name(path) or default
         # TensorFlow confuses names that differ only in case or punctuation.
         while (folded := re.sub(r"\W", "_", name).lower()) in taken:
             name += "_"
@@ -126,6 +131,6 @@ def _by_name(nest: Any, default: str) -> dict[str, Any]:
     return named
 
 
-def _spelling(path: Path) -> str:
+def _signature_name(path: Path) -> str:
     name = re.sub(r"[^A-Za-z0-9_./-]", "_", join_path(path))
     return f"x{name}" if name[:1] in ("_", "/", "-") else name

@@ -265,3 +265,33 @@ def test_the_batch_is_found_in_text_ragged_and_sparse_work(spec, body, shape):
 def test_the_batch_is_found_after_a_text_layer():
     layer = tf.keras.layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=4)
     assert tfspecs.function(S([], tf.string))(lambda x: layer(x))("a b").shape == (4,)
+
+
+def test_array_specs_serve_as_tensor_specs(tmp_path):
+    specs = {
+        "pos": tfspecs.BoundedArraySpec([2], np.float32, -9, 9, name="position"),
+        "text": tfspecs.ArraySpec([], object),
+    }
+    call = tfspecs.function(specs)(lambda x: x["pos"][:, 0] + tf.strings.to_number(x["text"]))
+    assert call({"pos": np.float32([1, 2]), "text": "3"}) == 4
+    batch = {"pos": tf.ones([2, 2]), "text": tf.constant(["1", "2"])}
+    assert call(batch).numpy().tolist() == [2, 3]
+    with pytest.raises(SpecError, match="pos +dtype"):
+        call({"pos": np.ones(2), "text": "3"})
+    tf.saved_model.save(call, str(tmp_path))
+    assert tf.saved_model.load(str(tmp_path))(batch).numpy().tolist() == [2, 3]
+
+
+def test_tensorflow_can_be_imported_after_arrays_were_used(tmp_path):
+    output = python_output("-c", """
+import sys
+import numpy as np
+from tfspecs import ArraySpec, function, pad, stack
+pad(stack([np.ones(2)] * 2), 3)
+assert "tensorflow" not in sys.modules
+double = function(ArraySpec([], np.int32))(lambda x: 2 * x)
+import tensorflow as tf
+tf.saved_model.save(double, "model")
+print(tf.saved_model.load("model")(pad(stack([double(1), double(2)]), 3)[0]).numpy())
+""", cwd=tmp_path)  # fmt: skip
+    assert output.strip() == "[4 8 0]"
