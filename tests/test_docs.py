@@ -1,8 +1,9 @@
 """The examples in the manual and in the docstrings."""
 
 import doctest
+import functools
 import importlib
-import pkgutil
+import importlib.util
 import re
 
 import numpy as np
@@ -11,19 +12,22 @@ import tensorflow as tf
 
 import tfspecs
 from tests.support import HAS_AGENTS, ROOT
+from tools import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|pycon)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 MODULES = [
-    module.name
-    for module in pkgutil.walk_packages(tfspecs.__path__, "tfspecs.")
-    if not module.name.startswith(("tfspecs.agents", "tfspecs.__main__"))
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted((ROOT / "tfspecs").rglob("*.py"))
+    if ">>> " in path.read_text()
 ]
+#: The functions whose examples need a library that only some lanes have.
+NEEDS = {"to_torchrl_spec": "torchrl"}
+# The reference only repeats the examples of the docstrings.
+PAGES_WITH_EXAMPLES = [p for p in PAGES if p != reference.PAGE and BLOCK.search(p.read_text())]
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch, request):
     if page.name == "tf-agents.md":
         if not HAS_AGENTS:
@@ -42,24 +46,57 @@ def test_page(page, tmp_path, monkeypatch, request):
             assert not doctest.DocTestRunner().run(test, clear_globs=False).failed
 
 
-def test_docstrings():
+@pytest.mark.parametrize("module", MODULES)
+def test_docstrings(module, tmp_path, monkeypatch, request):
+    if module.startswith("tfspecs.agents"):
+        if not HAS_AGENTS:
+            pytest.skip("needs TF-Agents")
+        request.addfinalizer(importlib.import_module("tfspecs.agents").uninstall)
+    monkeypatch.chdir(tmp_path)
     names = {"np": np, "tf": tf, "tfspecs": tfspecs}
-    results = [doctest.testmod(importlib.import_module(name), extraglobs=names) for name in MODULES]
-    assert sum(result.attempted for result in results) > 50
-    assert not any(result.failed for result in results)
+    runner = doctest.DocTestRunner(verbose=False)
+    for test in doctest.DocTestFinder().find(importlib.import_module(module), extraglobs=names):
+        library = NEEDS.get(test.name.rpartition(".")[2])
+        if library is None or importlib.util.find_spec(library):
+            runner.run(test)
+    assert not runner.failures
+
+
+def test_every_public_function_and_class_has_an_example():
+    assert [entry.name for entry in reference.entries() if ">>> " not in entry.docstring] == []
+
+
+def test_the_reference_is_current():
+    is_current = reference.PAGE.read_text(encoding="utf-8") == reference.page()
+    assert is_current, "Run python3 tools/reference.py"
+
+
+def test_the_reference_has_every_public_name():
+    text = reference.page()
+    names = [*tfspecs.__all__, *tfspecs.nest.__all__]
+    names += importlib.import_module("tfspecs.agents").__all__
+    headings = set(re.findall(r"(?m)^#.*?(\w+)`?$", text))
+    assert set(names) - headings == {"BoundedTensorSpec"}
+    assert "tfspecs.BoundedTensorSpec(" in text
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+        prose = BLOCK.sub("", page.read_text())
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            assert not anchor or anchor in anchors(path), (page.name, target, anchor)
 
 
-def test_the_manual_has_every_public_name():
-    text = "".join(page.read_text() for page in PAGES)
-    names = [
-        *tfspecs.__all__,
-        *tfspecs.nest.__all__,
-        *importlib.import_module("tfspecs.agents").__all__,
-    ]
-    assert [name for name in names if not re.search(rf"\b{name}\b", text)] == []
+@functools.cache
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings}
+
+
+def test_the_files_that_the_manual_names_exist():
+    for page in PAGES:
+        for name in re.findall(r"`((?:\w+/)+\w*(?:\.py)?)`", page.read_text()):
+            if name.endswith((".py", "/")):
+                assert (ROOT / name).exists() or (ROOT / "tfspecs" / name).exists(), name
