@@ -13,13 +13,13 @@ import tensorflow as tf
 
 from tests.support import WARM, Flattenable, Point, anatomy, deep, random_nest, tracked
 from tfspecs import nest, structure
-from tfspecs.nest import _structure
+from tfspecs.nest import _cache
 
 
-def tune(tree):
+def warm_up(tree):
     for _ in range(WARM):
-        found = structure(tree)
-    return found
+        layout = structure(tree)
+    return layout
 
 
 def assert_like_tf(tree):
@@ -29,12 +29,12 @@ def assert_like_tf(tree):
 
 def test_only_a_recurring_structure_of_modest_size_gets_code():
     assert structure({"seen once": 0})._match is None
-    assert tune({"seen often": Point(0, [1])})._match is not None
-    assert tune(tracked({"wrapped": (0, [1])}))._match is not None
-    assert tune(list(range(5000)))._match is None
+    assert warm_up({"seen often": Point(0, [1])})._match is not None
+    assert warm_up(tracked({"wrapped": (0, [1])}))._match is not None
+    assert warm_up(list(range(5000)))._match is None
 
 
-def test_flatten_alone_reaches_the_tuned_path():
+def test_flatten_alone_reaches_generated_code():
     tree = {"only flattened": [0]}
     for _ in range(2000):
         nest.flatten(tree)
@@ -64,14 +64,14 @@ class Name(str, enum.Enum):
 )
 def test_a_changed_dict_never_gets_a_stale_answer(change):
     tree = {"a": 1, "b": {1: [2]}}
-    tune(tree)
+    warm_up(tree)
     change(tree)
     assert_like_tf(tree)
 
 
 def test_keys_are_never_source():
     tree = {"'}; raise SystemExit #": 1, '"""\n': 2, "{x}": 3}
-    assert tune(tree)._match is not None
+    assert warm_up(tree)._match is not None
     assert_like_tf(tree)
 
 
@@ -85,7 +85,7 @@ def test_the_cache_keeps_no_tensor_alive():
         Flattenable(tensor.ref(), 1),
         collections.defaultdict(factory, a=1),
     ):
-        tune(tree)
+        warm_up(tree)
     del tensor, tree, factory
     gc.collect()
     assert reference() is None
@@ -104,8 +104,8 @@ def test_memory_stays_flat():
     tracemalloc.stop()
     assert held < 600_000
     for index in range(300):
-        tune({f"hot{index}": 0})
-    assert len(_structure._tuned) <= 256
+        warm_up({f"hot{index}": 0})
+    assert len(_cache._with_code) <= 256
 
 
 def test_threads():
@@ -125,27 +125,27 @@ def test_threads():
 @pytest.mark.parametrize("seed", range(60))
 def test_round_trips(seed):
     tree = random_nest(seed)
-    found = structure(tree)
-    leaves = found.flatten(tree)
+    layout = structure(tree)
+    leaves = layout.flatten(tree)
     assert leaves == tf.nest.flatten(tree)
-    assert len(found.paths) == found.num_leaves == len(leaves)
+    assert len(layout.paths) == layout.num_leaves == len(leaves)
     expected = anatomy(tf.nest.pack_sequence_as(tree, leaves))
     for _ in range(WARM):
-        assert anatomy(found.pack(leaves)) == expected
-    restored = pickle.loads(pickle.dumps(found))
-    assert restored == found and hash(restored) == hash(found)
+        assert anatomy(layout.pack(leaves)) == expected
+    restored = pickle.loads(pickle.dumps(layout))
+    assert restored == layout and hash(restored) == hash(layout)
     assert anatomy(restored.pack(leaves)) == expected
 
 
 def test_flatten_pairs_by_key_and_checks():
-    found = tune({"b": 0, "a": 0})
-    assert found.flatten({"a": 1, "b": 2}) == [1, 2]
+    layout = warm_up({"b": 0, "a": 0})
+    assert layout.flatten({"a": 1, "b": 2}) == [1, 2]
     with pytest.raises(ValueError, match="only the nest has c"):
-        found.flatten({"a": 1, "c": 2})
+        layout.flatten({"a": 1, "c": 2})
     with pytest.raises(ValueError, match="differ at a"):
-        found.flatten({"a": [1], "b": 2})
+        layout.flatten({"a": [1], "b": 2})
     with pytest.raises(ValueError, match="has 2 leaves, but got 3"):
-        found.pack([1, 2, 3])
+        layout.pack([1, 2, 3])
 
 
 def test_equality():

@@ -1,12 +1,5 @@
 """Containers: a drop-in for `tf.nest`, and the tools that work on keys and paths."""
 
-from tfspecs.nest._api import (
-    assert_same_structure,
-    flatten,
-    is_nested,
-    map_structure,
-    pack_sequence_as,
-)
 from tfspecs.nest._composite import Composite
 from tfspecs.nest._edits import (
     exclude,
@@ -28,6 +21,13 @@ from tfspecs.nest._shallow import (
     map_structure_with_paths,
 )
 from tfspecs.nest._structure import Structure, structure
+from tfspecs.nest._tf_nest import (
+    assert_same_structure,
+    flatten,
+    is_nested,
+    map_structure,
+    pack_sequence_as,
+)
 from tfspecs.nest._views import items, keys, values
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Flattening nests that must have like structures."""
+"""Flattening nests that must have the same structure."""
 
 from __future__ import annotations
 
@@ -21,15 +21,15 @@ def flatten_all(
         raise ValueError("expected at least one nest")
     first, leaves = flatten_with_structure(nests[0])
     others = nests[1:]
-    rows: list[Any] = [
+    leaves_of: list[Any] = [
         leaves,
         *(map(first._match, others) if first._match else [None] * len(others)),
     ]
-    if None not in rows:
-        return first, rows
+    if None not in leaves_of:
+        return first, leaves_of
     for index, nest in enumerate(nests):
-        if rows[index] is None:
-            structure, rows[index] = flatten_with_structure(nest)
+        if leaves_of[index] is None:
+            structure, leaves_of[index] = flatten_with_structure(nest)
             labels = (names[0], names[index]) if names else ("nest 0", f"nest {index}")
             require_same_structure(first, structure, labels)
-    return first, rows
+    return first, leaves_of

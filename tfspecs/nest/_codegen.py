@@ -1,4 +1,4 @@
-"""Straight-line Python for one structure: a function to match it and one to pack it.
+"""Generated Python for one structure: a function to match it and one to pack it.
 
 The source holds only names made up here. Keys and classes reach it as constants in
 its namespace.
@@ -10,13 +10,13 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfspecs._types import Path
+from tfspecs._types import Nest, Path
 from tfspecs.nest._kinds import LEAF_TYPES, NamedTupleKind, ProxyKind
 from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._walk import Node
 
-Match = Callable[[Any], "list[Any] | None"]
-Pack = Callable[[Sequence[Any]], Any]
+Match = Callable[[object], "list[Any] | None"]
+Pack = Callable[[Sequence[object]], Nest]
 
 
 class _Writer:
@@ -24,7 +24,7 @@ class _Writer:
         self.lines: list[str] = []
         self.leaves: list[str] = []
         self._numbers = itertools.count()
-        self._constants: dict[str, Any] = {
+        self._constants: dict[str, object] = {
             "LEAF_TYPES": LEAF_TYPES,
             "new": tuple.__new__,
             "attribute": object.__getattribute__,
@@ -33,7 +33,7 @@ class _Writer:
     def variable(self) -> str:
         return f"v{next(self._numbers)}"
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: object) -> str:
         name = f"c{next(self._numbers)}"
         self._constants[name] = value
         return name
@@ -63,7 +63,7 @@ def generate_match(root: Node) -> Match:
     if writer.leaves:
         first, *others = writer.leaves
         writer.reject_if(f"(usual := type({first})) not in LEAF_TYPES")
-        for leaf in others:  # Most are of the first's class, which is quicker to see.
+        for leaf in others:  # Most have the first leaf's class, which is the quicker test.
             writer.reject_if(f"type({leaf}) is not usual and type({leaf}) not in LEAF_TYPES")
     # A container of another size fails to unpack.
     body = [f"    {line}" for line in writer.lines]
@@ -86,11 +86,12 @@ def _write_match(writer: _Writer, node: Node | None, name: str) -> None:
         keys, children, meta = writer.unpack(f"{writer.constant(kind.split)}({name})", 3)
         writer.reject_if(f"{meta} is not None")
     if kind.is_mapping:
-        for found, key in zip(writer.unpack(keys, size), node.keys):
-            # 1, True and 1.0 are equal, and so are a string and its subclasses.
+        for actual, key in zip(writer.unpack(keys, size), node.keys):
+            # The class is compared too, since 1 == True == 1.0 and a str equals its subclasses.
             wanted, cls = writer.constant(key), writer.constant(type(key))
             writer.reject_if(
-                f"{found} is not {wanted} and (type({found}) is not {cls} or {found} != {wanted})"
+                f"{actual} is not {wanted}"
+                f" and (type({actual}) is not {cls} or {actual} != {wanted})"
             )
     if kind.inline == "dict":
         by_key = {key: writer.variable() for key in node.keys}
@@ -101,7 +102,7 @@ def _write_match(writer: _Writer, node: Node | None, name: str) -> None:
         _write_match(writer, child, by_key[key])
 
 
-def generate_pack(root: Node, miscount: Callable[[Sequence[Any]], Exception]) -> Pack:
+def generate_pack(root: Node, miscount: Callable[[Sequence[object]], Exception]) -> Pack:
     """A function from leaves to a nest like `root`; it raises `miscount(leaves)` if need be."""
     writer = _Writer()
     result = _write_pack(writer, root, ())

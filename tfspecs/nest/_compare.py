@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
-from tfspecs._types import Path
+from tfspecs._types import Nest, Path
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, SEQUENCE_TYPES, Keys, kind_of
 from tfspecs.nest._paths import listing, nearest, shorten, show_path
 from tfspecs.nest._walk import USUAL_DEPTH, Node
@@ -14,27 +13,27 @@ Names = tuple[str, str]
 _ORDINALS = ("the first", "the second")
 
 
-def are_plainly_same(first: Any, second: Any, levels: int = USUAL_DEPTH) -> bool:
-    """A quick yes for two nests of built-in containers. False means "look properly"."""
+def are_plainly_same(first: Nest, second: Nest, levels: int = USUAL_DEPTH) -> bool:
+    """A quick test for nests of built-in containers. After False, `require_same` must decide."""
     cls = type(first)
     if cls in DICT_TYPES and type(second) in DICT_TYPES and levels:
         if len(first) != len(second):
             return False
         key_type = None
-        for key, one in first.items():
+        for key, child in first.items():
             key_type = key_type or type(key)
             if type(key) is not key_type or key not in second:
                 return False
             other = second[key]
-            is_leaf = type(one) in LEAF_TYPES and type(other) in LEAF_TYPES
-            if not (is_leaf or are_plainly_same(one, other, levels - 1)):
+            is_leaf = type(child) in LEAF_TYPES and type(other) in LEAF_TYPES
+            if not (is_leaf or are_plainly_same(child, other, levels - 1)):
                 return False
         return key_type is str or key_type is int or key_type is None  # These keys sort.
     if cls not in SEQUENCE_TYPES or type(second) is not cls or not levels:
         return kind_of(first) is None and kind_of(second) is None
-    for one, other in zip(first, second):
-        is_leaf = type(one) in LEAF_TYPES and type(other) in LEAF_TYPES
-        if not (is_leaf or are_plainly_same(one, other, levels - 1)):
+    for child, other in zip(first, second):
+        is_leaf = type(child) in LEAF_TYPES and type(other) in LEAF_TYPES
+        if not (is_leaf or are_plainly_same(child, other, levels - 1)):
             return False
     return len(first) == len(second)
 
@@ -77,7 +76,8 @@ def _noun(node: Node | None) -> str:
 
 
 def difference(path: Path, names: Names, first: str, second: str) -> str:
-    return f"The structures differ at {show_path(path)}: {names[0]} has {first}, {names[1]} has {second}"
+    sides = f"{names[0]} has {first}, {names[1]} has {second}"
+    return f"The structures differ at {show_path(path)}: {sides}"
 
 
 def key_difference(path: Path, names: Names, first: Keys, second: Keys) -> str:

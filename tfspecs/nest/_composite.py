@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, MutableMapping, ValuesView
-from typing import Any
+from collections.abc import (
+    ItemsView,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    MutableMapping,
+    Sequence,
+    ValuesView,
+)
+from typing import Any, Union
 
 from tfspecs._tensorflow import Saveable, classes, private, unconverted
-from tfspecs._types import Path
+from tfspecs._types import Key, Nest, Path
 from tfspecs.nest import _kinds, _views
 from tfspecs.nest._edits import set_in
 from tfspecs.nest._equality import is_equal
@@ -16,8 +25,10 @@ from tfspecs.nest._kinds import Split, kind_of
 from tfspecs.nest._lookup import lookup, unknown_path
 from tfspecs.nest._paths import shorten, show_path
 from tfspecs.nest._rebuild import rebuild
-from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.nest._structure import copy_containers, flatten_with_structure
 from tfspecs.nest._walk import check_depth
+
+_Entries = Union[Mapping[Any, Nest], Iterable[tuple[Key, Nest]]]
 
 
 @unconverted
@@ -27,16 +38,19 @@ class HasViews:
     def keys(
         self, include_nested: bool = False, leaves_only: bool = False, **options: Any
     ) -> KeysView[Any]:
+        """A live view of the keys. See `tfspecs.keys` for the arguments."""
         return _views.keys(self, include_nested, leaves_only, **options)
 
     def items(
         self, include_nested: bool = False, leaves_only: bool = False, **options: Any
-    ) -> ItemsView[Any, Any]:
+    ) -> ItemsView[Any, Nest]:
+        """A live view of the keys and values. See `tfspecs.keys` for the arguments."""
         return _views.items(self, include_nested, leaves_only, **options)
 
     def values(
         self, include_nested: bool = False, leaves_only: bool = False, **options: Any
-    ) -> ValuesView[Any]:
+    ) -> ValuesView[Nest]:
+        """A live view of the values. See `tfspecs.keys` for the arguments."""
         return _views.values(self, include_nested, leaves_only, **options)
 
     def is_empty(self) -> bool:
@@ -48,8 +62,12 @@ class HasViews:
 class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
     """A dict of specs or values whose nested dicts are Composites too.
 
-    A tuple is a path wherever a key is due. Setting a path makes the Composites on the
-    way to it.
+    Wherever a key is taken, a tuple means a path. Setting a path creates the Composites on the
+    way to it. Variables in a Composite are checkpointed as those in a dict are.
+
+    Args:
+        entries: a mapping, or pairs of a key and a value, as for `dict`.
+        **named: more entries.
 
     >>> c = Composite({"arm": {"angle": 1}})
     >>> c["arm", "speed"] = 2
@@ -64,11 +82,11 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
 
     _loads_as_dict = True
 
-    def __init__(self, entries: Any = (), /, **named: Any) -> None:
+    def __init__(self, entries: _Entries = (), /, **named: Nest) -> None:
         super().__init__()
         self.update(entries, **named)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Key) -> Nest:
         if not isinstance(key, tuple) and dict.__contains__(self, key):
             return dict.__getitem__(self, key)
         path = _as_path(key)
@@ -81,7 +99,7 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
             return bool(key and lookup(self, key))
         return dict.__contains__(self, key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Key, value: Nest) -> None:
         if _is_dict(value):
             check_depth(value)
             value = _from_dict(value)
@@ -94,10 +112,11 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
             for step in reversed(rest[1:]):
                 value = _KIND.build((step,), [value], None)
         dict.__setitem__(owner, rest[0], value)
+        # Only a save or a restore gives a Composite attributes.
         if vars(owner) and (child := owner._tracked(rest[0])) is not None:
-            owner._restore_late(str(rest[0]), child)  # Only a save or a restore sets attributes.
+            owner._restore_late(str(rest[0]), child)
 
-    def __delitem__(self, key: Any) -> None:
+    def __delitem__(self, key: Key) -> None:
         path = _as_path(key)
         if path not in self:
             raise unknown_path(self, path)
@@ -105,7 +124,7 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
         if isinstance(parent, Composite):
             dict.__delitem__(parent, path[-1])
         elif isinstance(parent, (MutableMapping, list)):
-            del parent[path[-1]]
+            del parent[path[-1]]  # type: ignore[arg-type]  # In a list, it is an index.
         else:
             raise TypeError(f"cannot delete {show_path(path)}: it is in a {type(parent).__name__}")
 
@@ -117,22 +136,22 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
         return owner, path
 
     # dict's own versions of these would bypass paths and the conversion of dicts.
-    def get(self, key: Any, default: Any = None) -> Any:
+    def get(self, key: Key, default: Nest = None) -> Nest:
         return next(iter(lookup(self, _as_path(key))), default)
 
-    def setdefault(self, key: Any, default: Any = None) -> Any:
+    def setdefault(self, key: Key, default: Nest = None) -> Nest:
         if key not in self:
             self[key] = default
         return self[key]
 
-    def pop(self, key: Any, *default: Any) -> Any:
+    def pop(self, key: Key, *default: Nest) -> Nest:
         if default and key not in self:
             return default[0]
         value = self[key]
         del self[key]
         return value
 
-    def update(self, entries: Any = (), /, **named: Any) -> None:
+    def update(self, entries: Any = (), /, **named: Nest) -> None:
         pairs = entries.items() if isinstance(entries, Mapping) else entries
         for key, value in (*pairs, *named.items()):
             self[key] = value
@@ -146,12 +165,11 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
 
     def copy(self) -> Composite:
         """New containers at every depth, around the same leaves."""
-        found, leaves = flatten_with_structure(self)
-        return found.pack(leaves)
+        return copy_containers(self)
 
     __copy__ = copy
 
-    def to_dict(self) -> dict[Any, Any]:
+    def to_dict(self) -> dict[Key, Nest]:
         """The same entries with a plain dict for every Composite."""
         check_depth(self)
         return _to_dicts(self, ())
@@ -162,50 +180,54 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
     def __ne__(self, other: object) -> bool:
         return not self == other
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (), None, None, iter(dict.items(self))
 
     def __repr__(self) -> str:
         check_depth(self)
         return draw(self, "")
 
-    def _children(self, for_saved_model: bool) -> dict[str, Any]:
-        """Lays a Composite's variables out in a checkpoint as a dict's are."""
+    def _children(self, for_saved_model: bool) -> dict[str, object]:
+        """The entries that hold variables, under the names that a dict's would have."""
         children = {str(key): self._tracked(key) for key in self}
         return {name: child for name, child in children.items() if child is not None}
 
-    def _tracked(self, key: Any) -> Any:
+    def _tracked(self, key: Key) -> object:
+        """The entry under `key` in a form that a checkpoint can track, or None."""
         value = dict.__getitem__(self, key)
         if isinstance(value, classes.Trackable):
             return value
-        found, leaves = flatten_with_structure(value)
+        structure, leaves = flatten_with_structure(value)
         if not any(isinstance(leaf, classes.Trackable) for leaf in leaves):
             return None
         # A list or a tuple needs a wrapper, and the same one each time that a save asks.
-        wrappers, contents = self.__dict__.setdefault("_wrappers", {}), (found, *map(id, leaves))
+        wrappers, contents = (
+            self.__dict__.setdefault("_wrappers", {}),
+            (structure, *map(id, leaves)),
+        )
         if wrappers.get(key, (None,))[0] != contents:
-            wrappers[key] = contents, private.as_trackable(found.pack(leaves))
+            wrappers[key] = contents, private.as_trackable(structure.pack(leaves))
         return wrappers[key][1] if isinstance(wrappers[key][1], classes.Trackable) else None
 
 
 class _CompositeKind(_kinds.MappingKind):
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         return tuple(node), tuple(dict.values(node)), None
 
-    def build(self, keys: _kinds.Keys, children: Any, meta: Any) -> Any:
+    def build(self, keys: _kinds.Keys, children: Sequence[Nest], meta: object) -> Composite:
         node = Composite.__new__(Composite)
-        dict.update(node, zip(keys, map(_adopt, children)))
+        dict.update(node, zip(keys, map(_converted, children)))
         return node
 
-    def entries(self, node: Any, members: bool) -> Iterator[tuple[Any, Any]]:
+    def entries(self, node: Nest, members: bool) -> Iterator[tuple[Key, Nest]]:
         return iter(dict.items(node))
 
-    def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
+    def child(self, node: Nest, key: Key, members: bool | None = None) -> Nest:
         if isinstance(key, tuple):  # Unlike `stored`, this takes a tuple for a path.
             return super().stored(node, key)
         return dict.__getitem__(node, key)
 
-    def stored(self, node: Any, key: object) -> Any:
+    def stored(self, node: Nest, key: object) -> Nest:
         return dict.__getitem__(node, key)
 
 
@@ -214,13 +236,13 @@ _kinds.declare(_KIND)
 register_with_keras(_KIND)
 
 
-def _as_path(key: Any) -> Path:
+def _as_path(key: Key) -> Path:
     if isinstance(key, tuple) and not key:
         raise KeyError("a path needs at least one key")
     return key if isinstance(key, tuple) else (key,)
 
 
-def _is_dict(value: Any) -> bool:
+def _is_dict(value: Nest) -> bool:
     kind = kind_of(value)
     return kind is not None and kind.plain.cls in (
         dict,
@@ -229,18 +251,18 @@ def _is_dict(value: Any) -> bool:
     )
 
 
-def _adopt(value: Any) -> Any:
+def _converted(value: Nest) -> Nest:
     return Composite(value) if _is_dict(value) else value
 
 
-def _from_dict(entries: Mapping[Any, Any]) -> Composite:
+def _from_dict(entries: Mapping[Key, Nest]) -> Composite:
     node = Composite()
     for key, value in entries.items():
         node[key] = _from_dict(value) if _is_dict(value) else value
     return node
 
 
-def _to_dicts(node: Any, path: Path) -> Any:
+def _to_dicts(node: Nest, path: Path) -> Nest:
     kind = kind_of(node)
     if kind is None:
         return node
@@ -251,7 +273,7 @@ def _to_dicts(node: Any, path: Path) -> Any:
     return node if kind.has_members else rebuild(kind, keys, children, meta, path)
 
 
-def draw(node: Any, indent: str) -> str:
+def draw(node: Nest, indent: str) -> str:
     """A tree-shaped `repr`, one line an entry."""
     if not isinstance(node, HasViews):
         return shorten(" ".join(repr(node).split()), 200)

@@ -10,16 +10,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tfspecs._tensorflow import unconverted
-from tfspecs._types import Path
+from tfspecs._types import Key, Nest, Path
 from tfspecs.nest._kinds import Kind, kind_of
 from tfspecs.nest._lookup import PathParser, children_first, entries_of, lookup, unknown_path
 from tfspecs.nest._paths import join_path, show_path
 from tfspecs.nest._rebuild import rebuild
-from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.nest._structure import copy_containers, flatten_with_structure
 from tfspecs.nest._walk import MAX_DEPTH, check_depth
 
 
-def _with_entries(node: Any, entries: dict[Any, Any], path: Path) -> Any:
+def _with_entries(node: Nest, entries: dict[Key, Nest], path: Path) -> Nest:
     """`node` with other entries. A fixed field that is left out becomes `()`."""
     kind = kind_of(node)
     assert kind is not None
@@ -29,14 +29,14 @@ def _with_entries(node: Any, entries: dict[Any, Any], path: Path) -> Any:
     return rebuild(kind, tuple(entries), list(entries.values()), meta, path)
 
 
-def _copy(nest: Any) -> Any:
-    found, leaves = flatten_with_structure(nest)
-    return found.pack(leaves)
-
-
 @unconverted
-def get_in(nest: Any, path: Any) -> Any:
+def get_in(nest: Nest, path: object) -> Nest:
     """What is at `path`. An unknown path is a KeyError that names the nearest real one.
+
+    Args:
+        nest: a nest.
+        path: a tuple of keys, one key, or a string such as "a/b/0". A string that is a key of
+            `nest` means that key.
 
     >>> get_in({"a": [1, 2]}, "a/1")
     2
@@ -44,23 +44,28 @@ def get_in(nest: Any, path: Any) -> Any:
     if isinstance(path, str):
         for value in lookup(nest, (path,)):
             return value
-    path = PathParser(nest).parse(path)
-    for value in lookup(nest, path):
+    keys = PathParser(nest).parse(path)
+    for value in lookup(nest, keys):
         return value
-    raise unknown_path(nest, path)
+    raise unknown_path(nest, keys)
 
 
 @unconverted
-def set_in(nest: Any, path: Any, value: Any) -> Any:
-    """`nest` with `value` at `path`. Mappings get the keys and mappings that are missing.
+def set_in(nest: Nest, path: object, value: Nest) -> Nest:
+    """`nest` with `value` at `path`. Missing keys of mappings are added, at any depth.
+
+    Args:
+        nest: a nest, which is not changed.
+        path: a tuple of keys, one key, or a string such as "a/b/0".
+        value: a leaf or a nest.
 
     >>> set_in({"a": (1, 2)}, ("a", 0), 9), set_in({}, "a/b", 9)
     ({'a': (9, 2)}, {'a': {'b': 9}})
     """
-    return _set(_copy(nest), PathParser(nest).parse(path), value)
+    return _set(copy_containers(nest), PathParser(nest).parse(path), value)
 
 
-def _set(nest: Any, path: Path, value: Any) -> Any:
+def _set(nest: Nest, path: Path, value: Nest) -> Nest:
     if len(path) > MAX_DEPTH:
         raise ValueError(f"the path {show_path(path)} passes the depth limit of {MAX_DEPTH} levels")
     trail, node = [], nest
@@ -76,32 +81,42 @@ def _set(nest: Any, path: Path, value: Any) -> Any:
 
 
 @unconverted
-def select(nest: Any, *paths: Any) -> Any:
+def select(nest: Nest, *paths: object) -> Nest:
     """Only the given paths. A namedtuple's other fields become `()`.
+
+    Args:
+        nest: a nest, which is not changed.
+        *paths: each is a tuple of keys, one key, or a string such as "a/b/0". An unknown path is a
+            KeyError.
 
     >>> select({"a": {"x": 1, "y": 2}, "b": 3}, "a/y")
     {'a': {'y': 2}}
     """
-    return _filter(_copy(nest), map(PathParser(nest).existing, paths), keep=True)
+    return _filter(copy_containers(nest), map(PathParser(nest).existing, paths), keep=True)
 
 
 @unconverted
-def exclude(nest: Any, *paths: Any) -> Any:
+def exclude(nest: Nest, *paths: object) -> Nest:
     """All but the given paths. A namedtuple's excluded field becomes `()`.
+
+    Args:
+        nest: a nest, which is not changed.
+        *paths: each is a tuple of keys, one key, or a string such as "a/b/0". An unknown path is a
+            KeyError.
 
     >>> exclude({"a": {"x": 1, "y": 2}, "b": 3}, "a/y", "b")
     {'a': {'x': 1}}
     """
-    return _filter(_copy(nest), map(PathParser(nest).existing, paths), keep=False)
+    return _filter(copy_containers(nest), map(PathParser(nest).existing, paths), keep=False)
 
 
-def _filter(node: Any, paths: Iterable[Path], keep: bool, place: Path = ()) -> Any:
+def _filter(node: Nest, paths: Iterable[Path], keep: bool, place: Path = ()) -> Nest:
     paths = list(paths)
     if () in paths:
         if not keep:
             raise ValueError("the root of a nest cannot be removed")
         return node
-    below: dict[Any, list[Path]] = {}
+    below: dict[Key, list[Path]] = {}
     for path in paths:
         below.setdefault(path[0], []).append(path[1:])
     kept = {}
@@ -114,15 +129,20 @@ def _filter(node: Any, paths: Iterable[Path], keep: bool, place: Path = ()) -> A
 
 
 @unconverted
-def rename(nest: Any, old: Any, new: Any) -> Any:
+def rename(nest: Nest, old: object, new: object) -> Nest:
     """Moves a mapping's entry from the path `old` to the path `new`.
 
-    Within one mapping, the entry keeps its place. `new` must be free.
+    Within one mapping, the entry keeps its place in the order of the keys.
+
+    Args:
+        nest: a nest, which is not changed.
+        old: a tuple of keys, one key, or a string such as "a/b/0".
+        new: a path, written in the same way, at which there is nothing yet.
 
     >>> rename({"a": {"x": 1, "y": 2}}, "a/x", "a/z")
     {'a': {'z': 1, 'y': 2}}
     """
-    nest = _copy(nest)
+    nest = copy_containers(nest)
     parser = PathParser(nest)
     old, new = parser.existing(old), parser.parse(new)
     parent = get_in(nest, old[:-1])
@@ -140,18 +160,23 @@ def rename(nest: Any, old: Any, new: Any) -> Any:
 
 
 @unconverted
-def merge(first: Any, *others: Any, overwrite: bool = False) -> Any:
+def merge(first: Nest, *others: Nest, overwrite: bool = False) -> Nest:
     """The entries of all the nests, at any depth, in the containers of the first.
 
-    `()` gives way to anything. Two values at one path are a ValueError, unless
-    `overwrite` lets the later one win.
+    An empty tuple counts as no value, so it never conflicts.
+
+    Args:
+        first: a nest, which is not changed.
+        *others: the nests whose entries are added, in order.
+        overwrite: whether the later of two values at one path is kept. If not, they are a
+            ValueError.
 
     >>> merge({"a": {"x": 1}}, {"a": {"y": 2}, "b": 3})
     {'a': {'x': 1, 'y': 2}, 'b': 3}
     """
-    merged = _copy(first)
+    merged = copy_containers(first)
     for other in others:
-        merged = _merge(merged, _copy(other), overwrite, ())
+        merged = _merge(merged, copy_containers(other), overwrite, ())
     return _built(merged, ())
 
 
@@ -162,7 +187,7 @@ class _Draft:
         self.node, self.entries = node, entries_of(node)
 
 
-def _built(node: object, path: Path) -> Any:
+def _built(node: object, path: Path) -> Nest:
     if not isinstance(node, _Draft):
         return node
     entries = {key: _built(child, (*path, key)) for key, child in node.entries.items()}
@@ -171,44 +196,50 @@ def _built(node: object, path: Path) -> Any:
 
 def _merge(first: object, second: object, overwrite: bool, path: Path) -> object:
     draft = first if isinstance(first, _Draft) else _Draft(first)
-    one, other = kind_of(draft.node), kind_of(second)
+    first_kind, second_kind = kind_of(draft.node), kind_of(second)
     entries, added = draft.entries, entries_of(second)
-    if _is_unit(other, added):
-        return draft if one else first
-    if _is_unit(one, entries):
+    if _is_empty_tuple(second_kind, added):
+        return draft if first_kind else first
+    if _is_empty_tuple(first_kind, entries):
         return second
-    is_alike = one and other and one.family == other.family
-    if one and is_alike and (one.is_mapping or len(entries) == len(added)):
+    is_alike = first_kind and second_kind and first_kind.family == second_kind.family
+    if first_kind and is_alike and (first_kind.is_mapping or len(entries) == len(added)):
         for key, child in added.items():
             if key in entries:
                 child = _merge(entries[key], child, overwrite, (*path, key))
             entries[key] = child
         return draft
-    if one and other and not overwrite:
+    if first_kind and second_kind and not overwrite:
         raise ValueError(
-            f"cannot merge a {one.name} of {len(entries)} with a {other.name} of {len(added)}"
+            f"cannot merge a {first_kind.name} of {len(entries)}"
+            f" with a {second_kind.name} of {len(added)}"
             f" at {show_path(path)}: give both the same container and length"
         )
     if not overwrite:
         raise ValueError(
-            f"cannot merge: both nests have {show_path(path)}; pass overwrite=True to keep the later"
+            f"cannot merge: both nests have {show_path(path)};"
+            " pass overwrite=True to keep the later"
         )
     return second
 
 
-def _is_unit(kind: Kind | None, entries: dict[Any, Any]) -> bool:
+def _is_empty_tuple(kind: Kind | None, entries: dict[Key, Nest]) -> bool:
     return kind is not None and kind.family is tuple and not entries
 
 
 @unconverted
-def to_flat_dict(nest: Any, separator: str = "/") -> dict[str, Any]:
+def to_flat_dict(nest: Nest, separator: str = "/") -> dict[str, Any]:
     """The leaves by joined path, in insertion order. Two paths with one name are an error.
+
+    Args:
+        nest: a nest. Its empty containers are left out.
+        separator: the text between the keys of a path.
 
     >>> to_flat_dict({"b": [1], "a": {"x": 2}})
     {'b/0': 1, 'a/x': 2}
     """
     check_depth(nest)
-    flat: dict[str, Any] = {}
+    flat: dict[str, object] = {}
     paths: dict[str, Path] = {}
     for path, value in children_first(nest):
         if kind_of(value) is None:
@@ -222,8 +253,13 @@ def to_flat_dict(nest: Any, separator: str = "/") -> dict[str, Any]:
 
 
 @unconverted
-def from_flat_dict(flat: Mapping[str, Any], separator: str = "/", *, like: Any = None) -> Any:
+def from_flat_dict(flat: Mapping[str, object], separator: str = "/", *, like: Nest = None) -> Nest:
     """The inverse of `to_flat_dict`: nested dicts, or the containers of the nest `like`.
+
+    Args:
+        flat: the leaves by joined path.
+        separator: the text between the keys of a path.
+        like: a nest that has a leaf at each of these paths, and at no other.
 
     >>> from_flat_dict({"a/0": 1}), from_flat_dict({"a/0": 1}, like={"a": [0], "b": ()})
     ({'a': {'0': 1}}, {'a': [1], 'b': ()})
@@ -236,13 +272,13 @@ def from_flat_dict(flat: Mapping[str, Any], separator: str = "/", *, like: Any =
         for name in names:
             if name not in flat:
                 raise unknown_path(flat, (name,))
-        found = flatten_with_structure(like)[0]
-        return found.pack([flat[join_path(path, separator)] for path in found.paths])
-    nest: dict[str, Any] = {}
+        structure = flatten_with_structure(like)[0]
+        return structure.pack([flat[join_path(path, separator)] for path in structure.paths])
+    nest: dict[str, Nest] = {}
     for name, leaf in flat.items():
         if not isinstance(name, str):
             raise TypeError(f"the keys of a flat dict are strings, and {name!r:.40} is not")
-        *parents, last = name.split(separator, MAX_DEPTH)  # Any more fails `check_depth`.
+        *parents, last = name.split(separator, MAX_DEPTH)  # A longer path fails `check_depth`.
         node = nest
         for depth, key in enumerate(parents):
             if (prefix := separator.join(parents[: depth + 1])) in flat:

@@ -22,7 +22,7 @@ def with_path(path: Path, error: Exception) -> Exception:
         return error
     if isinstance(error, classes.InvalidArgumentError):
         return type(error)(error.node_def, error.op, f"{show_path(path)}: {error.message}")
-    cls = next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
+    cls: type[Exception] = next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
     cls = ValueError if issubclass(cls, UnicodeError) else cls
     return cls(f"{show_path(path)}: {error}").with_traceback(error.__traceback__)
 

@@ -1,7 +1,6 @@
 """What the other packages of tfspecs may import from `nest`, besides its public names."""
 
 from tfspecs.nest._alike import flatten_all
-from tfspecs.nest._api import components, is_composite
 from tfspecs.nest._composite import HasViews, draw
 from tfspecs.nest._equality import is_equal
 from tfspecs.nest._errors import map_flat, map_leaves, with_path
@@ -19,6 +18,7 @@ from tfspecs.nest._structure import (
     require_same_structure,
     without_wrappers,
 )
+from tfspecs.nest._tf_nest import components, is_composite
 from tfspecs.nest._walk import check_depth, containers, in_flatten_order, walk
 
 __all__ = [

@@ -1,19 +1,25 @@
-"""The one table of node kinds: what is a container, how it splits and is rebuilt."""
+"""The table of node kinds: what is a container, and how it is split and rebuilt.
+
+To add a kind, subclass `Kind`. Then `declare` it for one class, or add a rule to `_classify`.
+"""
 
 from __future__ import annotations
 
 import collections
 import types
-import weakref
 from collections.abc import Iterable, Mapping, MappingView, MutableMapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from tfspecs._tensorflow import classes
-from tfspecs.nest._class_names import class_name, find_global, is_global
+from tfspecs._types import Key, Nest
+from tfspecs.nest._class_names import KNOWN_CLASSES, class_name, find_global, is_global
 from tfspecs.nest._records import record_class
 
+Inline = Literal["", "dict", "sequence"]
 Keys = Sequence[Any]
-Split = tuple[Keys, Sequence[Any], Any]
+Split = tuple[Keys, Sequence[Nest], Any]
+#: In the string form, these tags are followed by the name of a class.
+TAGS_WITH_CLASS = "XMR"
 
 
 class Kind:
@@ -37,60 +43,60 @@ class Kind:
     has_members = False
     fields: tuple[str, ...] = ()
 
-    def __init__(self, cls: Any, tag: str = "X", inline: str = "") -> None:
-        self.cls = cls
+    def __init__(self, cls: type, tag: str = "X", inline: Inline = "") -> None:
+        self.cls: Any = cls
         self.name: str = cls.__name__
         self.tag = tag
         self.inline, self.can_fail = inline, not inline
-        self.family: Any = list if issubclass(cls, list) else cls
+        self.family: object = list if issubclass(cls, list) else cls
         self.plain: Kind = self
         self.is_indexed = type(self).split is Kind.split and issubclass(cls, Sequence)
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         """The keys and the children in insertion order, and what else `build` needs."""
         children = tuple(node)
         return range(len(children)), children, None
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         return self.cls(children)
 
     def keys_for(self, size: int) -> Keys:
         """The keys of a node with `size` children. Not for mappings."""
         return self.fields or range(size)
 
-    def is_view_leaf(self, node: Any, members: bool) -> bool:
+    def is_view_leaf(self, node: Nest, members: bool) -> bool:
         """Whether the key views list `node` as a leaf, though it is a container."""
         return False
 
-    def entries(self, node: Any, members: bool) -> Iterable[tuple[Any, Any]]:
+    def entries(self, node: Nest, members: bool) -> Iterable[tuple[Any, Nest]]:
         """The pairs that the key views list. A value may need `resolve`."""
         keys, children, _ = self.split(node)
         return zip(keys, children)
 
-    def resolve(self, child: Any) -> Any:
-        """The value for what `entries` or `child` gave, which may have put off some work."""
+    def resolve(self, child: Nest) -> Nest:
+        """The value of an item from `entries` or `child`. A stack computes it only here."""
         return child
 
-    def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
+    def child(self, node: Nest, key: Key, members: bool | None = None) -> Nest:
         """The entry under `key`, or a KeyError. Only the views pass `members`."""
         return self.stored(node, key)
 
-    def stored(self, node: Any, key: object) -> Any:
+    def stored(self, node: Nest, key: object) -> Nest:
         """The child that `split` gives under `key`, or a KeyError."""
         if not self.is_indexed:
             return dict(zip(*self.split(node)[:2]))[key]
-        index = hash(key)  # Whatever equals an index has that index for its hash.
+        index = hash(key)  # A key that equals an index has that index as its hash.
         if not 0 <= index < len(node) or key != index:
             raise KeyError(key)
         return node[index]
 
-    def meta_to_text(self, meta: Any) -> str | None:
+    def meta_to_text(self, meta: object) -> str | None:
         """What the string form keeps of `meta`, or None if it keeps nothing."""
         if meta is not None:
             raise self.no_text()
         return None
 
-    def meta_from_text(self, text: str) -> Any:
+    def meta_from_text(self, text: str) -> object:
         raise ValueError(str(self.no_text()))
 
     def no_text(self) -> NotImplementedError:
@@ -99,20 +105,20 @@ class Kind:
             " to tfspecs.register_node"
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return (kind_of_class, (self.cls,)) if is_global(self.cls) else self._by_name()
 
-    def _by_name(self) -> tuple[Any, ...]:
+    def _by_name(self) -> tuple[object, ...]:
         return kind_named, (class_name(self.cls),)
 
 
 class _ListLike(Kind):
     """Ranges and dict views, which `tf.nest` rebuilds as lists."""
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         return list(children)
 
-    def _by_name(self) -> tuple[Any, ...]:
+    def _by_name(self) -> tuple[object, ...]:
         return kind_of_class, (list,)
 
 
@@ -121,20 +127,20 @@ class MappingKind(Kind):
 
     is_mapping = True
 
-    def __init__(self, cls: Any, tag: str = "M", inline: str = "") -> None:
+    def __init__(self, cls: type, tag: str = "M", inline: Inline = "") -> None:
         super().__init__(cls, tag, inline)
         self.family, self.is_indexed = Mapping, True
         self._has_factory = issubclass(cls, collections.defaultdict)
         self._is_mutable = issubclass(cls, MutableMapping)
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         keys = tuple(node)
         if self.inline:
             return keys, tuple(node.values()), None
         meta = node.default_factory if self._has_factory else None
         return keys, [node[key] for key in keys], meta
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         if self.cls is types.MappingProxyType:
             return self.cls(dict(zip(keys, children)))
         if self.inline or not self._is_mutable:
@@ -146,7 +152,7 @@ class MappingKind(Kind):
             node[key] = child
         return node
 
-    def stored(self, node: Any, key: object) -> Any:
+    def stored(self, node: Nest, key: object) -> Nest:
         if key not in node:  # Indexing would add the key to a defaultdict.
             raise KeyError(key)
         return node[key]
@@ -164,16 +170,16 @@ class NamedTupleKind(Kind):
         self.is_stock = "_make" in vars(maker) and cls.__init__ is object.__init__
         self.can_fail = not self.is_stock
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         return self.fields, node, None
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         return tuple.__new__(self.cls, children) if self.is_stock else self.cls(*children)
 
     def keys_for(self, size: int) -> Keys:
         return self.fields
 
-    def _by_name(self) -> tuple[Any, ...]:
+    def _by_name(self) -> tuple[object, ...]:
         return record_kind, (self.name, self.fields)
 
 
@@ -184,10 +190,10 @@ class _Attrs(Kind):
         super().__init__(cls)
         self.fields = tuple(field.name for field in cls.__attrs_attrs__)
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         return self.fields, [getattr(node, name) for name in self.fields], None
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         pairs = list(zip(self.cls.__attrs_attrs__, children))
         named = {getattr(f, "alias", f.name): child for f, child in pairs if f.kw_only}
         return self.cls(*(child for f, child in pairs if not f.kw_only), **named)
@@ -198,38 +204,38 @@ class _Protocol(Kind):
 
     is_fixed = True
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         meta, children = node.__tf_flatten__()
         return range(len(children)), children, meta
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         return self.cls.__tf_unflatten__(meta, tuple(children))
 
 
 class ProxyKind(Kind):
     """A container inside a wrapt proxy, as the attributes of a `tf.Module` are."""
 
-    def __init__(self, cls: Any, inner: Kind) -> None:
+    def __init__(self, cls: type, inner: Kind) -> None:
         super().__init__(cls, inner.tag)
         self.inner, self.plain = inner, inner.plain
         self.name, self.family, self.is_indexed = inner.name, inner.family, inner.is_indexed
         self.is_mapping, self.is_fixed = inner.is_mapping, inner.is_fixed
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         return self.inner.split(unwrap(node))
 
-    def stored(self, node: Any, key: object) -> Any:
+    def stored(self, node: Nest, key: object) -> Nest:
         return self.inner.stored(unwrap(node), key)
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         node = self.inner.build(keys, children, meta)
         return node if self.is_fixed else self.cls(node)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _proxy_kind, (self.cls, self.inner)
 
 
-def unwrap(proxy: Any) -> Any:
+def unwrap(proxy: Nest) -> Nest:
     return object.__getattribute__(proxy, "__wrapped__")
 
 
@@ -244,20 +250,16 @@ _declared: dict[type, Kind] = {
         MappingKind(collections.defaultdict, "D"),
     )
 }
-_named: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary(
-    {"builtins:mappingproxy": types.MappingProxyType}
-)
 
 DICT_TYPES = frozenset({dict, collections.OrderedDict})
-# What has been learnt about classes so far. Generated code holds on to LEAF_TYPES,
-# so these are emptied in place and never rebound.
+# The caches of classes (see `_cache.py`). Generated code refers to them, so never rebind them.
 LEAF_TYPES: set[type] = set()
 SEQUENCE_TYPES: set[type] = set()
-_kinds: dict[Any, Kind] = {}
+_kinds: dict[object, Kind] = {}
 _MAX_CLASSES = 2048
 
 
-def kind_of(node: Any) -> Kind | None:
+def kind_of(node: object) -> Kind | None:
     """The kind of a container, or None for a leaf."""
     cls = type(node)
     if cls in LEAF_TYPES:
@@ -281,7 +283,7 @@ def kind_of_class(cls: type) -> Kind | None:
             LEAF_TYPES.add(cls)
             return None
         _kinds[cls] = kind
-        _named[class_name(cls)] = cls
+        KNOWN_CLASSES[class_name(cls)] = cls
         if kind.inline == "sequence":
             SEQUENCE_TYPES.add(cls)
     return kind
@@ -292,7 +294,7 @@ def _proxy_kind(cls: type, inner: Kind) -> Kind:
 
 
 def _classify(cls: type) -> Kind | None:
-    """`tf.nest`'s rules. It is not asked, since it would remember a class as a leaf for good."""
+    """The rules of `tf.nest`, in the order in which it applies them."""
     if issubclass(cls, Mapping):
         return MappingKind(cls)
     if issubclass(cls, (MappingView, range)):
@@ -314,9 +316,9 @@ def _classify(cls: type) -> Kind | None:
 
 
 def declare(kind: Kind) -> None:
-    """Adds a kind to the table, over whatever was learnt about its class."""
+    """Adds a kind to the table, in place of what was cached for its class."""
     _declared[kind.cls] = kind
-    _named[class_name(kind.cls)] = kind.cls
+    KNOWN_CLASSES[class_name(kind.cls)] = kind.cls
     _forget_classes()
 
 
@@ -341,7 +343,7 @@ def kind_tagged(tag: str) -> Kind | None:
 
 def kind_named(name: str) -> Kind:
     """The kind of a class that this process has already defined. Imports nothing."""
-    cls: Any = _named.get(name) or find_global(name)
+    cls: Any = KNOWN_CLASSES.get(name) or find_global(name)
     kind = kind_of_class(cls) if issubclass(type(cls), type) else None
     if kind is None:
         raise ValueError(f"no container class {name[:100]!r} is known: import or register it first")

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterator
-from typing import Any
 
 from tfspecs._tensorflow import pass_through
-from tfspecs._types import Path
+from tfspecs._types import Key, Nest, Path
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import index_named, join_path, nearest, show_path
 from tfspecs.nest._walk import check_depth
@@ -69,21 +68,21 @@ def unknown_path(nest: object, path: Path) -> Exception:
     return error
 
 
-def entries_of(node: object) -> dict[Any, Any]:
+def entries_of(node: object) -> dict[Key, Nest]:
     """A container's children by key, in insertion order. A leaf has none."""
     kind = kind_of(node)
     return dict(zip(*kind.split(node)[:2])) if kind else {}
 
 
-def children_first(node: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def children_first(node: object, path: Path = ()) -> Iterator[tuple[Path, Nest]]:
     """Everything in `node` and then `node` itself, in insertion order."""
     for key, child in entries_of(node).items():
         yield from children_first(child, (*path, key))
     yield path, node
 
 
-def lookup(node: object, path: Path) -> list[Any]:
-    """What is at `path` in a list, or no item."""
+def lookup(node: object, path: Path) -> list[Nest]:
+    """A list of what is at `path`: one item, or none if the path does not exist."""
     try:
         for key in path:
             kind = kind_of(node)
@@ -100,8 +99,8 @@ class PathParser:
 
     def __init__(self, nest: object) -> None:
         self._nest = nest
-        #: By id, each with its node, which keeps that id from being reused.
-        self._entries: dict[int, tuple[object, dict[object, object]]] = {}
+        #: Containers' entries by id. The container is kept too, so that its id is not reused.
+        self._entries: dict[int, tuple[object, dict[Key, object]]] = {}
         self._keys_by_name: dict[int, dict[str, object]] = {}
 
     def parse(self, path: object) -> Path:
@@ -120,14 +119,14 @@ class PathParser:
         """`path` as a tuple, if it leads to something stored in the nest."""
         keys, node = self.parse(path), self._nest
         for key in keys:
-            found = self._stored(node, key)
-            if not found:
+            children = self._stored(node, key)
+            if not children:
                 raise unknown_path(self._nest, keys)
-            node = found[0]
+            node = children[0]
         return keys
 
     def _stored(self, node: object, key: object) -> list[object]:
-        """The child under `key` in a list, or no item."""
+        """A list of the child under `key`: one item, or none."""
         kind = kind_of(node)
         if kind is not None:
             with contextlib.suppress(KeyError):
@@ -145,7 +144,7 @@ class PathParser:
             self._keys_by_name[id(node)] = {str(key): key for key in reversed(self._listed(node))}
         return self._keys_by_name[id(node)].get(name, name)
 
-    def _listed(self, node: object) -> dict[object, object]:
+    def _listed(self, node: object) -> dict[Key, object]:
         if id(node) not in self._entries:
             self._entries[id(node)] = node, entries_of(node)
         return self._entries[id(node)][1]

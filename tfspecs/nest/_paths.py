@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
-import heapq
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 
 from tfspecs._types import Path
+
+_T = TypeVar("_T")
 
 _INDEX = re.compile("0|-?[1-9][0-9]{0,18}")
 #: Comparing two names closely is slow, so only this many candidates get that far.
@@ -48,11 +48,13 @@ def listing(names: Iterable[str], most: int = 4) -> str:
     return ", ".join(shorten(name, 40) for name in names[:most]) + rest
 
 
-def nearest(name: Any, candidates: Iterable[Any], cutoff: float = 0.0) -> list[Any]:
-    """The candidate most like `name` in a list, or no item if none reaches `cutoff`."""
+def nearest(name: object, candidates: Iterable[_T], cutoff: float = 0.0) -> list[_T]:
+    """A list of the one candidate most like `name`. It is empty if none reaches `cutoff`."""
+    import difflib  # Imported late, since only error messages need it.
+
     wanted = _comparable(name)
     matcher = difflib.SequenceMatcher(b=wanted)
-    best: list[Any] = []
+    best: list[_T] = []
     for candidate in _shortlist(wanted, list(candidates)):
         text = _comparable(candidate)
         matcher.set_seq1(text)
@@ -73,10 +75,12 @@ def _abbreviation_score(first: str, second: str) -> float:
     return 0.6 if first and second and (first in second or second in first) else 0.0
 
 
-def _shortlist(wanted: str, candidates: list[object]) -> list[object]:
+def _shortlist(wanted: str, candidates: list[_T]) -> list[_T]:
     """The candidates that share the most pairs of adjacent letters with `wanted`."""
     if len(candidates) <= _SHORTLIST:
         return candidates
+    import heapq
+
     pairs = set(zip(f" {wanted}", f"{wanted} "))
 
     def likeness(candidate: object) -> float:

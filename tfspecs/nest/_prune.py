@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tfspecs._tensorflow import classes, unconverted
-from tfspecs._types import Path
+from tfspecs._types import Nest, Path
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, kind_of, unwrap
 from tfspecs.nest._rebuild import add_parent_key, rebuild
 from tfspecs.nest._walk import OutOfDepth, check_depth, within_depth
 
 
 @unconverted
-def prune_extra_keys(narrow: Any, wide: Any) -> Any:
+def prune_extra_keys(narrow: Nest, wide: Nest) -> Nest:
     """`wide` without the mapping keys that `narrow` lacks, in `narrow`'s key order.
 
     A subtree that does not fit `narrow` comes back as it is, for a check to report.
-    `()` narrows anything to `()`.
+    Where `narrow` has `()`, so has the result.
+
+    Args:
+        narrow: the nest that says which keys to keep, such as a spec. Its leaves are ignored.
+        wide: the nest to take the values from. It is not changed.
 
     >>> prune_extra_keys({"a": 0, "b": ()}, {"a": 1, "b": [2], "c": 3})
     {'a': 1, 'b': ()}
@@ -24,8 +26,8 @@ def prune_extra_keys(narrow: Any, wide: Any) -> Any:
     return within_depth(lambda levels: _prune(narrow, wide, levels), narrow)
 
 
-def _prune(narrow: Any, wide: Any, levels: int) -> Any:
-    if issubclass(type(narrow), classes.Proxy):  # As the specs of a policy or an agent are.
+def _prune(narrow: Nest, wide: Nest, levels: int) -> Nest:
+    if issubclass(type(narrow), classes.Proxy):  # `tf.Module` wraps the specs that it holds.
         narrow = unwrap(narrow)
     if type(narrow) in DICT_TYPES and type(wide) in DICT_TYPES and levels:
         if not dict.keys(narrow) <= dict.keys(wide):
@@ -71,11 +73,14 @@ def _prune(narrow: Any, wide: Any, levels: int) -> Any:
 
 
 @unconverted
-def remove_empty_entries(nest: Any, *, sequences: bool = False) -> Any:
+def remove_empty_entries(nest: Nest, *, sequences: bool = False) -> Nest:
     """A copy without the mapping entries that hold no leaf, at any depth.
 
-    `None` is a leaf. The root stays, and so do the fields of a namedtuple. Items of
-    lists and tuples go only with `sequences=True`.
+    `None` is a leaf. The root stays, and so do the fields of a namedtuple.
+
+    Args:
+        nest: a nest, which is not changed.
+        sequences: whether to remove the items of lists and tuples that hold no leaf, too.
 
     >>> remove_empty_entries({"a": {"b": {}}, "c": [(), None]})
     {'c': [(), None]}
@@ -84,7 +89,7 @@ def remove_empty_entries(nest: Any, *, sequences: bool = False) -> Any:
     return _without_empties(nest, sequences, ())[0]
 
 
-def _without_empties(nest: Any, sequences: bool, path: Path) -> tuple[Any, bool]:
+def _without_empties(nest: Nest, sequences: bool, path: Path) -> tuple[Nest, bool]:
     """The copy, and whether it holds a leaf."""
     kind = kind_of(nest)
     if kind is None:
@@ -93,8 +98,8 @@ def _without_empties(nest: Any, sequences: bool, path: Path) -> tuple[Any, bool]
     drops = kind.is_mapping or (sequences and not kind.is_fixed)
     kept, has_leaf = {}, False
     for key, child in zip(keys, children):
-        child, is_full = _without_empties(child, sequences, (*path, key))
-        has_leaf |= is_full
-        if is_full or not drops:
+        child, child_has_leaf = _without_empties(child, sequences, (*path, key))
+        has_leaf |= child_has_leaf
+        if child_has_leaf or not drops:
             kept[key] = child
     return rebuild(kind, tuple(kept), list(kept.values()), meta, path), has_leaf

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tfspecs._tensorflow import pass_through
-from tfspecs._types import Path
+from tfspecs._types import Nest, Path
 from tfspecs.nest._kinds import Keys, Kind
 from tfspecs.nest._paths import shorten, show_path
 
-#: These take a message alone. Any other class of exception is let out as it is.
+#: The classes whose only argument is a message. Any other exception is raised unchanged.
 _REWORDED = (
     AssertionError,
     AttributeError,
@@ -25,7 +24,7 @@ _REWORDED = (
 
 def rebuild(
     kind: Kind, keys: Keys, children: Sequence[object], meta: object, path: Path = ()
-) -> Any:
+) -> Nest:
     """`kind.build`. An error keeps its class, and gains the container's class and path."""
     try:
         return kind.build(keys, children, meta)

@@ -9,7 +9,16 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+
+    class _Record(tuple[object, ...]):
+        """An instance of a class from `record_class`."""
+
+        _fields: tuple[str, ...]
+
+        def __new__(cls, *args: object, **kwargs: object) -> _Record: ...
 
 
 def check_names(name: str, fields: tuple[str, ...]) -> None:
@@ -31,35 +40,35 @@ def record_class(name: str, fields: tuple[str, ...]) -> type:
     return type(name, (tuple,), {**_METHODS, **getters, "_fields": fields})
 
 
-def _new(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _new(cls: type[_Record], /, *args: object, **kwargs: object) -> _Record:
     named = cls._fields[len(args) :]
     if len(args) > len(cls._fields) or set(kwargs) != set(named):
         raise TypeError(f"{cls.__name__} takes exactly the fields {cls._fields}")
     return tuple.__new__(cls, (*args, *(kwargs[field] for field in named)))
 
 
-def _make(cls: Any, values: Iterable[Any]) -> Any:
+def _make(cls: type[_Record], values: Iterable[object]) -> _Record:
     return cls(*values)
 
 
-def _asdict(self: Any) -> dict[str, Any]:
+def _asdict(self: _Record) -> dict[str, object]:
     return dict(zip(self._fields, self))
 
 
-def _replace(self: Any, /, **changes: Any) -> Any:
+def _replace(self: _Record, /, **changes: object) -> _Record:
     return type(self)(**{**_asdict(self), **changes})
 
 
-def _repr(self: Any) -> str:
+def _repr(self: _Record) -> str:
     fields = ", ".join(f"{field}={value!r}" for field, value in _asdict(self).items())
     return f"{type(self).__name__}({fields})"
 
 
-def _reduce(self: Any) -> tuple[Any, ...]:
+def _reduce(self: _Record) -> tuple[object, ...]:
     return _restore, (type(self).__name__, self._fields, tuple(self))
 
 
-def _restore(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+def _restore(name: str, fields: tuple[str, ...], values: tuple[object, ...]) -> object:
     return record_class(name, fields)(*values)
 
 

@@ -6,14 +6,15 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from tfspecs._types import Nest
 from tfspecs.nest import _kinds
+from tfspecs.nest._cache import forget_structures
 from tfspecs.nest._keras_tree import register_with_keras
 from tfspecs.nest._kinds import Keys, Kind, Split
-from tfspecs.nest._structure import forget_generated_code
 
 _Class = TypeVar("_Class", bound=type)
-_Flatten = Callable[[Any], tuple[Iterable[Any], Any]]
-_Unflatten = Callable[[Any, tuple[Any, ...]], Any]
+_Flatten = Callable[[Any], tuple[Iterable[Nest], object]]
+_Unflatten = Callable[[Any, tuple[Nest, ...]], object]
 
 
 class _Registered(Kind):
@@ -25,23 +26,23 @@ class _Registered(Kind):
         flatten: _Flatten,
         unflatten: _Unflatten,
         to_text: Callable[[Any], str] | None,
-        from_text: Callable[[str], Any] | None,
+        from_text: Callable[[str], object] | None,
     ) -> None:
         super().__init__(cls, "R")
         self._flatten, self._unflatten = flatten, unflatten
         self._to_text, self._from_text = to_text, from_text
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         result = self._flatten(node)
         if not isinstance(result, tuple) or len(result) != 2:
             raise TypeError(f"the flatten function of {self.name} must return (children, meta)")
         children = tuple(result[0])
         return range(len(children)), children, result[1]
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         return self._unflatten(meta, tuple(children))
 
-    def meta_to_text(self, meta: Any) -> str | None:
+    def meta_to_text(self, meta: object) -> str | None:
         if self._to_text is None:
             raise self.no_text()
         text = self._to_text(meta)
@@ -49,7 +50,7 @@ class _Registered(Kind):
             raise TypeError(f"the to_text function of {self.name} must return a str")
         return text
 
-    def meta_from_text(self, text: str) -> Any:
+    def meta_from_text(self, text: str) -> object:
         return (self._from_text or super().meta_from_text)(text)
 
 
@@ -60,10 +61,10 @@ class _Dataclass(Kind):
         super().__init__(cls)
         self.fields = tuple(field.name for field in dataclasses.fields(cls))
 
-    def split(self, node: Any) -> Split:
+    def split(self, node: Nest) -> Split:
         return self.fields, [getattr(node, name) for name in self.fields], None
 
-    def build(self, keys: Keys, children: Sequence[Any], meta: Any) -> Any:
+    def build(self, keys: Keys, children: Sequence[Nest], meta: object) -> Nest:
         # The constructor may validate or convert, and leaves can be specs or anything.
         node = object.__new__(self.cls)
         for name, child in zip(self.fields, children):
@@ -77,19 +78,19 @@ def register_node(
     unflatten: _Unflatten | None = None,
     *,
     to_text: Callable[[Any], str] | None = None,
-    from_text: Callable[[str], Any] | None = None,
+    from_text: Callable[[str], object] | None = None,
 ) -> _Class:
     """Makes the instances of `cls` containers, and returns `cls`.
 
     A dataclass needs no other argument, so this serves as its decorator. The class
     also gets `__tf_flatten__` and `__tf_unflatten__`, unless it has them or cannot take
-    attributes, which makes it a nest for `tf.nest` and `tf.function`. TensorFlow never
-    changes its mind about a class: register before it sees an instance. The class
+    attributes, which makes it a nest for `tf.nest` and `tf.function`. TensorFlow remembers
+    which classes are leaves, so register before it sees an instance. The class
     becomes a nest for Keras 3's `keras.tree` too.
 
     Args:
         cls: the class. Its subclasses need registering on their own.
-        flatten: `flatten(instance) -> (children, meta)`.
+        flatten: `flatten(instance) -> (children, meta)`. `meta` is whatever else `unflatten` needs.
         unflatten: `unflatten(meta, children) -> instance`.
         to_text: `to_text(meta) -> str`, for the string form.
         from_text: its inverse.
@@ -118,22 +119,22 @@ def register_node(
             f"pass both flatten and unflatten for {cls.__qualname__};"
             " only a dataclass can be registered with no other argument"
         )
-    _teach_tensorflow(kind)
+    _add_tf_nest_methods(kind)
     register_with_keras(kind)
     _kinds.declare(kind)
-    forget_generated_code()
+    forget_structures()
     return cls
 
 
-def _teach_tensorflow(kind: Kind) -> None:
-    def tf_flatten(self: Any) -> tuple[Any, tuple[Any, ...]]:
+def _add_tf_nest_methods(kind: Kind) -> None:
+    def tf_flatten(self: object) -> tuple[object, tuple[Nest, ...]]:
         _, children, meta = _kind_for(self).split(self)
         return meta, tuple(children)
 
-    def tf_unflatten(cls: type, meta: Any, children: tuple[Any, ...]) -> Any:
+    def tf_unflatten(cls: type, meta: object, children: tuple[Nest, ...]) -> Nest:
         return kind.build(kind.keys_for(len(children)), children, meta)
 
-    def _kind_for(instance: Any) -> Kind:
+    def _kind_for(instance: object) -> Kind:
         if type(instance) is not kind.cls:  # Rebuilding it as its base would lose fields.
             raise TypeError(
                 f"{type(instance).__qualname__} inherits from the registered {kind.name}:"

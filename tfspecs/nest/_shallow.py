@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tfspecs._tensorflow import private, tf, unconverted
-from tfspecs._types import Path
-from tfspecs.nest._api import components, flatten_sortable, is_composite
+from tfspecs._tensorflow import private, unconverted
+from tfspecs._types import Nest, Path
 from tfspecs.nest._compare import difference, key_difference
 from tfspecs.nest._kinds import kind_of
 from tfspecs.nest._paths import join_path
 from tfspecs.nest._structure import Structure
+from tfspecs.nest._tf_nest import components, flatten_sortable, is_composite, pack_components
 from tfspecs.nest._walk import Node, in_flatten_order
 
 _NAMES = ("the shallow tree", "the input")
@@ -19,38 +19,57 @@ _NAMES = ("the shallow tree", "the input")
 
 @unconverted
 def flatten_with_tuple_paths(
-    structure: Any, expand_composites: bool = False
+    structure: Nest, expand_composites: bool = False
 ) -> list[tuple[Path, Any]]:
     """A `(path, leaf)` pair for each leaf, in flatten order.
+
+    Args:
+        structure: a nest.
+        expand_composites: whether sparse, ragged and other composite tensors count as containers of
+            their dense parts.
 
     >>> flatten_with_tuple_paths({"b": 1, "a": [2]})
     [(('a', 0), 2), (('b',), 1)]
     """
-    found, leaves = flatten_sortable(structure)
+    layout, leaves = flatten_sortable(structure)
     if expand_composites:
-        return list(zip(_component_paths(found, leaves), components(leaves)))
-    return list(zip(found.paths, leaves))
+        return list(zip(_component_paths(layout, leaves), components(leaves)))
+    return list(zip(layout.paths, leaves))
 
 
 @unconverted
 def assert_shallow_structure(
-    shallow_tree: Any, input_tree: Any, check_types: bool = True, expand_composites: bool = False
+    shallow_tree: Nest, input_tree: Nest, check_types: bool = True, expand_composites: bool = False
 ) -> None:
     """Raises unless `input_tree` has every container of `shallow_tree`.
 
+    Args:
+        shallow_tree: a nest whose containers must all be in the other.
+        input_tree: a nest that may have more containers where `shallow_tree` has leaves.
+        check_types: whether containers must also agree in type.
+        expand_composites: whether sparse, ragged and other composite tensors count as containers of
+            their dense parts.
+
     >>> assert_shallow_structure({"a": 0}, {"a": [1, 2]})
     """
-    found, leaves = flatten_sortable(shallow_tree)
-    subtrees = list(_cut(found._root, input_tree, check_types, False, ()))
-    if expand_composites:
+    layout, leaves = flatten_sortable(shallow_tree)
+    subtrees = list(_subtrees(layout._root, input_tree, check_types, False, ()))
+    if expand_composites and any(map(is_composite, leaves)):
         private.flatten_components_up_to(leaves, subtrees, check_types, True)
 
 
 @unconverted
 def flatten_up_to(
-    shallow_tree: Any, input_tree: Any, check_types: bool = True, expand_composites: bool = False
-) -> list[Any]:
+    shallow_tree: Nest, input_tree: Nest, check_types: bool = True, expand_composites: bool = False
+) -> list[Nest]:
     """The parts of `input_tree` that sit where `shallow_tree` has leaves.
+
+    Args:
+        shallow_tree: a nest whose containers must all be in the other.
+        input_tree: a nest that may have more containers where `shallow_tree` has leaves.
+        check_types: whether containers must also agree in type.
+        expand_composites: whether sparse, ragged and other composite tensors count as containers of
+            their dense parts.
 
     >>> flatten_up_to([0, 0], [(1, 2), 3])
     [(1, 2), 3]
@@ -60,11 +79,16 @@ def flatten_up_to(
 
 @unconverted
 def map_structure_up_to(
-    shallow_tree: Any, func: Callable[..., Any], *inputs: Any, **kwargs: Any
-) -> Any:
+    shallow_tree: Nest, func: Callable[..., object], *inputs: Nest, **kwargs: object
+) -> Nest:
     """`map_structure` that goes no deeper than `shallow_tree`.
 
-    Keywords other than `check_types` and `expand_composites` go to `func`.
+    Args:
+        shallow_tree: the nest whose containers the result has.
+        func: takes, from each input, the part that is at one leaf of `shallow_tree`.
+        *inputs: nests that have every container of `shallow_tree`.
+        **kwargs: `check_types` and `expand_composites`, as for `flatten_up_to`. Any other keyword
+            is passed to `func`.
 
     >>> map_structure_up_to({"a": 0}, sum, {"a": [1, 2]})
     {'a': 3}
@@ -73,8 +97,16 @@ def map_structure_up_to(
 
 
 @unconverted
-def map_structure_with_paths(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> Any:
+def map_structure_with_paths(
+    func: Callable[..., object], *structure: Nest, **kwargs: object
+) -> Nest:
     """`map_structure` that passes `func` each leaf's path, as a string, first.
+
+    Args:
+        func: takes a path such as "a/0", and then one leaf from each nest.
+        *structure: nests that have every container of the first.
+        **kwargs: `check_types` and `expand_composites`, as for `flatten_up_to`. Any other keyword
+            is passed to `func`.
 
     >>> map_structure_with_paths(lambda path, leaf: path, {"a": [1]})
     {'a': ['a/0']}
@@ -83,49 +115,47 @@ def map_structure_with_paths(func: Callable[..., Any], *structure: Any, **kwargs
 
 
 def _map(
-    shallow_tree: Any,
-    func: Callable[..., Any],
-    inputs: tuple[Any, ...],
-    kwargs: dict[str, Any],
+    shallow_tree: Nest,
+    func: Callable[..., object],
+    inputs: tuple[Nest, ...],
+    kwargs: dict[str, object],
     with_paths: bool,
-) -> Any:
+) -> Nest:
     if not inputs:
         raise ValueError("Cannot map over no sequences")
-    check_types = kwargs.pop("check_types", True)
-    expand = kwargs.pop("expand_composites", False)
-    found, leaves = flatten_sortable(shallow_tree)
-    columns = [_up_to(found, leaves, tree, check_types, expand) for tree in inputs]
+    check_types = bool(kwargs.pop("check_types", True))
+    expand = bool(kwargs.pop("expand_composites", False))
+    layout, leaves = flatten_sortable(shallow_tree)
+    columns = [_up_to(layout, leaves, tree, check_types, expand) for tree in inputs]
     if with_paths:
-        paths = _component_paths(found, leaves) if expand else found.paths
+        paths = _component_paths(layout, leaves) if expand else layout.paths
         columns.insert(0, [join_path(path) for path in paths])
     results = [func(*arguments, **kwargs) for arguments in zip(*columns)]
-    if expand:
-        results = tf.nest.pack_sequence_as(leaves, results, expand_composites=True)
-    return found.pack(results)
+    return layout.pack(pack_components(leaves, results) if expand else results)
 
 
-def _component_paths(found: Structure, leaves: list[Any]) -> list[Path]:
+def _component_paths(layout: Structure, leaves: list[object]) -> list[Path]:
     return [
         (*path, *inner)
-        for path, leaf in zip(found.paths, leaves)
+        for path, leaf in zip(layout.paths, leaves)
         for inner in (private.component_paths(leaf, True) if is_composite(leaf) else [()])
     ]
 
 
 def _up_to(
-    shallow: Structure, leaves: list[Any], tree: Any, check_types: bool, expand: bool
-) -> list[Any]:
+    shallow: Structure, leaves: list[object], tree: Nest, check_types: bool, expand: bool
+) -> list[Nest]:
     subtrees = shallow._match(tree) if shallow._match else None
     if subtrees is None:
-        subtrees = list(_cut(shallow._root, tree, check_types, True, ()))
+        subtrees = list(_subtrees(shallow._root, tree, check_types, True, ()))
     if expand and any(map(is_composite, leaves)):
         return private.flatten_components_up_to(leaves, subtrees, check_types, True)
     return subtrees
 
 
-def _cut(
-    node: Node | None, tree: Any, check_types: bool, by_key: bool, path: Path
-) -> Iterator[Any]:
+def _subtrees(
+    node: Node | None, tree: Nest, check_types: bool, by_key: bool, path: Path
+) -> Iterator[Nest]:
     """Checks `tree` against `node` and yields what lies under each of its leaves."""
     if node is None:
         yield tree
@@ -136,8 +166,8 @@ def _cut(
         and kind.family != node.kind.family
         and not isinstance(tree, node.kind.plain.cls)
     ):
-        found = f"a {kind.name}" if kind else f"a leaf ({type(tree).__name__})"
-        raise TypeError(difference(path, _NAMES, f"a {node.kind.name}", found))
+        actual = f"a {kind.name}" if kind else f"a leaf ({type(tree).__name__})"
+        raise TypeError(difference(path, _NAMES, f"a {node.kind.name}", actual))
     keys, children = in_flatten_order(kind, *kind.split(tree)[:2])
     if len(keys) != len(node.keys):
         raise ValueError(difference(path, _NAMES, f"length {len(node.keys)}", f"{len(keys)}"))
@@ -152,4 +182,4 @@ def _cut(
         if inner is None:
             yield child
         else:
-            yield from _cut(inner, child, check_types, by_key, (*path, key))
+            yield from _subtrees(inner, child, check_types, by_key, (*path, key))

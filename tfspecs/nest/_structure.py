@@ -1,21 +1,20 @@
-"""`Structure`, and the bounded cache that gives generated code to those that recur."""
+"""`Structure`, and how a nest gets one. `_cache.py` explains the generated code."""
 
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import unconverted
-from tfspecs._types import Path
-from tfspecs.nest import _codegen, _compare, _text
-from tfspecs.nest._kinds import LEAF_TYPES, Kind
+from tfspecs._types import Nest, Path
+from tfspecs.nest import _codegen, _compare
+from tfspecs.nest._cache import MAX_NODES, RECENT, USES_BEFORE_CODE, is_small, record_use
+from tfspecs.nest._kinds import LEAF_TYPES, TAGS_WITH_CLASS, Keys, Kind
 from tfspecs.nest._paths import shorten
 from tfspecs.nest._walk import (
-    USUAL_DEPTH,
     Node,
     build,
     containers,
@@ -24,12 +23,7 @@ from tfspecs.nest._walk import (
     walk,
 )
 
-#: Generating code costs about as much as this many general walks lose.
-_WARM_UP = 24
-_MAX_NODES = 600
-_MAX_TUNED = 256
-_MAX_SIGHTINGS = 4096
-_MAX_GUESSES = 4
+_PickledNode = tuple[Kind, Keys, object]
 
 
 @unconverted
@@ -57,6 +51,7 @@ class Structure:
 
     @property
     def num_leaves(self) -> int:
+        """How many leaves a nest of this structure has."""
         return self._num_leaves
 
     @property
@@ -64,8 +59,12 @@ class Structure:
         """The path of each leaf, in flatten order."""
         return self._paths
 
-    def pack(self, leaves: Sequence[Any]) -> Any:
-        """A nest of this structure that holds `leaves`, given in flatten order."""
+    def pack(self, leaves: Sequence[object]) -> Nest:
+        """A nest of this structure that holds `leaves`, given in flatten order.
+
+        >>> structure({"a": 0, "b": (0,)}).pack([1, 2])
+        {'a': 1, 'b': (2,)}
+        """
         pack = self._pack
         if pack is not None:
             return pack(leaves)
@@ -73,27 +72,38 @@ class Structure:
         if len(leaves) != self._num_leaves:
             raise _miscount(self._num_leaves, leaves)
         self._uses += 1
-        if self._uses == _WARM_UP and self._is_modest():
-            self._generate_pack()
+        if self._uses == USES_BEFORE_CODE and self._root and is_small(self._root):
+            self._generate_pack(self._root)
         return build(self._root, iter(leaves).__next__)
 
-    def flatten(self, nest: Any) -> list[Any]:
+    def flatten(self, nest: Nest) -> list[Any]:
         """The leaves of `nest`, paired with `paths` by key.
 
         Raises:
             ValueError, TypeError: as `assert_same_structure` does.
+
+        >>> structure({"a": 0, "b": 0}).flatten({"b": 2, "a": 1})
+        [1, 2]
         """
-        found, leaves = flatten_with_structure(nest)
-        require_same_structure(self, found, ("the structure", "the nest"))
+        other, leaves = flatten_with_structure(nest)
+        require_same_structure(self, other, ("the structure", "the nest"))
         return leaves
 
     @staticmethod
     def parse(text: str) -> Structure:
-        """The inverse of `str`. Malformed text is a ValueError that gives the position."""
-        return from_root(_text.parse(text))
+        """The inverse of `str`. Malformed text is a ValueError that gives the position.
+
+        >>> Structure.parse("D(a:L(*,*))").pack([1, 2])
+        {'a': [1, 2]}
+        """
+        from tfspecs.nest._string_form import parse  # Imported late, as it needs `json`.
+
+        return _from_root(parse(text))
 
     def __str__(self) -> str:
-        return _text.write(self._root)
+        from tfspecs.nest._string_form import write
+
+        return write(self._root)
 
     def __repr__(self) -> str:
         try:
@@ -111,7 +121,7 @@ class Structure:
     def __hash__(self) -> int:
         return self._hash
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # A flat list, since pickle spends several stack frames on each level of a tree.
         return _unpickle, (list(_preorder(self._root)),)
 
@@ -120,17 +130,19 @@ class Structure:
         return tuple(path for path, node in descend(self._root) if node is None)
 
     @functools.cached_property
-    def _families(self) -> list[Any]:
+    def _families(self) -> list[object]:
+        """What `tf.nest` compares of each container."""
         return [
             (node.kind.family, node.order, tuple(map(bool, node.children)))
             for node in containers(self._root)
         ]
 
     @functools.cached_property
-    def _labels(self) -> tuple[Any, ...]:
+    def _labels(self) -> tuple[object, ...]:
+        """What `==` compares of each container, besides its `meta`."""
         return tuple(
             (
-                _text.label(node.kind),
+                _label(node.kind),
                 tuple(node.keys if node.kind.tag == "O" else node.order),
                 tuple(map(bool, node.children)),
             )
@@ -138,7 +150,7 @@ class Structure:
         )
 
     @functools.cached_property
-    def _metas(self) -> list[Any]:
+    def _metas(self) -> list[object]:
         return [node.meta for node in containers(self._root) if not node.kind.is_mapping]
 
     @functools.cached_property
@@ -147,32 +159,29 @@ class Structure:
 
     @functools.cached_property
     def _plain(self) -> Structure:
-        """This structure without `tf.Module`'s wrappers, which are slow to build."""
         return Structure(_unwrapped(self._root), self._num_leaves)
 
-    def _is_modest(self) -> bool:
-        if self._root is None or self._num_leaves > _MAX_NODES:
-            return False
-        return all(
-            count < _MAX_NODES and len(path) <= USUAL_DEPTH
-            for count, (path, _) in enumerate(descend(self._root))
-        )
-
-    def _generate_pack(self) -> None:
-        assert self._root is not None
+    def _generate_pack(self, root: Node) -> None:
         miscount = functools.partial(_miscount, self._num_leaves)
-        self._pack = _codegen.generate_pack(self._root, miscount)
+        self._pack = _codegen.generate_pack(root, miscount)
 
 
-def _is_same_meta(first: Any, second: Any) -> bool:
+def _label(kind: Kind) -> tuple[object, ...]:
+    """What `==` compares of a kind, which is what the string form says of it."""
+    if kind.tag == "N":
+        return kind.tag, kind.family
+    return (kind.tag, kind.plain.cls) if kind.tag in TAGS_WITH_CLASS else (kind.tag,)
+
+
+def _is_same_meta(first: object, second: object) -> bool:
     if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
-        return np.array_equal(first, second)
+        return np.array_equal(np.asarray(first), np.asarray(second))
     return first is second or bool(first == second)
 
 
-def _miscount(expected: int, leaves: Sequence[Any]) -> ValueError:
-    found = len(leaves) if hasattr(leaves, "__len__") else "another number"
-    return ValueError(f"Could not pack: the structure has {expected} leaves, but got {found}")
+def _miscount(expected: int, leaves: Sequence[object]) -> ValueError:
+    given = len(leaves) if hasattr(leaves, "__len__") else "another number"
+    return ValueError(f"Could not pack: the structure has {expected} leaves, but got {given}")
 
 
 def _unwrapped(node: Node | None) -> Node | None:
@@ -181,78 +190,51 @@ def _unwrapped(node: Node | None) -> Node | None:
     )
 
 
-def _preorder(node: Node | None) -> Iterator[Any]:
-    yield node and (node.kind, node.keys, node.meta)
+def _preorder(node: Node | None) -> Iterator[_PickledNode | None]:
+    yield None if node is None else (node.kind, node.keys, node.meta)
     for _, child in node.entries() if node else ():
         yield from _preorder(child)
 
 
-def _unpickle(items: list[Any]) -> Structure:
+def _unpickle(items: list[_PickledNode | None]) -> Structure:
     built: list[Node | None] = []
     for item in reversed(items):
-        if item is not None:
+        if item is None:
+            built.append(None)
+        else:
             kind, keys, meta = item
-            item = make_node(kind, keys, meta, [built.pop() for _ in keys])
-        built.append(item)
-    return from_root(built[0])
+            built.append(make_node(kind, keys, meta, [built.pop() for _ in keys]))
+    return _from_root(built[0])
 
 
-def from_root(root: Node | None) -> Structure:
+def _from_root(root: Node | None) -> Structure:
     count = sum(node.children.count(None) for node in containers(root)) if root else 1
     return Structure(root, count)
 
 
 _LEAF = Structure(None, 1, True)
-_lock = threading.Lock()
-#: How often each structure without code was seen, by hash so that it holds nothing.
-_sightings: dict[int, int] = {}
-_tuned: dict[Node, Structure] = {}
-#: By the root's class: the tuned structures seen last, tried before any walk.
-_guesses: dict[type, tuple[Any, ...]] = {}
-#: The one guess that `flatten` makes.
-FLATTENERS: dict[type, _codegen.Match] = {}
 
 
-def flatten_with_structure(nest: Any) -> tuple[Structure, list[Any]]:
-    """The structure of `nest` and its leaves. Everything else is built on this."""
+def flatten_with_structure(nest: Nest) -> tuple[Structure, list[Any]]:
+    """The structure of `nest`, and its leaves in flatten order."""
     cls = type(nest)
-    guesses = _guesses.get(cls, ())
-    for guess in guesses:
-        leaves = guess._match(nest)
+    for recent in RECENT.get(cls, ()):
+        leaves = recent._match(nest)  # type: ignore[misc]  # It is never None in `RECENT`.
         if leaves is not None:
-            return guess, leaves
+            return recent, leaves
     if cls in LEAF_TYPES:
         return _LEAF, [nest]
     root, leaves, is_simple = walk(nest)
-    if root is None or len(leaves) > _MAX_NODES or not is_simple:
-        return Structure(root, len(leaves), is_simple), leaves
-    found = _tuned.get(root) or _count_sighting(Structure(root, len(leaves), True))
-    if found._match is not None:
-        _guesses[cls] = (found, *guesses[: _MAX_GUESSES - 1])
-    return found, leaves
+    structure = Structure(root, len(leaves), is_simple)
+    if root is None or len(leaves) > MAX_NODES or not is_simple:
+        return structure, leaves
+    return record_use(root, structure), leaves
 
 
-def _count_sighting(found: Structure) -> Structure:
-    root = found._root
-    assert root is not None
-    key = hash(root)
-    if len(_sightings) >= _MAX_SIGHTINGS:
-        _sightings.clear()
-    count = _sightings[key] = _sightings.get(key, 0) + 1
-    if count < _WARM_UP:
-        return found
-    _sightings.pop(key, None)
-    if found._is_modest():
-        found._generate_pack()
-        found._match = _codegen.generate_match(root)
-        with _lock:
-            if len(_tuned) >= _MAX_TUNED:
-                oldest = next(iter(_tuned))
-                del _tuned[oldest]
-                _guesses.pop(oldest.kind.cls, None)
-                FLATTENERS.pop(oldest.kind.cls, None)
-            _tuned[root] = found
-    return found
+def copy_containers(nest: Nest) -> Nest:
+    """New containers at every depth, around the same leaves."""
+    structure, leaves = flatten_with_structure(nest)
+    return structure.pack(leaves)
 
 
 def are_alike(first: Structure, second: Structure) -> bool:
@@ -281,16 +263,9 @@ def container_kinds(structure: Structure) -> dict[Path, Kind]:
     return {path: node.kind for path, node in descend(structure._root) if node is not None}
 
 
-def forget_generated_code() -> None:
-    with _lock:
-        _tuned.clear()
-        _guesses.clear()
-        FLATTENERS.clear()
-
-
 @unconverted
-def structure(nest: Any) -> Structure:
-    """The `Structure` of a nest.
+def structure(nest: Nest) -> Structure:
+    """The `Structure` of `nest`: its containers and their keys, without its leaves.
 
     >>> structure([1, (2, {})]) == structure(["a", ("b", {})])
     True

@@ -7,7 +7,7 @@ from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from typing import Any, Union
 
 from tfspecs._tensorflow import unconverted
-from tfspecs._types import Path
+from tfspecs._types import Key, Nest, Path
 from tfspecs.nest._equality import is_among, is_equal
 from tfspecs.nest._kinds import Kind, kind_of
 from tfspecs.nest._paths import shorten
@@ -21,7 +21,7 @@ _MOST_SHOWN = 50
 @unconverted
 class _View:
     def __init__(
-        self, nest: Any, include_nested: bool, leaves_only: bool, is_leaf: IsLeaf, members: bool
+        self, nest: Nest, include_nested: bool, leaves_only: bool, is_leaf: IsLeaf, members: bool
     ) -> None:
         if is_leaf is not None and not callable(is_leaf) and not isinstance(is_leaf, tuple):
             raise TypeError(f"is_leaf must be a function of a type, not {is_leaf!r:.40}")
@@ -32,7 +32,7 @@ class _View:
         self._is_leaf = is_leaf
         self._members = members
 
-    def _container_kind(self, node: Any) -> Kind | None:
+    def _container_kind(self, node: Nest) -> Kind | None:
         kind, is_leaf = kind_of(node), self._is_leaf
         if kind is None or kind.is_view_leaf(node, self._members):
             return None
@@ -40,7 +40,7 @@ class _View:
             return None if issubclass(kind.plain.cls, is_leaf) else kind
         return None if is_leaf is not None and is_leaf(kind.plain.cls) else kind
 
-    def _items(self) -> Iterator[tuple[Any, Any]]:
+    def _items(self) -> Iterator[tuple[Key, Nest]]:
         kind = kind_of(self._nest)
         if kind is None:
             return
@@ -49,23 +49,23 @@ class _View:
         for path, value in self._below(self._nest, kind, ()):
             yield path[0] if len(path) == 1 else path, value
 
-    def _below(self, node: Any, kind: Kind, path: Path) -> Iterator[tuple[Path, Any]]:
+    def _below(self, node: Nest, kind: Kind, path: Path) -> Iterator[tuple[Path, Nest]]:
         for key, child in kind.entries(node, self._members):
             inner = self._container_kind(child)
-            if inner is not None and (self._include_nested or self._opens(kind)):
+            if inner is not None and (self._include_nested or self._lists_members(kind)):
                 yield from self._below(child, inner, (*path, key))
-            if inner is None or not (self._leaves_only or self._opens(kind)):
+            if inner is None or not (self._leaves_only or self._lists_members(kind)):
                 yield (*path, key), self._value(kind, child)
 
-    def _value(self, kind: Kind, child: Any) -> Any:
+    def _value(self, kind: Kind, child: Nest) -> Nest:
         return kind.resolve(child)
 
-    def _opens(self, kind: Kind) -> bool:
-        """Whether `kind`'s children are listed by their entries, and not themselves."""
+    def _lists_members(self, kind: Kind) -> bool:
+        """Whether `kind` is a stack whose members' entries are listed in place of the members."""
         return self._members and kind.has_members
 
-    def _find(self, key: Any) -> list[Any]:
-        """The value listed under `key` in a list, or no item."""
+    def _find(self, key: object) -> list[Nest]:
+        """A list of the value that is listed under `key`: one item, or none."""
         paths = [key, (key,)] if isinstance(key, tuple) and key else [(key,)]
         for path in paths:
             node, kind, may_descend = self._nest, kind_of(self._nest), True
@@ -73,7 +73,7 @@ class _View:
                 for step in path:
                     if kind is None or not may_descend:
                         raise KeyError(step)
-                    opened = self._opens(kind)
+                    opened = self._lists_members(kind)
                     node = self._value(kind, kind.child(node, step, self._members))
                     kind = self._container_kind(node)
                     may_descend = self._include_nested or opened
@@ -108,7 +108,7 @@ class _View:
 
 @unconverted
 class _Keys(_View, KeysView[Any]):
-    def _value(self, kind: Kind, child: Any) -> Any:
+    def _value(self, kind: Kind, child: Nest) -> Nest:
         return child
 
     def __iter__(self) -> Iterator[Any]:
@@ -119,7 +119,7 @@ class _Keys(_View, KeysView[Any]):
 
 
 @unconverted
-class _Items(_View, ItemsView[Any, Any]):
+class _Items(_View, ItemsView[Any, Nest]):
     def __contains__(self, item: object) -> bool:
         if not isinstance(item, tuple) or len(item) != 2:
             return False
@@ -127,7 +127,7 @@ class _Items(_View, ItemsView[Any, Any]):
 
 
 @unconverted
-class _Values(_View, ValuesView[Any]):
+class _Values(_View, ValuesView[Nest]):
     def __iter__(self) -> Iterator[Any]:
         return (value for _, value in self._items())
 
@@ -137,7 +137,7 @@ class _Values(_View, ValuesView[Any]):
 
 @unconverted
 def keys(
-    nest: Any,
+    nest: Nest,
     include_nested: bool = False,
     leaves_only: bool = False,
     *,
@@ -165,13 +165,13 @@ def keys(
 
 @unconverted
 def items(
-    nest: Any,
+    nest: Nest,
     include_nested: bool = False,
     leaves_only: bool = False,
     *,
     is_leaf: IsLeaf = None,
     members: bool = False,
-) -> ItemsView[Any, Any]:
+) -> ItemsView[Any, Nest]:
     """A live view of `(key, value)` pairs, with the arguments and order of `keys`.
 
     >>> items({"a": {"b": 1}, "c": 2}, True, True)
@@ -182,13 +182,13 @@ def items(
 
 @unconverted
 def values(
-    nest: Any,
+    nest: Nest,
     include_nested: bool = False,
     leaves_only: bool = False,
     *,
     is_leaf: IsLeaf = None,
     members: bool = False,
-) -> ValuesView[Any]:
+) -> ValuesView[Nest]:
     """A live view of the values, with the arguments and order of `keys`.
 
     >>> values({"a": {"b": 1}, "c": 2}, True)

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tfspecs._tensorflow import pass_through
-from tfspecs._types import Path
+from tfspecs._types import Key, Nest, Path
 from tfspecs.nest._kinds import DICT_TYPES, LEAF_TYPES, SEQUENCE_TYPES, Keys, Kind, kind_of
 from tfspecs.nest._paths import listing, show_path
 from tfspecs.nest._rebuild import add_parent_key, rebuild
 
 _T = TypeVar("_T")
 
+#: The sets of key types that a mapping in a simple tree may have.
 _SIMPLE_KEYS: tuple[set[type], ...] = ({str}, set(), {int}, {bytes})
 
 MAX_DEPTH = 256
@@ -35,30 +36,30 @@ class Node(NamedTuple):
 
     kind: Kind
     keys: Keys  # In insertion order.
-    meta: Any
+    meta: object
     order: Keys  # The keys in flatten order.
     children: tuple[Any, ...]  # Nodes, in flatten order.
 
-    def entries(self) -> list[tuple[Any, Node | None]]:
+    def entries(self) -> list[tuple[Key, Node | None]]:
         """The keys and children in insertion order."""
         return list(zip(self.keys, self.inserted(self.children)))
 
     def inserted(self, items: Sequence[_T]) -> Sequence[_T]:
-        """One item a child, from flatten order into insertion order."""
+        """Reorders `items`, one for each child, from flatten order into insertion order."""
         if self.order is self.keys:
             return items
         by_key = dict(zip(self.order, items))
         return [by_key[key] for key in self.keys]
 
 
-def make_node(kind: Kind, keys: Keys, meta: Any, children: Sequence[Node | None]) -> Node:
+def make_node(kind: Kind, keys: Keys, meta: object, children: Sequence[Node | None]) -> Node:
     """A node from children in insertion order."""
     order, children = in_flatten_order(kind, keys, children)
     return Node(kind, keys, meta, order, tuple(children))
 
 
 def in_flatten_order(kind: Kind, keys: Keys, children: Sequence[_T]) -> tuple[Keys, Sequence[_T]]:
-    """Sorts a mapping's entries. Keys that do not compare go by type first."""
+    """Sorts a mapping's entries. Keys that cannot be compared are sorted by type first."""
     if not kind.is_mapping:
         return keys, children
     try:
@@ -71,24 +72,27 @@ def in_flatten_order(kind: Kind, keys: Keys, children: Sequence[_T]) -> tuple[Ke
     return order, [by_key[key] for key in order]
 
 
-def _mixed_key(key: Any) -> tuple[str, Any]:
+def _mixed_key(key: Key) -> tuple[str, object]:
     if isinstance(key, numbers.Real):
         return "", key
     return ("str", key) if isinstance(key, str) else (type(key).__name__, repr(key))
 
 
-def check_depth(nest: Any) -> None:
+def check_depth(nest: Nest) -> None:
     """Raises if `nest` contains itself or has more than MAX_DEPTH levels."""
     _check_depth(nest, (), {}, {})
 
 
-def _check_depth(nest: Any, path: Path, above: dict[int, Path], done: dict[int, Any]) -> None:
+def _check_depth(
+    nest: Nest, path: Path, above: dict[int, Path], done: dict[int, tuple[int, object]]
+) -> None:
     kind = kind_of(nest)
     if kind is None or done.get(id(nest), (-1,))[0] >= len(path):
         return
     if id(nest) in above:
         raise _DepthError(
-            f"the nest has a cycle: {show_path(path)} is the container at {show_path(above[id(nest)])}"
+            f"the nest has a cycle: {show_path(path)}"
+            f" is the container at {show_path(above[id(nest)])}"
         )
     if len(path) >= MAX_DEPTH:
         raise _DepthError(
@@ -104,7 +108,7 @@ def _check_depth(nest: Any, path: Path, above: dict[int, Path], done: dict[int, 
     done[id(nest)] = (len(path), nest)  # Holding `nest` keeps its id from being reused.
 
 
-def within_depth(walk: Callable[[int], _T], *nests: Any) -> _T:
+def within_depth(walk: Callable[[int], _T], *nests: Nest) -> _T:
     """Runs `walk(levels)`, which raises OutOfDepth when it runs out of levels."""
     try:
         return walk(USUAL_DEPTH)
@@ -115,7 +119,7 @@ def within_depth(walk: Callable[[int], _T], *nests: Any) -> _T:
     return walk(MAX_DEPTH)
 
 
-def collect(nest: Any, leaves: list[Any], levels: int) -> None:
+def collect(nest: Nest, leaves: list[object], levels: int) -> None:
     """Appends the leaves to `leaves`. Unsortable keys are a TypeError, as in `tf.nest`."""
     cls = type(nest)
     if cls in DICT_TYPES and levels:
@@ -144,22 +148,22 @@ def collect(nest: Any, leaves: list[Any], levels: int) -> None:
             collect(child, leaves, levels - 1)
 
 
-def walk(nest: Any) -> tuple[Node | None, list[Any], bool]:
+def walk(nest: Nest) -> tuple[Node | None, list[Any], bool]:
     """The tree of nodes, the leaves in flatten order, and whether the tree is simple.
 
     A simple tree has no `meta`, and each mapping's keys are of one built-in type. So its
     keys sort, it holds no tensor, and a tree that is equal to it is the same in every way.
     """
 
-    def attempt(levels: int) -> tuple[Node | None, list[Any], bool]:
-        leaves: list[Any] = []
-        odd: list[Kind] = []
-        return _walk(nest, leaves, odd, levels), leaves, not odd
+    def attempt(levels: int) -> tuple[Node | None, list[object], bool]:
+        leaves: list[object] = []
+        not_simple: list[Kind] = []
+        return _walk(nest, leaves, not_simple, levels), leaves, not not_simple
 
     return within_depth(attempt, nest)
 
 
-def _walk(nest: Any, leaves: list[Any], odd: list[Kind], levels: int) -> Node | None:
+def _walk(nest: Nest, leaves: list[object], not_simple: list[Kind], levels: int) -> Node | None:
     kind = kind_of(nest)
     if kind is None:
         leaves.append(nest)
@@ -171,9 +175,9 @@ def _walk(nest: Any, leaves: list[Any], odd: list[Kind], levels: int) -> Node | 
     if kind.is_mapping:
         order, children = in_flatten_order(kind, keys, children)
         if set(map(type, keys)) not in _SIMPLE_KEYS:
-            odd.append(kind)
+            not_simple.append(kind)
     if meta is not None:
-        odd.append(kind)
+        not_simple.append(kind)
     nodes: list[Node | None] = []
     last = None
     for child in children:
@@ -181,14 +185,15 @@ def _walk(nest: Any, leaves: list[Any], odd: list[Kind], levels: int) -> Node | 
             leaves.append(child)
             nodes.append(None)
         else:
-            node = _walk(child, leaves, odd, levels - 1)
-            # Like siblings share a node, or a huge nest would set off the garbage collector.
-            last = node if odd or node != last else last
+            node = _walk(child, leaves, not_simple, levels - 1)
+            # Equal siblings share one node. Otherwise a huge nest allocates so many objects
+            # that garbage collection takes most of the time.
+            last = node if not_simple or node != last else last
             nodes.append(last)
     return tuple.__new__(Node, (kind, keys, meta, order, tuple(nodes)))
 
 
-def build(node: Node | None, take: Callable[[], Any]) -> Any:
+def build(node: Node | None, take: Callable[[], object]) -> Nest:
     """The nest for `node`, with `take()` for each leaf in flatten order."""
     if node is None:
         return take()
@@ -218,10 +223,10 @@ def descend(root: Node | None) -> Iterator[tuple[Path, Node | None]]:
 
 def containers(root: Node | None) -> list[Node]:
     """Every node that is not a leaf, parents first."""
-    found = [root] if root else []
-    for node in found:
-        found += filter(None, node.children)
-    return found
+    nodes = [root] if root else []
+    for node in nodes:
+        nodes += filter(None, node.children)
+    return nodes
 
 
 def require_sortable(root: Node | None) -> None:

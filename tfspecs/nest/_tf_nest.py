@@ -1,4 +1,4 @@
-"""The five functions of `tf.nest`."""
+"""The five functions of `tf.nest`. They open composite tensors only if TensorFlow is loaded."""
 
 from __future__ import annotations
 
@@ -7,39 +7,46 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfspecs._tensorflow import classes, is_loaded, tf, unconverted
-from tfspecs._types import Path
+from tfspecs._types import Nest, Path
 from tfspecs.nest import _compare
+from tfspecs.nest._cache import FLATTEN_MATCHERS
 from tfspecs.nest._kinds import LEAF_TYPES, kind_of
 from tfspecs.nest._paths import shorten, show_path
-from tfspecs.nest._structure import FLATTENERS, Structure, are_alike, flatten_with_structure
+from tfspecs.nest._structure import Structure, are_alike, flatten_with_structure
 from tfspecs.nest._walk import USUAL_DEPTH, Node, OutOfDepth, collect, require_sortable
 
-#: `flatten` has no use for the structure, so it looks only once in this many calls.
+#: `flatten` needs no `Structure`, so it looks for generated code only once in this many calls.
 _LOOK_EVERY = 53
 _flatten_calls = itertools.count()
 
 
-def flatten_sortable(nest: Any) -> tuple[Structure, list[Any]]:
+def flatten_sortable(nest: Nest) -> tuple[Structure, list[object]]:
     """`flatten_with_structure`, refusing the keys that `tf.nest` cannot sort."""
-    found = flatten_with_structure(nest)
-    if not found[0]._is_simple:
-        require_sortable(found[0]._root)
-    return found
+    flattened = flatten_with_structure(nest)
+    if not flattened[0]._is_simple:
+        require_sortable(flattened[0]._root)
+    return flattened
 
 
-def is_composite(leaf: Any) -> bool:
+def is_composite(leaf: object) -> bool:
     """Whether `expand_composites` opens this leaf."""
     if isinstance(leaf, classes.TypeSpec):
         return not isinstance(leaf, classes.TensorSpec)
     return isinstance(leaf, classes.CompositeTensor)
 
 
-def components(leaves: Sequence[Any]) -> list[Any]:
+def components(leaves: Sequence[object]) -> list[Any]:
+    """The leaves, with each composite tensor or spec replaced by its dense parts."""
     return tf.nest.flatten(leaves, expand_composites=True) if is_loaded() else list(leaves)
 
 
+def pack_components(leaves: Sequence[object], parts: Sequence[object]) -> Sequence[object]:
+    """The inverse of `components`: new leaves like `leaves`, made of `parts`."""
+    return tf.nest.pack_sequence_as(leaves, parts, expand_composites=True) if is_loaded() else parts
+
+
 @unconverted
-def is_nested(seq: Any) -> bool:
+def is_nested(seq: object) -> bool:
     """Whether `seq` is a container and not a leaf.
 
     >>> is_nested({"a": 1}), is_nested("abc"), is_nested(None)
@@ -49,8 +56,13 @@ def is_nested(seq: Any) -> bool:
 
 
 @unconverted
-def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
+def flatten(structure: Nest, expand_composites: bool = False) -> list[Any]:
     """The leaves in a list. A mapping's leaves come in the sorted order of its keys.
+
+    Args:
+        structure: a nest. A leaf gives a list of one.
+        expand_composites: whether sparse, ragged and other composite tensors count as containers of
+            their dense parts.
 
     >>> flatten({"b": 1, "a": (2, 3)})
     [2, 3, 1]
@@ -58,12 +70,12 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     if expand_composites:
         return components(flatten(structure))
     cls = type(structure)
-    match = FLATTENERS.get(cls)
+    match = FLATTEN_MATCHERS.get(cls)
     if match is not None:
         leaves = match(structure)
         if leaves is not None:
             return leaves
-        FLATTENERS.pop(cls, None)  # Against this walk, wrong guesses cost too much to repeat.
+        FLATTEN_MATCHERS.pop(cls, None)
     elif cls in LEAF_TYPES:
         return [structure]
     leaves = []
@@ -74,15 +86,21 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     if not next(_flatten_calls) % _LOOK_EVERY and len(leaves) < 200:
         match = flatten_with_structure(structure)[0]._match
         if match is not None:
-            FLATTENERS[cls] = match
+            FLATTEN_MATCHERS[cls] = match
     return leaves
 
 
 @unconverted
 def pack_sequence_as(
-    structure: Any, flat_sequence: Sequence[Any], expand_composites: bool = False
-) -> Any:
-    """A nest like `structure` with the leaves of `flat_sequence`: `flatten` undone.
+    structure: Nest, flat_sequence: Sequence[object], expand_composites: bool = False
+) -> Nest:
+    """A nest like `structure` with the leaves of `flat_sequence` in place of its own.
+
+    Args:
+        structure: the nest whose containers are copied.
+        flat_sequence: the new leaves, in the order of `flatten`.
+        expand_composites: whether sparse, ragged and other composite tensors count as containers of
+            their dense parts.
 
     >>> pack_sequence_as({"b": 0, "a": (0, 0)}, [2, 3, 1])
     {'b': 1, 'a': (2, 3)}
@@ -93,19 +111,22 @@ def pack_sequence_as(
                 f"flat_sequence must be a list or a tuple, not {type(flat_sequence).__name__}"
             )
         flat_sequence = [flat_sequence[i] for i in range(len(flat_sequence))]
-    found, leaves = flatten_with_structure(structure)
-    if not found._is_simple:
-        require_sortable(found._root)
-    if expand_composites and is_loaded():
-        flat_sequence = tf.nest.pack_sequence_as(leaves, flat_sequence, expand_composites=True)
-    return found.pack(flat_sequence)
+    layout, leaves = flatten_with_structure(structure)
+    if not layout._is_simple:
+        require_sortable(layout._root)
+    if expand_composites:
+        flat_sequence = pack_components(leaves, flat_sequence)
+    return layout.pack(flat_sequence)
 
 
 @unconverted
-def map_structure(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> Any:
-    """Calls `func` on the leaves of one or more like nests, and nests the results.
+def map_structure(func: Callable[..., object], *structure: Nest, **kwargs: bool) -> Nest:
+    """Calls `func` on the leaves of one or more nests, and returns a nest of the results.
 
-    The keywords are `check_types` and `expand_composites`.
+    Args:
+        func: takes one leaf from each nest.
+        *structure: nests of the same structure. The result has the containers of the first.
+        **kwargs: `check_types` and `expand_composites`, as for `assert_same_structure`.
 
     >>> map_structure(lambda x, y: x + y, {"a": 1, "b": [2]}, {"b": [20], "a": 10})
     {'a': 11, 'b': [22]}
@@ -113,14 +134,14 @@ def map_structure(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> A
     if not callable(func):
         raise TypeError(f"func must be callable, got: {shorten(repr(func), 80)}")
     if len(structure) == 1 and not kwargs:
-        found, leaves = flatten_with_structure(structure[0])
-        if not found._is_simple:
-            require_sortable(found._root)
-        return found.pack([func(leaf) for leaf in leaves])
+        layout, leaves = flatten_with_structure(structure[0])
+        if not layout._is_simple:
+            require_sortable(layout._root)
+        return layout.pack([func(leaf) for leaf in leaves])
     if not structure:
         raise ValueError("Must provide at least one structure")
     check_types = kwargs.pop("check_types", True)
-    expand = kwargs.pop("expand_composites", False) and is_loaded()
+    expand = kwargs.pop("expand_composites", False)
     if kwargs:
         raise ValueError(
             f"The only keywords are check_types and expand_composites, not {', '.join(kwargs)}"
@@ -130,16 +151,21 @@ def map_structure(func: Callable[..., Any], *structure: Any, **kwargs: Any) -> A
         _require_same(first, other, check_types, expand)
     columns = [components(leaves) if expand else leaves for _, leaves in flattened]
     results = [func(*leaves) for leaves in zip(*columns)]
-    if expand:
-        results = tf.nest.pack_sequence_as(first[1], results, expand_composites=True)
-    return first[0].pack(results)
+    return first[0].pack(pack_components(first[1], results) if expand else results)
 
 
 @unconverted
 def assert_same_structure(
-    nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False
+    nest1: Nest, nest2: Nest, check_types: bool = True, expand_composites: bool = False
 ) -> None:
     """Raises unless the two nests have the same containers.
+
+    Args:
+        nest1: a nest. Its leaves are not compared.
+        nest2: the other nest.
+        check_types: whether containers must also agree in type, and mappings in their keys.
+        expand_composites: whether sparse, ragged and other composite tensors count as containers of
+            their dense parts.
 
     Raises:
         TypeError: two containers differ in type, with `check_types`.
@@ -156,8 +182,8 @@ def assert_same_structure(
 
 
 def _require_same(
-    first: tuple[Structure, list[Any]],
-    second: tuple[Structure, list[Any]],
+    first: tuple[Structure, list[object]],
+    second: tuple[Structure, list[object]],
     check_types: bool,
     expand: bool,
 ) -> None:
@@ -168,16 +194,19 @@ def _require_same(
 
 
 def _composite_check(
-    first: list[Any], second: list[Any], check_types: bool
+    first: list[object], second: list[object], check_types: bool
 ) -> Callable[[Path, Node | None, Node | None], None]:
     pairs = itertools.zip_longest(first, second)
 
     def at_leaf(path: Path, left: Node | None, right: Node | None) -> None:
-        one, other = next(pairs)
+        left_leaf, right_leaf = next(pairs)
         try:
             # An empty list stands for a container that faces a leaf.
             tf.nest.assert_same_structure(
-                [] if left else one, [] if right else other, check_types, expand_composites=True
+                [] if left else left_leaf,
+                [] if right else right_leaf,
+                check_types,
+                expand_composites=True,
             )
         except (TypeError, ValueError) as error:
             cause = shorten(str(error).partition("\n")[0], 400)

@@ -6,15 +6,16 @@ import json
 import numbers
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from tfspecs._types import Key
 from tfspecs.nest import _kinds
-from tfspecs.nest._kinds import Kind
+from tfspecs.nest._class_names import class_name
+from tfspecs.nest._kinds import TAGS_WITH_CLASS, Kind
 from tfspecs.nest._walk import MAX_DEPTH, Node, make_node
 
 _T = TypeVar("_T")
 
-_BY_CLASS = "XMR"  # These tags are followed by the name of a class.
 _CONSTANTS = {"None": None, "True": True, "False": False}
 _MAX_KEY_DEPTH = 16
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -24,21 +25,14 @@ _SPACE = re.compile(r"\s*")
 _JSON = json.JSONDecoder()
 
 
-def label(kind: Kind) -> tuple[Any, ...]:
-    """What the string form says of a kind, and so what `Structure` compares."""
-    if kind.tag == "N":
-        return kind.tag, kind.family
-    return (kind.tag, kind.plain.cls) if kind.tag in _BY_CLASS else (kind.tag,)
-
-
 def write(node: Node | None) -> str:
     if node is None:
         return "*"
     kind, parts = node.kind.plain, []
     if kind.tag == "N":
         parts.append(f"{kind.name}({', '.join(node.keys)})")
-    elif kind.tag in _BY_CLASS:
-        parts.append(_quote(_kinds.class_name(kind.cls)))
+    elif kind.tag in TAGS_WITH_CLASS:
+        parts.append(_quote(class_name(kind.cls)))
     if not kind.is_mapping and (text := kind.meta_to_text(node.meta)) is not None:
         parts.append(_quote(text))
     for key, child in node.entries():
@@ -50,7 +44,7 @@ def _quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _write_key(key: Any, depth: int = 0) -> str:
+def _write_key(key: Key, depth: int = 0) -> str:
     if isinstance(key, str):
         key = str.__str__(key)
         return key if _BARE.fullmatch(key) and key not in _CONSTANTS else _quote(key)
@@ -91,7 +85,7 @@ class _Parser:
         found = repr(self.text[self.at : self.at + 12]) if self.peek() else "the end"
         return self.error(f"expected {what}, found {found}", self.at)
 
-    def attempt(self, at: int, make: Callable[..., _T], *arguments: Any) -> _T:
+    def attempt(self, at: int, make: Callable[..., _T], *arguments: object) -> _T:
         try:
             return make(*arguments)
         except ValueError as error:
@@ -110,9 +104,9 @@ class _Parser:
         return found.group()
 
     def accept(self, character: str) -> bool:
-        found = self.peek() == character
-        self.at += found
-        return found
+        is_next = self.peek() == character
+        self.at += is_next
+        return is_next
 
     def expect(self, character: str) -> None:
         if not self.accept(character):
@@ -133,9 +127,9 @@ class _Parser:
         if depth >= MAX_DEPTH:
             raise self.error(f"its depth passes the limit of {MAX_DEPTH} levels", start)
         kind = self.head()
-        is_first = kind.tag not in f"N{_BY_CLASS}"
+        is_first = kind.tag not in f"N{TAGS_WITH_CLASS}"
         meta, children = None, []
-        keys: dict[Any, None] = {}
+        keys: dict[Key, None] = {}
         if kind.tag == "R":
             self.expect(",")
             meta = self.attempt(start, kind.meta_from_text, self.string())
@@ -158,7 +152,7 @@ class _Parser:
         """Reads a tag, its opening bracket, and the class's name if the tag has one."""
         tag, start = self.peek(), self.at
         kind = _kinds.kind_tagged(tag)
-        if kind is None and tag not in ("N", *_BY_CLASS):
+        if kind is None and tag not in ("N", *TAGS_WITH_CLASS):
             raise self.expected("'*' or a container such as L(...)")
         self.at += 1
         self.expect("(")
@@ -169,7 +163,7 @@ class _Parser:
             while self.more(not fields):
                 fields.append(self.name())
             return self.attempt(start, _kinds.record_kind, name, tuple(fields))
-        if kind is None or tag in _BY_CLASS:
+        if kind is None or tag in TAGS_WITH_CLASS:
             kind = self.attempt(start, _kinds.kind_named, self.string())
             if kind.tag != tag:
                 raise self.error(f"{kind.name} is written {kind.tag}(...) here", start)
@@ -191,7 +185,7 @@ class _Parser:
             raise self.error("the quoted string is cut or malformed", error.pos) from None
         return text
 
-    def key(self, depth: int) -> Any:
+    def key(self, depth: int) -> Key:
         character, start = self.peek(), self.at
         if character == '"':
             return self.string()
@@ -199,7 +193,7 @@ class _Parser:
             self.at += 1
             return self.attempt(start, self.string().encode, "latin-1")
         if depth < _MAX_KEY_DEPTH and self.accept("("):
-            parts: list[Any] = []
+            parts: list[Key] = []
             while self.more(not parts):
                 parts.append(self.key(depth + 1))
             return tuple(parts)
