@@ -12,7 +12,7 @@ def require(module: str, advice: str) -> ModuleType:
     """Imports a library that may be absent; the error ends in `advice`."""
     try:
         return importlib.import_module(module)
-    except Exception as error:  # A library beside the wrong TensorFlow fails in any way.
+    except Exception as error:  # Beside the wrong TensorFlow, a library can raise anything.
         raise ImportError(f"cannot import {module} ({error}). {advice}") from error
 
 

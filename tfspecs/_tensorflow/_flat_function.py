@@ -14,11 +14,11 @@ from tfspecs._types import Operand, Spec
 
 @unconverted
 class FlatFunction:
-    """A `tf.function` from a list of tensors to a list of tensors, with a short call.
+    """A `tf.function` from a list of tensors to a list of tensors, that is cheap to call.
 
     A public call binds, traces the types of, and casts its arguments. Our callers have
     checked theirs, so a plain eager call hands them straight to the runtime. Tapes,
-    graphs, strategies and composite tensors go the public way. So does the first call,
+    graphs, strategies and composite tensors use the public call. So does the first call,
     which may make variables from its inputs.
     """
 

@@ -49,11 +49,11 @@ def __getattr__(name: str) -> Any:
     module, attribute = _PLACES[name]
     try:
         place = importlib.import_module(f"tensorflow.{module}".rstrip("."))
-        found = operator.attrgetter(attribute)(place)
+        value = operator.attrgetter(attribute)(place)
     except (ImportError, AttributeError):
-        found = None
-    globals()[name] = found
-    return found
+        value = None
+    globals()[name] = value
+    return value
 
 
 def eager_shape(tensor: Tensor) -> tuple[int, ...]:
