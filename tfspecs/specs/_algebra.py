@@ -184,8 +184,8 @@ def with_dtype(specs: Nest, dtype: object) -> Nest:
 
     Args:
         specs: a nest of specs.
-        dtype: a dtype of NumPy or TensorFlow, or its name. If its values have no order, as with
-            strings and complex numbers, the bounds are dropped.
+        dtype: a dtype of NumPy or TensorFlow, or its name. As in TensorFlow, `float` is
+            float32. Strings and complex numbers have no order, so they drop the bounds.
 
     >>> int(with_dtype(tfspecs.BoundedTensorSpec([], tf.int32, -1, 300), tf.uint8).maximum)
     255
@@ -197,7 +197,7 @@ def with_dtype(specs: Nest, dtype: object) -> Nest:
 def with_other_dtype(spec: Spec, dtype: object) -> Spec:
     described = as_dtype(dtype)
     if type(spec) is classes.TensorSpec:
-        return tf.TensorSpec(spec.shape, described.tensorflow, spec.name)
+        return tf.TensorSpec(spec.shape, described.tensorflow, name_of(spec))
     leaf, bounds = describe(spec), bounds_of(spec)
     if bounds is not None and leaf.dtype is not described:
         is_kept = described.is_real and is_real(leaf.dtype)
@@ -218,6 +218,9 @@ def clipped(bound: object, dtype: object) -> Array:
     array = np.asarray(bound)
     if array.ndim == 0:
         return np.array(clip(array.item()), described.numpy)
+    has_numbers = array.dtype.kind in "biuf" and array.size
+    if has_numbers and low <= array.min().item() and array.max().item() <= high:
+        return array.astype(described.numpy)
     distinct, places = np.unique(array, return_inverse=True)
     converted = np.array([clip(number) for number in distinct.tolist()], described.numpy)
     return converted[places].reshape(array.shape)

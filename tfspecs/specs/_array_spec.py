@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from tfspecs.specs._dtypes import DType, as_dtype
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+_INEXACT = np.float64(2**53)  # From here on, a float64 cannot hold every integer.
+
 
 def as_shape(shape: Iterable[int | None] | int | None) -> Shape | None:
     """A shape as a tuple of sizes and Nones. None is a shape of unknown rank."""
@@ -24,7 +26,9 @@ def as_shape(shape: Iterable[int | None] | int | None) -> Shape | None:
     if shape is None:
         return None
     try:
-        given = tuple(shape) if np.iterable(shape) else (shape,)  # type: ignore[arg-type]
+        if isinstance(shape, (str, bytes, Set, Mapping)):
+            raise TypeError
+        given = tuple(shape) if np.iterable(shape) else (shape,)
         given = tuple(n.value if isinstance(n, classes.Dimension) else n for n in given)
         sizes = tuple(None if size is None else operator.index(size) for size in given)
     except TypeError:
@@ -35,13 +39,13 @@ def as_shape(shape: Iterable[int | None] | int | None) -> Shape | None:
 
 
 @unconverted
-@dataclasses.dataclass(frozen=True, init=False)
+@dataclasses.dataclass(frozen=True, init=False, eq=False)
 class ArraySpec:
     """Describes a NumPy array. It is a spec wherever a spec is taken, and needs no TensorFlow.
 
     Args:
         shape: the size of each dim. None is any size.
-        dtype: a dtype of NumPy or TensorFlow, or its name.
+        dtype: a dtype of NumPy or TensorFlow, or its name. `object` stands for strings.
         name: a label, which comparisons ignore.
 
     >>> spec = ArraySpec([None, 3], np.float32)
@@ -62,16 +66,41 @@ class ArraySpec:
     def __init__(
         self, shape: Iterable[int | None] | int | None, dtype: object, name: str | None = None
     ) -> None:
+        if not (name is None or isinstance(name, str)):
+            raise TypeError(f"a spec's name is a string or None, not {name!r:.60}")
         vars(self).update(shape=as_shape(shape), dtype=_numpy_dtype(dtype), name=name)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ArraySpec):
+            return NotImplemented
+        if (self.shape, self.dtype) != (other.shape, other.dtype):
+            return False
+        if isinstance(self, BoundedArraySpec) and isinstance(other, BoundedArraySpec):
+            return _is_same(self.minimum, other.minimum) and _is_same(self.maximum, other.maximum)
+        return not isinstance(self, BoundedArraySpec) and not isinstance(other, BoundedArraySpec)
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.dtype))
+
+
+def _is_same(bound: Array, other: Array) -> bool:
+    try:
+        return bool(np.equal(bound, other).all())
+    except ValueError:  # Under a shape of unknown rank, bounds may have any shapes.
+        return False
 
 
 def _numpy_dtype(dtype: Any) -> np.dtype[Any]:
-    if dtype is None or isinstance(dtype, (classes.DType, DType)):
-        return as_dtype(dtype).numpy
     try:
-        own = np.dtype(dtype)
+        is_for_numpy = dtype is not None and not isinstance(dtype, (classes.DType, DType))
+        own = np.dtype(dtype) if is_for_numpy else None
     except TypeError:
-        return as_dtype(dtype).numpy
+        own = None
+    if own is None:
+        described = as_dtype(dtype)
+        if described.numpy.hasobject and not described.is_string:
+            raise TypeError(f"an array cannot hold {described.name} values")
+        return described.numpy
     # NumPy's kinds of string stay apart, so that `zeros` and `sample` give the one asked for.
     return own if as_dtype(own).is_string else as_dtype(own).numpy
 
@@ -115,27 +144,18 @@ class BoundedArraySpec(ArraySpec):
             raise ValueError(f"the minimum {low!s:.60} is above the maximum {high!s:.60}")
         vars(self).update(minimum=low, maximum=high)
 
-    def __eq__(self, other: object) -> bool:
-        if type(other) is not type(self):
-            return NotImplemented
-        return (self.shape, self.dtype) == (other.shape, other.dtype) and bool(
-            np.all(self.minimum == other.minimum) and np.all(self.maximum == other.maximum)
-        )
-
-    __hash__ = ArraySpec.__hash__
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         BoundedArraySpec.__init__(self, **state)  # A copy's bounds are read-only arrays too.
 
 
 def _as_bound(name: str, given: ArrayLike, dtype: DType, shape: Shape | None) -> Array:
     """A bound as a read-only array of `dtype`. One that the cast would change is refused."""
-    bound = np.array(given)
+    bound = np.array(given.numpy() if isinstance(given, classes.EagerTensor) else given)
     if bound.dtype != dtype.numpy:
-        # Python's numbers compare exactly, whatever their types and sizes.
-        numbers = np.array(given, object) if isinstance(given, (list, tuple)) else bound
-        exact = [_as_number(name, number, dtype) for number in numbers.ravel().tolist()]
-        bound = np.array(exact, dtype.numpy).reshape(bound.shape)
+        is_number = bound.dtype.kind in "biuf"
+        if isinstance(given, (list, tuple)) and not (is_number and _is_exact(bound)):
+            bound = np.array(given, object)
+        bound = _cast_bound(name, bound, dtype)
     if np.any(bound != bound):
         raise ValueError(f"the {name} is NaN")
     if shape is not None:
@@ -146,6 +166,30 @@ def _as_bound(name: str, given: ArrayLike, dtype: DType, shape: Shape | None) ->
             )
     bound.flags.writeable = False
     return bound
+
+
+def _is_exact(numbers: Array) -> bool:
+    """Whether no large integer of a list can have been rounded in making this array of it."""
+    return numbers.dtype.kind != "f" or not np.any(
+        np.isfinite(numbers) & (abs(numbers) >= _INEXACT)
+    )
+
+
+def _cast_bound(name: str, bound: Array, dtype: DType) -> Array:
+    if bound.ndim == 0 or bound.dtype.kind not in "biuf":
+        # Python's numbers compare exactly, whatever their types and sizes.
+        exact = [_as_number(name, number, dtype) for number in bound.ravel().tolist()]
+        return np.array(exact, dtype.numpy).reshape(bound.shape)
+    is_infinite = np.isinf(bound)
+    finite = np.where(is_infinite, np.zeros_like(bound), bound)
+    # If the dtype holds the least, the greatest and the first fraction, it holds them all.
+    fractions = finite[finite != np.floor(finite)][:1] if bound.dtype.kind == "f" else ()
+    for number in (finite.min(initial=0), finite.max(initial=0), *fractions):
+        _as_number(name, number, dtype)
+    result = finite.astype(dtype.numpy)
+    for infinity in (-np.inf, np.inf) if is_infinite.any() else ():
+        result[bound == infinity] = _as_number(name, infinity, dtype)
+    return result
 
 
 def _as_number(name: str, number: object, dtype: DType) -> float:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import classes, is_available, tf
+from tfspecs._imports import optional
+from tfspecs._tensorflow import classes, is_available, is_loaded, tf
 
 
 class DType(str):
@@ -86,6 +88,9 @@ FLOAT16, FLOAT32, FLOAT64 = (_define_number(f"float{bits}") for bits in (16, 32,
 COMPLEX64, COMPLEX128 = _define_number("complex64"), _define_number("complex128")
 STRING = _define("string", np.object_, "O", 0)
 _BFLOAT16_MAX = float.fromhex("0x1.FEp127")
+_ALIASES = {"half": FLOAT16, "float": FLOAT32, "double": FLOAT64}  # As TensorFlow reads them.
+#: The names that are worth importing TensorFlow for.
+_TENSORFLOW_ONLY = re.compile(r"qu?int\d+|u?int[24]|float[48]_\w+|resource|variant|\w+_ref")
 
 
 def dtype_of(dtype: object) -> DType | None:
@@ -98,16 +103,22 @@ def dtype_of(dtype: object) -> DType | None:
     if isinstance(dtype, (np.dtype, type)):
         return _from_numpy(dtype)
     if isinstance(dtype, str):  # Keras 3 gives the name.
-        return _by_name.get(dtype) or _ask_tensorflow(dtype)
+        return _by_name.get(dtype) or _from_other_name(dtype)
     return _from_tensorflow(dtype) if isinstance(dtype, classes.DType) else None
 
 
 def as_dtype(dtype: object) -> DType:
-    """`dtype_of` for an argument: what is no dtype is a TypeError."""
-    described = dtype_of(dtype)
+    """Reads an argument as `tf.as_dtype` would, so `float` is float32. Else it is a TypeError."""
+    described = FLOAT32 if dtype is float else dtype_of(dtype) or _ask_tensorflow(dtype)
     if described is None:
         raise TypeError(f"{dtype!r:.60} is not a dtype that a spec can have")
     return described
+
+
+def _from_other_name(name: str) -> DType | None:
+    if name == "bfloat16" and (ml_dtypes := optional("ml_dtypes")):
+        return _from_numpy(ml_dtypes.bfloat16)
+    return _ALIASES.get(name) or _ask_tensorflow(name, name)
 
 
 @functools.lru_cache(maxsize=128)
@@ -122,13 +133,15 @@ def _from_numpy(given: np.dtype[Any] | type) -> DType | None:
         return _define("bfloat16", dtype.type, "f", 2, (-_BFLOAT16_MAX, _BFLOAT16_MAX))
     if dtype.type.__module__ == "numpy" and dtype.names is None:
         return _by_name.get(dtype.name)
-    return _ask_tensorflow(dtype.newbyteorder("="))
+    return _ask_tensorflow(dtype.newbyteorder("="), dtype.names[0] if dtype.names else dtype.name)
 
 
-def _ask_tensorflow(dtype: object) -> DType | None:
+def _ask_tensorflow(dtype: object, name: str = "") -> DType | None:
     """For the dtypes that NumPy lacks, such as the quantized and the 8-bit float ones."""
+    if not (is_loaded() or (_TENSORFLOW_ONLY.fullmatch(name) and is_available())):
+        return None
     try:
-        return _from_tensorflow(tf.as_dtype(dtype)) if is_available() else None
+        return _from_tensorflow(tf.as_dtype(dtype))
     except TypeError:
         return None
 

@@ -9,15 +9,19 @@ from tfspecs.specs._algebra import (
     without_outer_dims,
 )
 from tfspecs.specs._any_spec import (
+    as_array_spec,
     as_type_spec,
     bounds_of,
+    holds_text,
     is_spec,
+    make_array_spec,
     make_tensor_spec,
+    make_text_tensor_spec,
     map_specs,
     not_a_spec,
     text_limits,
 )
-from tfspecs.specs._array_spec import TextLimits
+from tfspecs.specs._array_spec import TextArraySpec, TextLimits
 from tfspecs.specs._describe import (
     ANYTHING,
     DENSE,
@@ -26,7 +30,6 @@ from tfspecs.specs._describe import (
     UNEVEN,
     Leaf,
     describe,
-    dims,
     show_shape,
 )
 from tfspecs.specs._dtypes import (
@@ -51,9 +54,9 @@ from tfspecs.specs._outer_axes import (
     sparse_tensor,
 )
 from tfspecs.specs._outer_dims import OuterDims, as_int64
-from tfspecs.specs._random import RandomStream, inclusive_bounds
+from tfspecs.specs._random import RandomStream
 from tfspecs.specs._replicas import per_replica
-from tfspecs.specs._text_spec import TextSpec
+from tfspecs.specs._uniform import inclusive_bounds
 from tfspecs.specs._values import (
     NUMPY,
     SCALARS,
@@ -81,10 +84,11 @@ __all__ = [
     "Leaf",
     "OuterDims",
     "RandomStream",
+    "TextArraySpec",
     "TextLimits",
-    "TextSpec",
     "add_axis",
     "as_array",
+    "as_array_spec",
     "as_dtype",
     "as_int64",
     "as_plain",
@@ -93,17 +97,19 @@ __all__ = [
     "bounds_of",
     "clipped",
     "describe",
-    "dims",
     "dtype_of",
     "expand_sparse",
     "fixed_bytes",
+    "holds_text",
     "inclusive_bounds",
     "is_placeholder",
     "is_python_scalar",
     "is_real",
     "is_spec",
     "is_symbolic",
+    "make_array_spec",
     "make_tensor_spec",
+    "make_text_tensor_spec",
     "map_specs",
     "not_a_spec",
     "per_replica",

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Key, Nest, Spec
 from tfspecs.nest import Composite
 from tfspecs.nest._interface import (
     HasViews,
@@ -30,13 +30,16 @@ from tfspecs.specs._values import NUMPY, SCALARS
 
 
 @unconverted
-class LazyStack(HasViews, Sequence[Any]):
+class LazyStack(HasViews, Sequence[Nest]):
     """A stack of Composites that copies nothing, such as the specs of a team of agents.
 
     An integer gives a member. The keys are those that all members share, sorted by
     `str`. A key or a path gives the members' entries stacked: as one spec or value if
     they have one shape and dtype, else as another LazyStack. To `flatten` and `tf.nest`
     it is the sequence of its members.
+
+    Args:
+        members: the nests to stack. A plain dict becomes a `Composite`.
 
     >>> team = LazyStack([{"x": np.zeros(2), "own": 1}, {"x": np.ones(2)}])
     >>> team.keys(), team["x"].shape, team[0]["own"]
@@ -45,9 +48,9 @@ class LazyStack(HasViews, Sequence[Any]):
     keys([('0', 'x'), ('0', 'own'), ('1', 'x')])
     """
 
-    _is_pending = False  # Made by a look-up, and still to be stacked if its members are alike.
+    _is_pending = False  # True if a look-up made it and has not yet tried to stack its members.
 
-    def __init__(self, members: Iterable[Any] = ()) -> None:
+    def __init__(self, members: Iterable[Nest] = ()) -> None:
         if isinstance(members, (Mapping, str)):
             raise TypeError("a LazyStack takes a list of members, not one member")
         self._members = tuple(Composite(m) if type(m) is dict else m for m in members)
@@ -55,10 +58,10 @@ class LazyStack(HasViews, Sequence[Any]):
     def __len__(self) -> int:
         return len(self._members)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Nest]:
         return iter(self._members)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Key | slice) -> Nest:
         if isinstance(key, slice):
             return LazyStack(self._members[key])
         if isinstance(key, (int, np.integer)):
@@ -77,11 +80,11 @@ class LazyStack(HasViews, Sequence[Any]):
     def __eq__(self, other: object) -> bool:
         return is_equal(self, other) if isinstance(other, LazyStack) else NotImplemented
 
-    def __tf_flatten__(self) -> tuple[None, tuple[Any, ...]]:
+    def __tf_flatten__(self) -> tuple[None, tuple[Nest, ...]]:
         return None, self._members
 
     @classmethod
-    def __tf_unflatten__(cls, meta: None, members: tuple[Any, ...]) -> LazyStack:
+    def __tf_unflatten__(cls, meta: None, members: tuple[Nest, ...]) -> LazyStack:
         return cls(members)
 
     def __repr__(self) -> str:
@@ -93,17 +96,17 @@ class _StackKind(Kind):
     is_fixed = True  # An empty member still holds its place in the stack.
     has_members = True
 
-    def is_view_leaf(self, node: Any, members: bool) -> bool:
+    def is_view_leaf(self, node: LazyStack, members: bool) -> bool:
         return not members and len(node) > 0 and not all(map(_is_keyed, node))
 
-    def entries(self, node: Any, members: bool) -> Iterable[tuple[Any, Any]]:
+    def entries(self, node: LazyStack, members: bool) -> Iterable[tuple[Key, Nest]]:
         if members:
             return [(str(index), member) for index, member in enumerate(node)]
         kind = kind_of(node[0]) if node and all(map(_is_keyed, node)) else None
         keys = sorted((key for key, _ in kind.entries(node[0], False)), key=str) if kind else []
         return [(key, parts) for key in keys if (parts := _parts(node, key)) is not None]
 
-    def child(self, node: Any, key: Any, members: bool | None = None) -> Any:
+    def child(self, node: LazyStack, key: Key, members: bool | None = None) -> Nest:
         if not members and (parts := _parts(node, key)) is not None:
             return parts
         # A path may name a member by its index, or by `str` of it as the views do.
@@ -113,7 +116,7 @@ class _StackKind(Kind):
             return self.stored(node, key)
         raise KeyError(key)
 
-    def resolve(self, child: Any) -> Any:
+    def resolve(self, child: Nest) -> Nest:
         return _resolved(child)
 
 
@@ -122,12 +125,12 @@ declare(_KIND)
 register_with_keras(_KIND)
 
 
-def _is_keyed(member: Any) -> bool:
+def _is_keyed(member: Nest) -> bool:
     kind = kind_of(member)
     return kind is not None and (kind.is_mapping or kind.has_members or bool(kind.plain.fields))
 
 
-def _parts(stack: LazyStack, key: Any) -> LazyStack | None:
+def _parts(stack: LazyStack, key: Key) -> LazyStack | None:
     """Each member's entry, not stacked yet; or None unless all have one."""
     entries = []
     for member in stack:
@@ -144,12 +147,12 @@ def _parts(stack: LazyStack, key: Any) -> LazyStack | None:
     return parts if entries else None
 
 
-def _resolved(entry: Any) -> Any:
+def _resolved(entry: Nest) -> Nest:
     is_pending = isinstance(entry, LazyStack) and entry._is_pending
     return _stacked(list(map(_resolved, entry))) if is_pending else entry
 
 
-def _stacked(parts: list[Any]) -> Any:
+def _stacked(parts: list[Nest]) -> Nest:
     if any(map(kind_of, parts)):
         return LazyStack(parts)
     leaves = [describe(part)._replace(scalar=None) for part in parts]
@@ -164,7 +167,7 @@ def _stacked(parts: list[Any]) -> Any:
     return np.stack(parts) if is_numpy else tf.stack(parts)
 
 
-def _stacked_spec(specs: list[Any]) -> Any:
+def _stacked_spec(specs: list[Spec]) -> Spec | LazyStack:
     stacked, bounds = with_outer_dims(specs[0], (len(specs),)), list(map(bounds_of, specs))
     if all(is_equal(bounds[0], other) for other in bounds):
         return stacked

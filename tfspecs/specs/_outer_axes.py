@@ -1,6 +1,6 @@
 """The few operations on one leaf's outer dims that all batch operations are made of.
 
-A batch operation only moves whole rows about. So for a sparse or ragged leaf, `rearrange`
+A batch operation only moves whole rows. So for a sparse or ragged leaf, `rearrange`
 runs the dense operation on the numbers of the rows, and then fetches the rows.
 """
 
@@ -21,11 +21,11 @@ from tfspecs._tensorflow import (
     tf,
     to_tensor,
 )
-from tfspecs._types import Size
+from tfspecs._types import Operand, Size, SparseTensor, Tensor
 from tfspecs.specs._values import NUMPY, SCALARS, as_array
 
 
-def add_axis(leaf: Any) -> Any:
+def add_axis(leaf: object) -> Any:
     """`leaf` as a batch of one."""
     if isinstance(leaf, NUMPY + SCALARS):
         return as_array(leaf)[None]
@@ -36,7 +36,7 @@ def add_axis(leaf: Any) -> Any:
     return tf.raw_ops.ExpandDims(input=leaf, axis=0)
 
 
-def uniform_rows(values: Any, size: Size, rows: Size) -> Any:
+def uniform_rows(values: Operand, size: Size, rows: Size) -> Any:
     """`values` as a ragged tensor of `rows` rows, each of `size` items."""
     dtype = values.row_splits.dtype if isinstance(values, classes.RaggedTensor) else tf.int64
     size, rows = (
@@ -53,7 +53,7 @@ def sizes_of(leaf: Any, start: int = 0, stop: int | None = None) -> list[Size]:
         raise ValueError("its rank must be known when tracing: set it with tf.ensure_shape")
     if type(leaf) is classes.EagerTensor:
         return list(private.eager_shape(leaf)[start:stop])
-    known = [None] * (stop or 0) if leaf.shape.rank is None else leaf.shape.as_list()
+    known: list[Any] = [None] * (stop or 0) if leaf.shape.rank is None else leaf.shape.as_list()
     if None not in known[start:stop]:
         return known[start:stop]
     if isinstance(leaf, classes.RaggedTensor):
@@ -74,7 +74,7 @@ def reshape(leaf: Any, sizes: Sequence[Size]) -> Any:
     return tf.raw_ops.Reshape(tensor=tensor_if_array(leaf), shape=size_vector(sizes))
 
 
-def size_vector(sizes: Sequence[Size]) -> Any:
+def size_vector(sizes: Sequence[Size]) -> Tensor:
     """The sizes as an int64 tensor."""
     if any(map(is_tensor, sizes)):
         return tf.stack([n if is_tensor(n) else tf.constant(n, tf.int64) for n in sizes])
@@ -82,7 +82,10 @@ def size_vector(sizes: Sequence[Size]) -> Any:
 
 
 def rearrange(
-    operation: Callable[..., Any], leaves: Sequence[Any], ranks: Sequence[int], blank: Any = None
+    operation: Callable[..., Any],
+    leaves: Sequence[Any],
+    ranks: Sequence[int],
+    blank: Callable[..., Operand] | None = None,
 ) -> Any:
     """`operation(*leaves)`, for leaves of any form.
 
@@ -92,7 +95,8 @@ def rearrange(
     """
     if not isinstance(leaves[0], classes.SPARSE_OR_RAGGED):
         return operation(*leaves)
-    numbers, count = [], 0
+    numbers = []
+    count: Size = 0
     for leaf, rank in zip(leaves, ranks):
         sizes = sizes_of(leaf, 0, rank)
         numbers.append(reshape(count + tf.range(math.prod(sizes), dtype=tf.int64), sizes))
@@ -105,7 +109,7 @@ def rearrange(
     return [take(rows, part) for part in chosen] if isinstance(chosen, list) else take(rows, chosen)
 
 
-def _merge(leaf: Any, rank: int) -> Any:
+def _merge(leaf: Any, rank: int) -> Operand:
     """`leaf` with its first `rank` dims, which may be none, as one."""
     if rank == 0:
         return add_axis(leaf)
@@ -116,7 +120,7 @@ def _merge(leaf: Any, rank: int) -> Any:
     return leaf.merge_dims(0, rank - 1)
 
 
-def sparse_tensor(indices: Any, values: Any, shape: Any, known: Any) -> Any:
+def sparse_tensor(indices: Tensor, values: Tensor, shape: object, known: object) -> SparseTensor:
     """A sparse tensor whose static shape is `known`, which a trace could not work out."""
     result = tf.SparseTensor(indices, values, shape)
     if not executing_eagerly():
@@ -124,7 +128,8 @@ def sparse_tensor(indices: Any, values: Any, shape: Any, known: Any) -> Any:
     return result
 
 
-def expand_sparse(leaf: Any, axis: int) -> Any:
+def expand_sparse(leaf: SparseTensor, axis: int) -> SparseTensor:
+    """A sparse tensor with a new dim of size 1 at `axis`."""
     indices, sizes = leaf.indices, leaf.dense_shape
     if axis:
         indices = tf.concat([indices[:, :axis], 0 * indices[:, :1], indices[:, axis:]], 1)
@@ -135,7 +140,7 @@ def expand_sparse(leaf: Any, axis: int) -> Any:
     return sparse_tensor(indices, leaf.values, sizes, known)
 
 
-def _merge_sparse(leaf: Any, rank: int) -> Any:
+def _merge_sparse(leaf: SparseTensor, rank: int) -> SparseTensor:
     outer = leaf.dense_shape[:rank]
     strides = tf.math.cumprod(outer, exclusive=True, reverse=True)
     rows = tf.reduce_sum(leaf.indices[:, :rank] * strides, axis=1, keepdims=True)
@@ -160,12 +165,13 @@ def _concat(parts: list[Any]) -> Any:
     return sparse_tensor(places.indices, values, places.dense_shape, known)
 
 
-def _numbered(part: Any, before: list[Any]) -> Any:
+def _numbered(part: SparseTensor, before: list[SparseTensor]) -> SparseTensor:
+    """`part` with each value replaced by its index among the values of all parts."""
     start = sum(tf.size(other.values) for other in before)
     return part.with_values(start + tf.range(tf.size(part.values)))
 
 
-def _take_ragged(rows: Any, numbers: Any) -> Any:
+def _take_ragged(rows: Operand, numbers: Tensor) -> Operand:
     """The rows with these numbers, under outer dims of the numbers' shape."""
     sizes = sizes_of(numbers)
     if not sizes:
@@ -178,7 +184,7 @@ def _take_ragged(rows: Any, numbers: Any) -> Any:
     return taken
 
 
-def _take_sparse(rows: Any, numbers: Any) -> Any:
+def _take_sparse(rows: SparseTensor, numbers: Tensor) -> SparseTensor:
     order = tf.argsort(rows.indices[:, 0], stable=True)
     owners, wanted = tf.gather(rows.indices[:, 0], order), tf.reshape(numbers, [-1])
     spans = tf.ragged.range(
@@ -199,7 +205,7 @@ def _take_sparse(rows: Any, numbers: Any) -> Any:
     )
 
 
-def unravel(places: Any, sizes: Any) -> Any:
+def unravel(places: Tensor, sizes: Tensor) -> Tensor:
     """One row of indices into a shape for each flat place. Sizes may be 0."""
     sizes = tf.maximum(sizes, 1)
     return places[:, None] // tf.math.cumprod(sizes, exclusive=True, reverse=True) % sizes

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf
+from tfspecs._types import Array, Size, Tensor
 from tfspecs.specs._describe import Leaf, show_shape
 from tfspecs.specs._values import is_symbolic
 
 
-def _number(size: Any) -> Any:
+def _number(size: object) -> Array | int | None:
     return size.value if isinstance(size, classes.Dimension) else np.asarray(size)
 
 
-def as_int64(size: Any, name: str) -> Any:
-    """An integer, or a tensor of them, as an int64 tensor. A cast would drop a fraction."""
-    size = tf.convert_to_tensor(size, dtype_hint=tf.int64)
-    if not size.dtype.is_integer:
-        raise TypeError(f"{name} must be integers, not {size.dtype.name}")
-    return tf.cast(size, tf.int64)
+def as_int64(size: object, name: str) -> Tensor:
+    """An integer, or a tensor of them, as an int64 tensor. A float is a TypeError."""
+    tensor = tf.convert_to_tensor(size, dtype_hint=tf.int64)
+    if not tensor.dtype.is_integer:
+        raise TypeError(f"{name} must be integers, not {tensor.dtype.name}")
+    return tf.cast(tensor, tf.int64)
 
 
 class OuterDims:
@@ -56,7 +57,7 @@ class OuterDims:
             return [*self.sizes, *leaf.shape]
         return tf.concat([self.sizes, tf.constant(leaf.shape, tf.int64)], 0)
 
-    def as_list(self) -> list[Any]:
+    def as_list(self) -> list[Size]:
         if self.is_static:
             return list(self.sizes)
         if self.sizes.shape[0] is None:

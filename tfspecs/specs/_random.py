@@ -1,33 +1,41 @@
-"""Uniform draws of any dtype between inclusive bounds."""
+"""Seeded streams of random tensors and arrays. For one key, both give the same values."""
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import tf, to_tensor
-from tfspecs.specs._dtypes import as_dtype
-from tfspecs.specs._outer_axes import size_vector
+from tfspecs._tensorflow import is_loaded, tensor_if_array, tf, to_tensor
+from tfspecs._types import Array, Tensor
+from tfspecs.specs._dtypes import INT64, DType
+from tfspecs.specs._outer_axes import size_vector, sizes_of
+from tfspecs.specs._philox import random_bits
+from tfspecs.specs._uniform import NEAR_ZERO, DrawShape, Operation, UniformSampler
 from tfspecs.specs._values import is_symbolic
 
 _PHILOX = 1  # The one generator that gives the same bits with and without XLA.
-_STEP = 2.0**-64
-_MIX = 0x9E3779B97F4A7C15  # Odd, so that folding a pair into one key spreads it out.
+_MIX = 0x9E3779B97F4A7C15  # A large odd factor, so that near pairs of seeds give distant keys.
 
 
-class RandomStream:
-    """Independent draws from one 64-bit key. Each takes its own block of counters."""
+class RandomStream(UniformSampler[Tensor]):
+    """Independent draws of tensors from one 64-bit key. Each takes its own block of counters."""
 
-    def __init__(self, key: Any) -> None:
-        self._key = key
+    def __init__(self, key: Array | Tensor) -> None:
+        self._key = tensor_if_array(key) if is_loaded() else key
         self._blocks = itertools.count()
 
     @classmethod
     def from_seed(cls, seed: Any) -> RandomStream:
+        """A stream for the `seed` argument of `sample`. This imports no TensorFlow."""
         if seed is None:
-            return cls.from_state(None)
+            if is_loaded():
+                return cls.from_state(None)
+            return cls(np.random.randint(0, 2**64, 1, np.uint64))
         if isinstance(seed, (list, tuple)) and any(map(is_symbolic, seed)):
             seed = tf.stack([tf.cast(part, tf.int64) for part in seed])
         if is_symbolic(seed):
@@ -40,7 +48,7 @@ class RandomStream:
         if len(numbers) not in (1, 2) or not all(isinstance(n, int) for n in numbers):
             raise TypeError(f"seed must be an integer or a pair of them, not {seed!r:.60}")
         key = numbers[0] if len(numbers) == 1 else numbers[0] * _MIX + numbers[1]
-        return cls(to_tensor(np.array([key % 2**64], np.uint64)))
+        return cls(np.array([key % 2**64], np.uint64))
 
     @classmethod
     def from_state(cls, op_seed: int | None) -> RandomStream:
@@ -49,95 +57,101 @@ class RandomStream:
         unit = tf.raw_ops.RandomUniform(shape=size_vector([1]), dtype=tf.float64, **seeds)
         return cls(tf.raw_ops.Bitcast(input=unit, type=tf.uint64))
 
-    def draw(self, shape: Any, dtype: Any, bounds: Any) -> Any:
-        """`bounds` is None, or a minimum and a maximum that broadcast to `shape`."""
-        dtype = as_dtype(dtype)
-        if dtype.is_complex:
-            parts = (bounds and [part(bound) for bound in bounds] for part in (np.real, np.imag))
-            return tf.complex(*(self.draw(shape, dtype.real_dtype, part) for part in parts))
-        if dtype == tf.string:
-            return tf.as_string(self.draw(shape, tf.int32, (0, 10)))
-        if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
-            raise TypeError(f"cannot sample {dtype.name}")
-        return self._draw_real(shape, dtype, bounds)
+    @functools.cached_property
+    def arrays(self) -> ArrayStream:
+        """The same stream, giving arrays. A draw from either one advances both."""
+        return ArrayStream(np.asarray(self._key).item(), self._blocks)
 
-    def _draw_real(self, shape: Any, dtype: Any, bounds: Any) -> Any:
-        low, high = inclusive_bounds(dtype, bounds)
-        if not (low <= high).all():
-            raise ValueError("cannot sample: a minimum is above its maximum, or is NaN")
-        if isinstance(shape, list):
-            shape = size_vector(shape)
-        if dtype.is_floating:
-            low, high = _finite(low, high, dtype.limits[1])
-            values = self._floats(shape, *_normal(low, high, dtype))
-        else:
-            values = self._integers(shape, low, high)
-        return values if values.dtype == dtype else tf.raw_ops.Cast(x=values, DstT=dtype.tensorflow)
-
-    def _bits(self, shape: Any) -> Any:
-        """Random uint64s. TensorFlow's random floats would be other ones under XLA."""
-        counter = to_tensor(np.array([0, next(self._blocks)], np.uint64))
+    def _bits(self, shape: DrawShape) -> Tensor:
+        # TensorFlow's random floats would differ under XLA. Its random bits do not.
         return tf.raw_ops.StatelessRandomUniformFullIntV2(
-            shape=shape, key=self._key, counter=counter, alg=_PHILOX, dtype=tf.uint64
+            shape=size_vector(shape) if isinstance(shape, list) else shape,
+            key=self._key,
+            counter=to_tensor(np.array([0, next(self._blocks)], np.uint64)),
+            alg=_PHILOX,
+            dtype=tf.uint64,
         )
 
-    def _floats(self, shape: Any, low: Any, high: Any) -> Any:
-        steps = tf.raw_ops.Cast(x=self._bits(shape), DstT=tf.float64)
-        with np.errstate(over="ignore"):
-            span = high - low
-        if ((span == 0) | ((span > 1e-280) & (span < np.inf))).all():
-            values = _apply(tf.raw_ops.Mul, steps, span * _STEP)
-            values = _apply(tf.raw_ops.AddV2, values, low) if low.any() else values
-            can_pass = (low + span > high).any()  # By rounding.
-            return _apply(tf.raw_ops.Minimum, values, high) if can_pass else values
-        unit = steps * _STEP  # The span overflows, or a step of it underflows.
-        return tf.clip_by_value((1 - unit) * low + unit * high, low, high)
+    def _apply(self, operation: Operation, x: Tensor, y: Tensor | Array | np.generic) -> Tensor:
+        return getattr(tf.raw_ops, operation)(x=x, y=tensor_if_array(y))
 
-    def _integers(self, shape: Any, low: Any, high: Any) -> Any:
-        """In uint64, where sums wrap round to the right two's complement bits."""
-        bits = self._bits(shape)
-        low, high = low.astype(np.uint64), high.astype(np.uint64)
-        count = np.add(np.subtract(high, low), np.uint64(1))  # 0 stands for all 2**64.
-        if not count.any():
-            return bits
-        offsets = _apply(tf.raw_ops.FloorMod, bits, np.maximum(count, np.uint64(1)))
-        if not count.all():
-            offsets = tf.where(count == 0, bits, offsets)
-        return _apply(tf.raw_ops.AddV2, offsets, low) if low.any() else offsets
+    def _cast(self, values: Tensor, dtype: DType) -> Tensor:
+        target = dtype.tensorflow
+        return values if values.dtype is target else tf.raw_ops.Cast(x=values, DstT=target)
 
+    def _where(self, condition: Array, x: Tensor, y: Tensor) -> Tensor:
+        return tf.where(condition, x, y)
 
-def inclusive_bounds(dtype: Any, bounds: Any) -> list[Any]:
-    dtype = as_dtype(dtype)
-    if bounds is None:
-        bounds = (-np.inf, np.inf) if dtype.is_floating else dtype.limits
-    return [np.asarray(bound, dtype.as_numpy_dtype) for bound in bounds]
+    def _complex(self, real: Tensor, imaginary: Tensor) -> Tensor:
+        return tf.complex(real, imaginary)
+
+    def _digits(self, numbers: Tensor) -> Tensor:
+        return tf.as_string(numbers)
+
+    def _texts(self, lengths: Tensor, longest: int, characters: str) -> Tensor:
+        shape: DrawShape
+        if lengths.shape.rank is None:
+            shape = tf.concat([tf.shape(lengths, tf.int64), [longest]], 0)
+        else:
+            shape = [*sizes_of(lengths), longest]
+        picked = tf.gather(list(characters), self.draw(shape, INT64, (0, len(characters) - 1)))
+        return tf.strings.reduce_join(tf.where(tf.sequence_mask(lengths, longest), picked, ""), -1)
 
 
-def _apply(op: Any, tensor: Any, constant: Any) -> Any:
-    return op(x=tensor, y=to_tensor(np.asarray(constant)))
+_UFUNCS: dict[Operation, np.ufunc] = {
+    "AddV2": np.add,
+    "FloorMod": np.remainder,
+    "Maximum": np.maximum,
+    "Minimum": np.minimum,
+    "Mul": np.multiply,
+}
+_DECIMALS = np.array([b"%d" % number for number in range(11)], object)
 
 
-def _normal(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
-    """The bounds less any subnormal end, which TensorFlow would flush to 0."""
-    tiny = np.finfo(np.float64 if dtype.size == 8 else np.float32).tiny
-    return (
-        np.where((low > 0) & (high >= tiny), np.maximum(low, tiny), low),
-        np.where((high < 0) & (low <= -tiny), np.minimum(high, -tiny), high),
-    )
+class ArrayStream(UniformSampler[Array]):
+    """Draws arrays with NumPy alone, and rounds as TensorFlow does on a CPU."""
+
+    def __init__(self, key: int, blocks: Iterator[int]) -> None:
+        self._key, self._blocks = key, blocks
+
+    def _bits(self, shape: Any) -> Array:
+        return random_bits(self._key, next(self._blocks), math.prod(shape)).reshape(shape)
+
+    def _apply(self, operation: Operation, x: Array, y: Array | np.generic) -> Array:
+        ufunc = _UFUNCS[operation]
+        if x.dtype.kind == "u":
+            return np.asarray(ufunc(x, y))
+        with np.errstate(over="ignore", under="ignore"):
+            if ((y != 0) & (np.abs(y) < NEAR_ZERO)).any():
+                return _flushed(ufunc(x, _flushed(y)))
+            return np.asarray(ufunc(x, y))
+
+    def _cast(self, values: Array, dtype: DType) -> Array:
+        with np.errstate(under="ignore"):
+            if dtype.is_floating and dtype.size < 8:
+                values = _flushed(values.astype(np.float32))  # TensorFlow rounds to this first.
+            return values.astype(dtype.numpy, copy=False)
+
+    def _where(self, condition: Array, x: Array, y: Array) -> Array:
+        return np.where(condition, x, y)
+
+    def _complex(self, real: Array, imaginary: Array) -> Array:
+        values = real.astype(np.result_type(real.dtype, np.complex64))
+        values.imag = imaginary
+        return values
+
+    def _digits(self, numbers: Array) -> Array:
+        return _DECIMALS[numbers.reshape(-1)].reshape(numbers.shape)
+
+    def _texts(self, lengths: Array, longest: int, characters: str) -> Array:
+        picks = self.draw([lengths.size, longest], INT64, (0, len(characters) - 1))
+        rows = np.array(list(characters), object)[picks].tolist()
+        texts = ["".join(row[:length]) for row, length in zip(rows, lengths.flat)]
+        return np.array(texts, object).reshape(lengths.shape)
 
 
-def _finite(low: Any, high: Any, largest: float) -> tuple[Any, Any]:
-    """The bounds in float64, with something finite for each infinite one."""
-    low, high = low.astype(np.float64), high.astype(np.float64)
-    has_low, has_high = np.isfinite(low), np.isfinite(high)
-    if (has_low & has_high).all():
-        return low, high
-    if ((low == np.inf) | (high == -np.inf)).any():
-        raise ValueError("cannot sample: no finite value lies within the bounds")
-    if not (has_low | has_high).any():
-        return np.full_like(low, -1), np.full_like(high, 1)
-    anchor = np.where(has_low, low, np.where(has_high, high, 0.0))
-    reach = np.maximum(1.0, np.abs(anchor))
-    with np.errstate(over="ignore"):
-        below, above = np.maximum(anchor - reach, -largest), np.minimum(anchor + reach, largest)
-    return np.where(has_low, low, below), np.where(has_high, high, above)
+def _flushed(values: Array | np.generic) -> Array:
+    """The floats with 0 for each subnormal one, as TensorFlow's arithmetic has it."""
+    array = np.asarray(values)
+    is_subnormal = np.abs(array) < np.finfo(array.dtype).tiny
+    return np.where(is_subnormal, np.copysign(np.zeros_like(array), array), array)

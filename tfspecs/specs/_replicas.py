@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tfspecs._tensorflow import classes, unconverted
+from tfspecs._types import Nest
 from tfspecs.nest import map_structure
 from tfspecs.specs._array_spec import ArraySpec
 
@@ -16,22 +17,22 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 class _Distributed(Exception):
     """Tells `per_replica` to start again, once for each replica."""
 
-    def __init__(self, example: Any) -> None:
+    def __init__(self, example: object) -> None:
         super().__init__("per-replica values cannot be used here: call this in strategy.run")
-        self.example = example
+        self.example: Any = example
 
 
-def _is_per_replica(value: Any) -> bool:
+def _is_per_replica(value: object) -> bool:
     return isinstance(value, classes.DistributedValues) and not isinstance(value, classes.Variable)
 
 
-def divert_per_replica(value: Any) -> None:
-    """Leaves for the enclosing `per_replica` function if `value` is per-replica."""
+def divert_per_replica(value: object) -> None:
+    """If `value` is per-replica, makes the calling `per_replica` function run on each part."""
     if _is_per_replica(value):
         raise _Distributed(value)
 
 
-def per_replica(function: _F, combine: Callable[[list[Any]], Any] | None = None) -> _F:
+def per_replica(function: _F, combine: Callable[[list[Nest]], object] | None = None) -> _F:
     """Lets `function` take per-replica leaves, at no cost to other calls.
 
     It then runs on each replica's part. The results are regrouped leaf by leaf, or
@@ -39,7 +40,7 @@ def per_replica(function: _F, combine: Callable[[list[Any]], Any] | None = None)
     """
 
     @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: object, **kwargs: object) -> object:
         try:
             return function(*args, **kwargs)
         except _Distributed as signal:
@@ -55,10 +56,10 @@ def per_replica(function: _F, combine: Callable[[list[Any]], Any] | None = None)
     return unconverted(wrapper)  # type: ignore[return-value]
 
 
-def _part(index: int, leaf: Any) -> Any:
+def _part(index: int, leaf: Any) -> object:
     return leaf.values[index] if _is_per_replica(leaf) else leaf
 
 
-def _regroup(cls: type, *parts: Any) -> Any:
+def _regroup(cls: type, *parts: object) -> object:
     is_plain = isinstance(parts[0], (int, str, classes.TypeSpec, ArraySpec)) or parts[0] is None
     return parts[0] if is_plain and all(part == parts[0] for part in parts) else cls(parts)

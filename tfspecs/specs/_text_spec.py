@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tfspecs._tensorflow import tf
 from tfspecs.specs._array_spec import TextLimits
 
@@ -14,7 +12,11 @@ class TextSpec(tf.TensorSpec):
     string_type = str
 
     def __init__(
-        self, shape: Any, dtype: Any, name: str | None = None, limits: TextLimits | None = None
+        self,
+        shape: object,
+        dtype: object,
+        name: str | None = None,
+        limits: TextLimits | None = None,
     ) -> None:
         super().__init__(shape, dtype, name)
         self.limits = limits
@@ -25,5 +27,5 @@ class TextSpec(tf.TensorSpec):
 
     __hash__ = tf.TensorSpec.__hash__
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return TextSpec, (self.shape, self.dtype, self.name, self.limits)
