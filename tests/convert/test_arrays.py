@@ -4,6 +4,7 @@ import tensorflow as tf
 
 import tfspecs
 from tests.support import B, S, needs_agents
+from tfspecs.convert._inbound import as_array_specs
 
 SPECS = {
     "a": B([2], tf.float32, [0, 1], 2, "a"),
@@ -52,3 +53,13 @@ def test_refusals():
         tfspecs.to_array_spec({"a": tf.SparseTensorSpec([1])})
     with pytest.raises(TypeError, match="a: a ndarray is not a spec"):
         tfspecs.to_tensor_spec({"a": np.zeros(1)})
+
+
+def test_as_array_specs_gives_our_classes():
+    for given in (SPECS, tfspecs.to_array_spec(SPECS)):
+        ours = as_array_specs(given)
+        assert ours["n"] == tfspecs.BoundedArraySpec([], np.int32, 0, 4)
+        assert repr(tfspecs.to_tensor_spec(ours)) == repr(SPECS)
+    for spec in (tf.SparseTensorSpec([1]), S([], tf.variant), tf.data.DatasetSpec(S([]))):
+        with pytest.raises((TypeError, ValueError), match="a/0: "):
+            as_array_specs({"a": [spec]})

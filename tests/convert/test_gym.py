@@ -77,3 +77,9 @@ def test_a_text_space_survives_a_json_file(tmp_path):
     assert tf.function(lambda x: x, input_signature=[spec])("ab") == b"ab"
     tfspecs.save(spec, tmp_path / "a.json")
     assert tfspecs.to_gymnasium_space(tfspecs.load(tmp_path / "a.json")) == space
+
+
+def test_bounds_in_the_wrong_order_reach_the_tensor_spec(library):
+    box = library[0].Box(0, 1, (2,), np.float32)
+    box.low[:] = 2
+    assert tfspecs.to_tensor_spec(box) == B([2], tf.float32, 2, 1)

@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from tfspecs import _imports
 from tfspecs._tensorflow import unconverted
-from tfspecs.convert._helpers import dense_shape
-from tfspecs.convert._inbound import as_specs, to_tensor_spec
+from tfspecs._types import Nest, Spec
+from tfspecs.convert._inbound import as_specs
+from tfspecs.convert._writing import dense_shape
+
+# Stored pickles look for `ArraySpec` and `BoundedArraySpec` in this module.
 from tfspecs.specs import ArraySpec, BoundedArraySpec
-from tfspecs.specs._interface import STRING, TextSpec, bounds_of, dtype_of, map_specs
+from tfspecs.specs._interface import as_dtype, bounds_of, holds_text, map_specs, text_limits
 
 
-# Pickles of an earlier release look for `ArraySpec` and `BoundedArraySpec` in this module.
 @functools.cache
-def _array_spec_classes() -> tuple[Any, Any]:
+def _array_spec_classes() -> tuple[type, type]:
     module = _imports.optional("tf_agents.specs.array_spec")
     return (module.ArraySpec, module.BoundedArraySpec) if module else (ArraySpec, BoundedArraySpec)
 
 
 @unconverted
-def to_array_spec(specs: Any) -> Any:
-    """TF-Agents' `ArraySpec` or `BoundedArraySpec` for each spec, with its name and bounds.
+def to_array_spec(specs: Nest) -> Nest:
+    """An `ArraySpec` or a `BoundedArraySpec` for each spec, with its name and bounds.
 
-    Without TF-Agents, the results are of classes with the same attributes.
+    The classes are TF-Agents' where it is installed, and this then imports it and TensorFlow.
+    Elsewhere they are `tfspecs.ArraySpec` and `tfspecs.BoundedArraySpec`.
+
+    Args:
+        specs: any nest of specs or spaces that `to_tensor_spec` takes. A sparse or ragged spec
+            is an error that names its path.
 
     >>> to_array_spec(tf.TensorSpec([3], tf.int32)).dtype
     dtype('int32')
@@ -34,54 +40,55 @@ def to_array_spec(specs: Any) -> Any:
     return map_specs(array_spec_of, as_specs(specs))
 
 
-@functools.lru_cache(maxsize=64)
-def _numpy_dtype(dtype: Any) -> Any:
-    return np.dtype(dtype_of(dtype).as_numpy_dtype)
-
-
-def array_spec_of(spec: Any) -> Any:
+def array_spec_of(spec: Spec) -> Spec:
+    """`to_array_spec` for one spec."""
     plain, bounded = _array_spec_classes()
-    if isinstance(spec, plain):
+    if isinstance(spec, plain) and text_limits(spec) is None:
         return spec
-    bounds = bounds_of(spec)
+    bounds, name = bounds_of(spec), getattr(spec, "name", None)
     shape = dense_shape(spec, "an array spec", allow_unknown=bounds is None)
-    dtype = _numpy_dtype(spec.dtype)
+    dtype = as_dtype(spec.dtype).numpy
     if bounds is not None and dtype.kind == "b" and bounded is not BoundedArraySpec:
         if np.any(bounds[0]) or not np.all(bounds[1]):
             raise ValueError("TF-Agents' array specs cannot bound a bool")
         bounds = None
     if bounds is None:
-        return plain(shape, dtype, spec.name)
-    is_uneven = max(bound.size for bound in bounds) > 1 and bounds[0].shape != bounds[1].shape
-    if is_uneven and dtype.kind in "iu":
+        return plain(shape, dtype, name)
+    low, high = bounds
+    if dtype.kind in "iu" and max(low.size, high.size) > 1 and low.shape != high.shape:
         # TF-Agents' sampler of integers fails on a scalar bound beside an array.
-        bounds = (np.broadcast_to(bounds[0], shape), np.broadcast_to(bounds[1], shape))
-    return bounded(shape, dtype, minimum=bounds[0], maximum=bounds[1], name=spec.name)
+        sizes = [size for size in shape if size is not None]
+        low, high = np.broadcast_to(low, sizes), np.broadcast_to(high, sizes)
+    return bounded(shape, dtype, minimum=low, maximum=high, name=name)
 
 
 @unconverted
-def to_dm_env_spec(specs: Any) -> Any:
-    """dm_env's spec for each spec. A scalar integer from 0 becomes a `DiscreteArray`.
+def to_dm_env_spec(specs: Nest) -> Nest:
+    """dm_env's spec for each spec. It needs no TensorFlow.
 
-    A string spec takes `str` if it came from a spec or a space that does, and else `bytes`,
-    which is what a tensor holds.
+    A scalar integer whose minimum is 0 becomes a `DiscreteArray`. A string spec takes `str` if
+    it came from a spec or a space that does, and else `bytes`, which is what a tensor holds.
+
+    Args:
+        specs: any nest of specs or spaces that `to_tensor_spec` takes. A sparse or ragged spec,
+            or an unknown dim, is an error that names its path.
+
+    >>> to_dm_env_spec(tfspecs.BoundedArraySpec([], np.int32, 0, 3)).num_values
+    4
     """
     module = _imports.require("dm_env.specs", "Install it: pip install dm-env")
 
-    def one(given: Any) -> Any:
-        if isinstance(given, module.Array) and given.dtype.kind in "OSU":
-            return given  # TensorFlow's one string dtype cannot tell these apart.
-        spec = to_tensor_spec(given)
+    def convert(spec: Spec) -> object:
+        dtype, name = as_dtype(spec.dtype), getattr(spec, "name", None)
+        if isinstance(spec, module.Array) and dtype.is_string:
+            return spec  # This keeps NumPy's kinds of string apart.
         shape, bounds = dense_shape(spec, "dm_env"), bounds_of(spec)
-        dtype = spec.dtype.as_numpy_dtype
-        if spec.dtype == STRING:
-            return module.StringArray(
-                shape, str if isinstance(spec, TextSpec) else bytes, spec.name
-            )
+        if dtype.is_string:
+            return module.StringArray(shape, str if holds_text(spec) else bytes, name)
         if bounds is None:
-            return module.Array(shape, dtype, spec.name)
-        if spec.dtype.is_integer and not shape and bounds[0] == 0 and bounds[1] < spec.dtype.max:
-            return module.DiscreteArray(int(bounds[1]) + 1, dtype, spec.name)
-        return module.BoundedArray(shape, dtype, *bounds, spec.name)
+            return module.Array(shape, dtype.numpy, name)
+        if dtype.is_integer and not shape and bounds[0] == 0 and bounds[1] < dtype.limits[1]:
+            return module.DiscreteArray(int(bounds[1]) + 1, dtype.numpy, name)
+        return module.BoundedArray(shape, dtype.numpy, *bounds, name)
 
-    return map_specs(one, as_specs(specs))
+    return map_specs(convert, as_specs(specs))

@@ -1,16 +1,16 @@
-"""`to_tensor_spec`: any library's specs as TensorFlow's."""
+"""Reading any library's specs and spaces. To support another library, add to `_READERS`."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from tfspecs._tensorflow import classes, unconverted
-from tfspecs._types import Path
+from tfspecs._tensorflow import classes, require_tensorflow, unconverted
+from tfspecs._types import Nest, Path, Spec
 from tfspecs.convert import _gym, _torchrl
 from tfspecs.nest._interface import check_depth, kind_of, map_leaves, rebuild, show_path, with_path
-from tfspecs.specs._interface import as_type_spec, is_spec
+from tfspecs.specs import ArraySpec
+from tfspecs.specs._interface import as_array_spec, as_dtype, as_type_spec, is_spec, map_specs
 
-#: By a base class's package and name. Each gives a spec, or a container still to convert.
+#: The keys are the package and the name of a base class. A reader gives an array spec, or a
+#: container whose children are read in turn.
 _READERS = {
     ("gymnasium", "Space"): _gym.read,
     ("gym", "Space"): _gym.read,
@@ -19,25 +19,42 @@ _READERS = {
 
 
 @unconverted
-def to_tensor_spec(x: Any) -> Any:
-    """A nest of TensorFlow specs, with the same keys, dtypes, bounds and names.
+def to_tensor_spec(x: Nest) -> Nest:
+    """A nest of TensorFlow's specs, with the same keys, dtypes, bounds and names.
 
-    `x` is any nest of Gymnasium or Gym spaces, or of TF-Agents, dm_env, TorchRL or
-    TensorFlow specs. What has no equivalent is an error that names its path.
+    Args:
+        x: any nest of Gymnasium or Gym spaces, or of the specs of tfspecs, TF-Agents, dm_env,
+            TorchRL or TensorFlow. A part with no equivalent is an error that names its path.
 
-    >>> to_tensor_spec(tfspecs.to_array_spec({"a": tf.TensorSpec([3], name="a")}))
-    {'a': TensorSpec(shape=(3,), dtype=FLOAT32, name='a')}
+    >>> to_tensor_spec({"a": tfspecs.ArraySpec([3], np.float32, "a")})
+    {'a': TensorSpec(shape=(3,), dtype=tf.float32, name='a')}
     """
+    require_tensorflow("tfspecs.to_tensor_spec")
     return map_leaves(as_type_spec, as_specs(x))
 
 
-def as_specs(x: Any) -> Any:
-    """`x` with specs in place of spaces. Array specs stay as they are."""
+def as_array_specs(x: Nest) -> Nest:
+    """A nest of `tfspecs.ArraySpec`s for any specs or spaces. It needs no TensorFlow.
+
+    A spec that no array can fit, such as a sparse one, is an error that names its path.
+    """
+    return map_specs(_as_array_spec, as_specs(x))
+
+
+def _as_array_spec(spec: Spec) -> ArraySpec:
+    converted, dtype = as_array_spec(spec), as_dtype(spec.dtype)
+    if as_dtype(converted.dtype) is not dtype:
+        raise TypeError(f"NumPy has no dtype for {dtype.name}")
+    return converted
+
+
+def as_specs(x: Nest) -> Nest:
+    """`x` with array specs in place of spaces and TorchRL's specs. Other specs are kept."""
     check_depth(x)
     return _convert(x, ())
 
 
-def _convert(node: Any, path: Path) -> Any:
+def _convert(node: object, path: Path) -> object:
     try:
         for base in type(node).__mro__:
             package = base.__module__.partition(".")[0]

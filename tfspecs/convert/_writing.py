@@ -1,0 +1,46 @@
+"""The steps that are the same whichever library's specs are being made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tfspecs._types import Key, Nest, Path, Shape, Spec
+from tfspecs.nest._interface import kind_of, with_path
+from tfspecs.specs._interface import DENSE, describe, show_shape
+
+
+def dense_shape(spec: Spec, library: str, *, allow_unknown: bool = False) -> Shape:
+    """The shape of a dense spec. A ValueError says why `library` cannot express any other."""
+    leaf = describe(spec)
+    if leaf.form != DENSE:
+        raise ValueError(f"{library} has nothing for a {type(spec).__name__}")
+    if leaf.shape is None or (None in leaf.shape and not allow_unknown):
+        raise ValueError(f"{library} needs every dim, and this has {show_shape(leaf.shape)}")
+    return leaf.shape
+
+
+def to_library_containers(
+    specs: Nest,
+    make_leaf: Callable[[Spec], object],
+    make_mapping: Callable[[dict[Key, object]], object],
+    make_sequence: Callable[[list[object]], object],
+) -> object:
+    """Converts a nest into a library's own containers. A namedtuple becomes a mapping."""
+
+    def convert(node: Nest, path: Path) -> object:
+        kind = kind_of(node)
+        keys, children, _ = kind.split(node) if kind else ((), (), None)
+        parts = [convert(child, (*path, key)) for key, child in zip(keys, children)]
+        try:
+            if kind is None:
+                return make_leaf(node)
+            if isinstance(keys, range):
+                return make_sequence(parts)
+            return make_mapping(dict(zip(keys, parts)))
+        except (TypeError, ValueError) as error:
+            raise with_path(path, error) from None
+        except (AssertionError, AttributeError, RuntimeError) as error:
+            # Gym and TorchRL refuse an argument with errors of these classes.
+            raise with_path(path, ValueError(error)) from None
+
+    return convert(specs, ())
