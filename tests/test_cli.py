@@ -184,8 +184,8 @@ def test_stderr_has_errors_and_no_log(run, monkeypatch):
 
 def test_the_reason_for_a_crash_passes_the_log_filter():
     result = run_python("-c", """
-import os, tfspecs.cli
-with tfspecs.cli._without_tensorflow_logs():
+import os, tfspecs.cli._log_filter
+with tfspecs.cli._log_filter.without_tensorflow_logs():
     os.write(2, b"I0000 00:00:1.5  74 port.cc:153] chatter\\nF0000 00:00:1.5  74 a.cc:1] no AVX\\n")
     os._exit(134)
 """)  # fmt: skip

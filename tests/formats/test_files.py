@@ -210,3 +210,31 @@ def test_tf_agents_reads_ours_and_we_read_its(tmp_path):
     assert exact(tf.nest.flatten(tensor_spec.from_pbtxt_file(file))) == exact(
         tf.nest.flatten(specs)
     )
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.pbtxt"])
+def test_array_specs_make_the_same_file_as_tensor_specs(tmp_path, name):
+    file = tmp_path / name
+    dense = {key: leaf for key, leaf in LEAVES.items() if key not in ("sparse", "ragged")}
+    save(dense, file)
+    text, arrays = file.read_text(), load(file, array_specs=True)
+    assert all(isinstance(leaf, tfspecs.ArraySpec) for leaf in arrays.values())
+    save(arrays, file)
+    assert file.read_text() == text
+    save(LEAVES, file)
+    with pytest.raises(ValueError, match="at (sparse|ragged): .* needs TensorFlow"):
+        load(file, array_specs=True)
+
+
+def test_bounds_that_only_tensorflow_takes_are_kept(tmp_path):
+    specs = [B([], tf.float32, np.nan, 1), B([], tf.int32, 2, 1), B([1], tf.int32, [0, 1], 2)]
+    save(specs, tmp_path / "a.json")
+    assert exact(load(tmp_path / "a.json")) == exact(specs)
+
+
+@needs_agents
+def test_array_specs_come_in_tf_agents_classes_once_it_is_imported(tmp_path):
+    from tf_agents.trajectories import time_step
+
+    save(time_step.time_step_spec(S([1])), tmp_path / "a.json")
+    assert type(load(tmp_path / "a.json", array_specs=True)) is time_step.TimeStep

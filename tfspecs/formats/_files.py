@@ -1,103 +1,108 @@
-"""`load` and `save`: finding, decoding and atomically writing spec files."""
+"""`load` and `save`: finding, reading and atomically writing spec files."""
 
 from __future__ import annotations
 
-import codecs
 import os
 import pathlib
 import secrets
 import shutil
-from typing import Any, Union
+from typing import Union
 
-from tfspecs._tensorflow import unconverted
-from tfspecs.formats import _json, _pbtxt
-from tfspecs.formats._common import MAX_BYTES, TOO_DEEP, Records, agents_class
-from tfspecs.formats._read_back import require_same
-from tfspecs.nest._interface import record_class
-from tfspecs.specs._interface import as_type_spec, map_specs
+from tfspecs._tensorflow import is_available, unconverted
+from tfspecs._types import Nest
+from tfspecs.formats._json_leaves import SpecTypes
+from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
+from tfspecs.formats._namedtuples import ClassFinder, agents_class, imported_agents_class
+from tfspecs.formats._text import WRITERS, checked_text, decode_text, known_spec, parse
+from tfspecs.specs._interface import map_specs
 
 FilePath = Union[str, "os.PathLike[str]"]
 
-_WRITERS = {".json": _json.write, ".pbtxt": _pbtxt.write_pbtxt}
-_IN_A_POLICY = ("policy_specs.pbtxt", "collect_data_spec.pbtxt")
-_TOO_LARGE = f"the file is too large: the size limit is {MAX_BYTES // 2**20} MiB"
+#: The spec files that a saved policy's directory may have. The first that exists is read.
+_POLICY_FILES = ("policy_specs.pbtxt", "collect_data_spec.pbtxt")
 
 
 @unconverted
-def load(path: FilePath) -> Any:
+def load(path: FilePath, *, array_specs: bool = False) -> Nest:
     """The specs in a JSON or pbtxt file, or in a saved policy's directory.
 
-    With TF-Agents installed, `TimeStep`, `Trajectory` and `PolicyStep` come back as its
-    classes. A file causes no other import, and nothing in it is evaluated.
+    They are TensorFlow's specs where it is installed, and `tfspecs.ArraySpec`s elsewhere. With
+    TF-Agents installed, `TimeStep`, `Trajectory` and `PolicyStep` come back as its classes. A
+    file cannot name any other class to import, and nothing in it is evaluated.
+
+    Args:
+        path: the file or directory. The contents decide the format; pbtxt needs TensorFlow.
+        array_specs: give `ArraySpec`s in any case. A JSON file then causes no import of
+            TensorFlow, so TF-Agents' classes are used only if it is imported already.
 
     Raises:
         OSError: the file cannot be read.
-        ValueError: it is malformed or passes a limit. The message gives the place.
+        ValueError: it is malformed or passes a limit, or an `ArraySpec` is due for a sparse or
+            ragged leaf. The message gives the place.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save({"pos": tf.TensorSpec([2])}, f"{folder}/spec.json")
+    ...     load(f"{folder}/spec.json", array_specs=True)
+    {'pos': ArraySpec(shape=(2,), dtype=dtype('float32'), name=None)}
     """
-    return read_specs(path, agents_class)
+    if array_specs or not is_available():
+        return read_specs(path, imported_agents_class, "arrays")
+    return read_specs(path, agents_class, "tensors")
 
 
-def read_specs(path: FilePath, records: Records) -> Any:
+def read_specs(path: FilePath, find_class: ClassFinder, types: SpecTypes) -> Nest:
+    """`load`, with a choice of the classes for namedtuples and for specs."""
     file = pathlib.Path(path)
     if file.is_dir():
-        found = [file / name for name in _IN_A_POLICY if (file / name).is_file()]
-        if not found:
-            raise FileNotFoundError(f"{file}: not a saved policy: it has no {_IN_A_POLICY[0]}")
-        file = found[0]
+        present = [file / name for name in _POLICY_FILES if (file / name).is_file()]
+        if not present:
+            raise FileNotFoundError(f"{file}: not a saved policy: it has no {_POLICY_FILES[0]}")
+        file = present[0]
     with file.open("rb") as stream:
         data = stream.read(MAX_BYTES + 1)
     try:
         if len(data) > MAX_BYTES:
-            raise ValueError(_TOO_LARGE)
-        return _parse(decode_text(data), records)
+            raise ValueError(TOO_LARGE)
+        return parse(decode_text(data), find_class, types)
     except RecursionError:
         raise ValueError(f"{file}: {TOO_DEEP}") from None
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None
 
 
-def _parse(text: str, records: Records) -> Any:
-    if not text.strip():
-        raise ValueError("line 1: the file is empty")
-    if text.lstrip()[0] in "{[":
-        return _json.read(text, records)
-    return _pbtxt.ProtoDecoder(records).decode(_pbtxt.parse_pbtxt(text))
-
-
-def decode_text(data: bytes) -> str:
-    """UTF-8, or the UTF-16 that PowerShell writes; with or without a byte-order mark."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line}: this is not UTF-8 text ({error.reason})") from None
-
-
 @unconverted
-def save(specs: Any, path: FilePath) -> None:
-    """Writes specs as JSON or as TF-Agents' pbtxt, by the extension of `path`.
+def save(specs: Nest, path: FilePath) -> None:
+    """Writes specs as JSON or as TF-Agents' pbtxt.
 
-    The file is replaced whole or not at all, and only if it reads back as `specs`. Array
-    specs are saved as tensor specs, and pbtxt holds every mapping as a dict.
+    The file is replaced whole or not at all, and only if it reads back as `specs`. It does not
+    record whether a spec was an array spec or a tensor spec. pbtxt needs TensorFlow, and holds
+    every mapping as a dict.
+
+    Args:
+        specs: a nest of specs of TensorFlow, or of any library's array specs.
+        path: the file. Its extension, `.json` or `.pbtxt`, decides the format. Missing folders
+            are made.
 
     Raises:
         ValueError: the format cannot hold some part; the message gives its path.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save({"pos": tfspecs.ArraySpec([2], np.float32)}, f"{folder}/spec.json")
+    ...     load(f"{folder}/spec.json")
+    {'pos': TensorSpec(shape=(2,), dtype=tf.float32, name=None)}
     """
     file = pathlib.Path(path)
-    writer = _WRITERS.get(file.suffix.lower())
-    if writer is None:
-        raise ValueError(f"{file}: the extension must be {' or '.join(_WRITERS)}")
-    specs = map_specs(as_type_spec, specs)
+    write = WRITERS.get(file.suffix.lower())
+    if write is None:
+        raise ValueError(f"{file}: the extension must be {' or '.join(WRITERS)}")
+    specs = map_specs(known_spec, specs)
     try:
-        text = writer(specs)
-        data = text.encode()
-        if len(data) > MAX_BYTES:
-            raise ValueError(_TOO_LARGE)
-        require_same(specs, _parse(text, record_class))
+        text = checked_text(specs, write)
     except ValueError as error:
         raise ValueError(f"cannot save {file}: {error}") from None
-    _replace(pathlib.Path(os.path.realpath(file)), data)
+    _replace(pathlib.Path(os.path.realpath(file)), text.encode())
 
 
 def _replace(file: pathlib.Path, data: bytes) -> None:

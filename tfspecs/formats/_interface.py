@@ -1,14 +1,18 @@
 """What the other packages of tfspecs may import from `formats`, besides its public names."""
 
-from tfspecs.formats._common import agents_class
-from tfspecs.formats._files import decode_text
+from tfspecs.formats._files import read_specs
+from tfspecs.formats._json_leaves import encode_leaf
+from tfspecs.formats._namedtuples import agents_class
 from tfspecs.formats._pbtxt import ProtoDecoder, encode_proto, parse_pbtxt, write_pbtxt
+from tfspecs.formats._text import decode_text
 
 __all__ = [
     "ProtoDecoder",
     "agents_class",
     "decode_text",
+    "encode_leaf",
     "encode_proto",
     "parse_pbtxt",
+    "read_specs",
     "write_pbtxt",
 ]

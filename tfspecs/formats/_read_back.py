@@ -1,19 +1,16 @@
-"""The test that `save` makes before it writes: the file gives back what it was given."""
+"""The check that `save` makes before it writes: the file gives back what it was given."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from tfspecs._tensorflow import tf
-from tfspecs._types import Path
-from tfspecs.formats._common import at
+from tfspecs._types import Array, Path
+from tfspecs.formats._errors import errors_at
 from tfspecs.nest._interface import kind_of
 from tfspecs.specs._interface import bounds_of, describe
 
 
 def require_same(given: object, loaded: object, path: Path = ()) -> None:
     """Raises a ValueError that names the first part of `given` that `loaded` has not kept."""
-    with at(path):
+    with errors_at(path):
         kind, loaded_kind = kind_of(given), kind_of(loaded)
         if kind is None or loaded_kind is None:
             kept = _properties(loaded)
@@ -28,7 +25,7 @@ def require_same(given: object, loaded: object, path: Path = ()) -> None:
             require_same(child, entries[key], (*path, key))
 
 
-def _properties(spec: Any) -> dict[str, object]:
+def _properties(spec: object) -> dict[str, object]:
     flat_values = getattr(spec, "flat_values_spec", None)
     return {
         "dtype and shape": describe(spec),
@@ -38,8 +35,8 @@ def _properties(spec: Any) -> dict[str, object]:
     }
 
 
-def _elements(bound: Any) -> list[object]:
+def _elements(bound: Array) -> list[object]:
     """The elements in a form in which NaN equals NaN, and a string equals its bytes."""
     if bound.dtype.kind in "OSU":
-        return [tf.compat.as_bytes(element) for element in bound.flat]
+        return [item.encode() if isinstance(item, str) else item for item in bound.flat]
     return [element if element == element else "nan" for element in bound.ravel().tolist()]

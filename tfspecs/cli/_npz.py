@@ -1,16 +1,16 @@
-"""Arrays in an `.npz` file, whose keys are paths, against specs."""
+"""Checking the arrays in an `.npz` file, whose keys are paths, for `tfspecs check`."""
 
 from __future__ import annotations
 
 import dataclasses
 import zipfile
-from typing import Any
 
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX, read_array
 
+from tfspecs._types import Array, Nest
 from tfspecs.checks import Fault, Report, explain
-from tfspecs.formats._common import step_specs
+from tfspecs.cli._spec_files import step_specs
 from tfspecs.nest import to_flat_dict
 from tfspecs.nest._interface import flatten_with_structure, join_path
 
@@ -19,12 +19,12 @@ _PICKLED = (
     " dtype str or bytes"
 )
 _EXTRA = "the spec has no such key: add it there, or ignore it with --allow-extra"
-#: Takes the place of an ignored array, whose key can still be the hint for a missing one.
+#: Stands for an ignored array. Its key is kept, since it may be a misspelling of a missing one.
 _UNREAD = np.empty(0)
 
 
 def explain_file(
-    path: str, specs: Any, outer_rank: int | None, *, allow_extra: bool, bounds: bool
+    path: str, specs: Nest, outer_rank: int | None, *, allow_extra: bool, bounds: bool
 ) -> Report:
     """`explain` for the arrays in a file. It never unpickles, and reads no ignored array.
 
@@ -49,7 +49,7 @@ def explain_file(
     faults = [
         dataclasses.replace(fault, path=paths.get(name, tuple(name.split("/"))), hint=_hint(fault))
         for fault in report.faults
-        for name in fault.path
+        for name in map(str, fault.path)
     ]
     return dataclasses.replace(report, faults=faults)
 
@@ -79,7 +79,7 @@ def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     return members
 
 
-def _read(archive: zipfile.ZipFile, key: str, member: zipfile.ZipInfo) -> np.ndarray:
+def _read(archive: zipfile.ZipFile, key: str, member: zipfile.ZipInfo) -> Array:
     try:
         with archive.open(member) as stream:
             if stream.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:

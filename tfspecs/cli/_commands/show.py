@@ -1,0 +1,28 @@
+"""`tfspecs show`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from tfspecs.cli._colour import BOLD, paint
+from tfspecs.cli._command import MATCH, Command
+from tfspecs.cli._spec_files import add_select_option, load_selected
+
+
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_select_option(parser)
+    parser.add_argument("file", metavar="FILE")
+
+
+def _run(options: argparse.Namespace) -> tuple[int, str]:
+    from tfspecs.cli import _display
+
+    specs = load_selected(options.file, options)
+    if options.json:
+        return MATCH, json.dumps(_display.as_data(specs))
+    lines = (f"{lead}{paint(key, BOLD)}{text}" for lead, key, text in _display.tree(specs))
+    return MATCH, "\n".join(lines)
+
+
+COMMAND = Command("show", "draw the specs as a tree", _add_arguments, _run)

@@ -1,0 +1,32 @@
+"""Reading the spec file that a command is given, or the part of it that `--select` names."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tfspecs._types import Nest
+
+#: The two entries of a saved policy's spec file.
+POLICY_DATA, POLICY_STATE = "collect_data_spec", "policy_state_spec"
+
+
+def add_select_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--select", metavar="PATH", help="use only this part of the specs")
+
+
+def load_selected(file: str, options: argparse.Namespace) -> Nest:
+    """The specs, without importing TF-Agents, or TensorFlow unless the file needs it."""
+    from tfspecs.formats._interface import read_specs
+    from tfspecs.nest import get_in
+    from tfspecs.nest._interface import record_class
+
+    specs = read_specs(file, record_class, "arrays where possible")
+    return specs if options.select is None else get_in(specs, options.select)
+
+
+def step_specs(specs: Nest) -> Nest:
+    """A saved policy's specs without those of its state. Other specs are returned as they are."""
+    is_policy = isinstance(specs, dict) and set(specs) == {POLICY_DATA, POLICY_STATE}
+    return specs[POLICY_DATA] if is_policy else specs
