@@ -49,6 +49,8 @@ def test_dm_env():
 
 
 def test_refusals():
+    with pytest.raises(TypeError, match="a: NumPy has no dtype for variant"):
+        tfspecs.to_array_spec({"a": S([], tf.variant)})
     with pytest.raises(ValueError, match="a: .*SparseTensorSpec"):
         tfspecs.to_array_spec({"a": tf.SparseTensorSpec([1])})
     with pytest.raises(TypeError, match="a: a ndarray is not a spec"):

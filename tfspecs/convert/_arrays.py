@@ -10,11 +10,11 @@ from tfspecs import _imports
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._inbound import as_specs
-from tfspecs.convert._writing import dense_shape
+from tfspecs.convert._writing import array_dtype, dense_shape
 
 # Stored pickles look for `ArraySpec` and `BoundedArraySpec` in this module.
 from tfspecs.specs import ArraySpec, BoundedArraySpec
-from tfspecs.specs._interface import as_dtype, bounds_of, holds_text, map_specs, text_limits
+from tfspecs.specs._interface import bounds_of, holds_text, map_specs, text_limits
 
 
 @functools.cache
@@ -47,7 +47,7 @@ def array_spec_of(spec: Spec) -> Spec:
         return spec
     bounds, name = bounds_of(spec), getattr(spec, "name", None)
     shape = dense_shape(spec, "an array spec", allow_unknown=bounds is None)
-    dtype = as_dtype(spec.dtype).numpy
+    dtype = array_dtype(spec).numpy
     if bounds is not None and dtype.kind == "b" and bounded is not BoundedArraySpec:
         if np.any(bounds[0]) or not np.all(bounds[1]):
             raise ValueError("TF-Agents' array specs cannot bound a bool")
@@ -79,7 +79,7 @@ def to_dm_env_spec(specs: Nest) -> Nest:
     module = _imports.require("dm_env.specs", "Install it: pip install dm-env")
 
     def convert(spec: Spec) -> object:
-        dtype, name = as_dtype(spec.dtype), getattr(spec, "name", None)
+        dtype, name = array_dtype(spec), getattr(spec, "name", None)
         if isinstance(spec, module.Array) and dtype.is_string:
             return spec  # This keeps NumPy's kinds of string apart.
         shape, bounds = dense_shape(spec, "dm_env"), bounds_of(spec)

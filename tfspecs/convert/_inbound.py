@@ -5,9 +5,10 @@ from __future__ import annotations
 from tfspecs._tensorflow import classes, require_tensorflow, unconverted
 from tfspecs._types import Nest, Path, Spec
 from tfspecs.convert import _gym, _torchrl
+from tfspecs.convert._writing import array_dtype
 from tfspecs.nest._interface import check_depth, kind_of, map_leaves, rebuild, show_path, with_path
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import as_array_spec, as_dtype, as_type_spec, is_spec, map_specs
+from tfspecs.specs._interface import as_array_spec, as_type_spec, is_spec, map_specs
 
 #: The keys are the package and the name of a base class. A reader gives an array spec, or a
 #: container whose children are read in turn.
@@ -42,10 +43,8 @@ def as_array_specs(x: Nest) -> Nest:
 
 
 def _as_array_spec(spec: Spec) -> ArraySpec:
-    converted, dtype = as_array_spec(spec), as_dtype(spec.dtype)
-    if as_dtype(converted.dtype) is not dtype:
-        raise TypeError(f"NumPy has no dtype for {dtype.name}")
-    return converted
+    array_dtype(spec)
+    return as_array_spec(spec)
 
 
 def as_specs(x: Nest) -> Nest:

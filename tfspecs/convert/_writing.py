@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tfspecs._types import Key, Nest, Path, Shape, Spec
 from tfspecs.nest._interface import kind_of, with_path
-from tfspecs.specs._interface import DENSE, describe, show_shape
+from tfspecs.specs._interface import DENSE, DType, as_dtype, describe, show_shape
 
 
 def dense_shape(spec: Spec, library: str, *, allow_unknown: bool = False) -> Shape:
@@ -17,6 +17,14 @@ def dense_shape(spec: Spec, library: str, *, allow_unknown: bool = False) -> Sha
     if leaf.shape is None or (None in leaf.shape and not allow_unknown):
         raise ValueError(f"{library} needs every dim, and this has {show_shape(leaf.shape)}")
     return leaf.shape
+
+
+def array_dtype(spec: Spec) -> DType:
+    """The dtype of a spec, which must be one that a NumPy array can have."""
+    dtype = as_dtype(spec.dtype)
+    if dtype.numpy.kind == "O" and not dtype.is_string:
+        raise TypeError(f"NumPy has no dtype for {dtype.name}")
+    return dtype
 
 
 def to_library_containers(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Callable
 
-from tfspecs._tensorflow import classes, is_available
+from tfspecs._tensorflow import classes, is_available, is_loaded
 from tfspecs._types import Nest, Spec
 from tfspecs.formats import _json, _pbtxt
 from tfspecs.formats._json_leaves import SpecTypes
@@ -56,7 +56,9 @@ def checked_text(specs: Nest, write: Callable[[Nest], str]) -> str:
     text = write(specs)
     if len(text.encode()) > MAX_BYTES:
         raise ValueError(TOO_LARGE)
-    require_same(specs, parse(text, record_class, "arrays where possible"))
+    # TensorFlow's specs are the quicker ones to make.
+    types: SpecTypes = "tensors" if is_loaded() else "arrays where possible"
+    require_same(specs, parse(text, record_class, types))
     return text
 
 
