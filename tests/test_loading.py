@@ -137,6 +137,7 @@ def run(source, folder):
         capture_output=True,
         text=True,
         check=False,
+        timeout=300,
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.split()

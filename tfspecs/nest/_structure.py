@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -101,9 +101,7 @@ class Structure:
         return _from_root(parse(text))
 
     def __str__(self) -> str:
-        from tfspecs.nest._string_form import write
-
-        return write(self._root)
+        return _writer()(self._root)
 
     def __repr__(self) -> str:
         try:
@@ -164,6 +162,14 @@ class Structure:
     def _generate_pack(self, root: Node) -> None:
         miscount = functools.partial(_miscount, self._num_leaves)
         self._pack = _codegen.generate_pack(root, miscount)
+
+
+@functools.cache
+def _writer() -> Callable[[Node | None], str]:
+    """Imports the string form once, since an import statement would slow each `str`."""
+    from tfspecs.nest._string_form import write
+
+    return write
 
 
 def _label(kind: Kind) -> tuple[object, ...]:
