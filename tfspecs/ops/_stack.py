@@ -121,7 +121,7 @@ def stack(nests: Iterable[Nest], axis: int = 0, *, specs: Nest = None) -> Nest:
 
     def stack_column(index: int, column: Sequence[object]) -> Operand:
         if not splits[index] and are_like_eager_tensors(column):
-            return _dense.stack(column, axis)
+            return tf.raw_ops.Pack(values=list(column), axis=axis)
         operands, path = as_operands(column), structure.paths[index]
         if not axis and (splits[index] or isinstance(operands[0], classes.RaggedTensor)):
             return _stack_ragged(path, operands, splits[index])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf
@@ -62,7 +64,7 @@ def pad(values: Nest, size: Size, axis: int = 0) -> tuple[Nest, Dense]:
     elif count < 0:
         raise ValueError(f"{message}: size is {size}, and axis {axis} has {sizes[axis]}")
 
-    def pad_dense(leaf: Dense, fill: int = 0) -> Dense:
+    def pad_dense(leaf: Any, fill: int = 0) -> Dense:
         result = _dense.pad(leaf, count, axis, fill)
         if not is_symbolic(result):
             return result
@@ -70,7 +72,7 @@ def pad(values: Nest, size: Size, axis: int = 0) -> tuple[Nest, Dense]:
         return with_shape(result, tf.TensorShape(known) + leaf.shape[axis + 1 :])
 
     def pad_leaf(leaf: Operand) -> Operand:
-        if isinstance(leaf, (classes.SparseTensor, classes.RaggedTensor)):
+        if isinstance(leaf, classes.SPARSE_OR_RAGGED):
             # The row numbers are padded with -1, which picks the empty row at the end.
             return rearrange(lambda rows: pad_dense(rows, -1), [leaf], [axis + 1], _with_empty_row)
         return pad_dense(leaf)
