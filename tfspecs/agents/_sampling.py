@@ -7,7 +7,7 @@ Other leaves are drawn as in `tfspecs.sample`.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,9 @@ class _OpSeedStream(RandomStream):
     def __init__(self, next_seed: Callable[[], int | None]) -> None:
         self._next_seed = next_seed
 
-    def _draw_real(self, shape: list[Size] | Tensor, dtype: DType, bounds: Bounds | None) -> Tensor:
+    def _draw_real(
+        self, shape: Sequence[Size] | Tensor, dtype: DType, bounds: Sequence[object] | None
+    ) -> Tensor:
         seed, drawn_as = self._next_seed(), _DRAWN_AS.get(dtype)
         low, high = map(_only_number, inclusive_bounds(dtype, bounds))
         if (

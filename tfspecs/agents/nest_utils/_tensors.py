@@ -145,7 +145,7 @@ def flatten_multi_batched_nested_tensors(
         merged = with_outer_sizes(leaf, rank, [math.prod(sizes)])
         return with_shape(merged, (None, *spec.shape))
 
-    is_known = leaves[0].shape[:rank].is_fully_defined()
+    is_known = tf.TensorShape(leaves[0].shape[:rank]).is_fully_defined()
     dims = size_vector(sizes) if is_known else tf.cast(size_vector(sizes), tf.int32)
     return structure.pack(map_flat(structure, merge_outer_dims, leaves, checker.described)), dims
 
