@@ -151,6 +151,7 @@ if TYPE_CHECKING:
     )
     from tfspecs.tracing import function
 else:
+    # `specs` comes first, so that `Structure.parse` knows the letter of `LazyStack`.
     __getattr__, __dir__ = _lazy_names(
-        globals(), ["nest", "specs", "checks", "ops", "tracing", "formats", "convert"]
+        globals(), ["specs", "nest", "checks", "ops", "tracing", "formats", "convert"]
     )

@@ -29,18 +29,17 @@ def lazy_names(
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
     """A package's `__getattr__` and `__dir__`, which import `sources` at first use.
 
-    A name in the package's `__all__` is one of `sources`, or is taken from the first
-    of them that has it.
+    Any other name in the package's `__all__` is taken from the first of them that has it.
     """
     package, names = namespace["__name__"], namespace["__all__"]
 
     def get(name: str) -> Any:
+        if name in sources and not name.startswith("_"):
+            return importlib.import_module(f"{package}.{name}")
         if name not in names:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         for source in sources:
             module = importlib.import_module(f"{package}.{source}")
-            if name == source:
-                return module
             if name in getattr(module, "__all__", vars(module)):
                 namespace[name] = getattr(module, name)
                 return namespace[name]

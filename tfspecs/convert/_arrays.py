@@ -3,24 +3,41 @@
 from __future__ import annotations
 
 import functools
+from types import ModuleType
 
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tensorflow import unconverted
+from tfspecs import specs as public
+from tfspecs._tensorflow import is_loaded, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._writing import array_dtype, dense_shape
-
-# Stored pickles look for `ArraySpec` and `BoundedArraySpec` in this module.
-from tfspecs.specs import ArraySpec, BoundedArraySpec
 from tfspecs.specs._interface import bounds_of, holds_text, map_specs, text_limits
 
 
+# Stored pickles look for these two classes in this module.
+class ArraySpec(public.ArraySpec):
+    """Takes the place of TF-Agents' class in a program that has TensorFlow and not TF-Agents."""
+
+    _stands_in_for_tf_agents = True
+
+
+class BoundedArraySpec(public.BoundedArraySpec, ArraySpec):
+    """The same, with bounds."""
+
+
 @functools.cache
+def _agents_module() -> ModuleType | None:
+    return _imports.optional("tf_agents.specs.array_spec")
+
+
 def _array_spec_classes() -> tuple[type, type]:
-    module = _imports.optional("tf_agents.specs.array_spec")
-    return (module.ArraySpec, module.BoundedArraySpec) if module else (ArraySpec, BoundedArraySpec)
+    if module := _agents_module():
+        return module.ArraySpec, module.BoundedArraySpec
+    if is_loaded():
+        return ArraySpec, BoundedArraySpec
+    return public.ArraySpec, public.BoundedArraySpec
 
 
 @unconverted
@@ -43,12 +60,15 @@ def to_array_spec(specs: Nest) -> Nest:
 def array_spec_of(spec: Spec) -> Spec:
     """`to_array_spec` for one spec."""
     plain, bounded = _array_spec_classes()
-    if isinstance(spec, plain) and text_limits(spec) is None:
+    if (
+        isinstance(spec, plain if _agents_module() else public.ArraySpec)
+        and text_limits(spec) is None
+    ):
         return spec
     bounds, name = bounds_of(spec), getattr(spec, "name", None)
     shape = dense_shape(spec, "an array spec", allow_unknown=bounds is None)
     dtype = array_dtype(spec).numpy
-    if bounds is not None and dtype.kind == "b" and bounded is not BoundedArraySpec:
+    if bounds is not None and dtype.kind == "b" and _agents_module():
         if np.any(bounds[0]) or not np.all(bounds[1]):
             raise ValueError("TF-Agents' array specs cannot bound a bool")
         bounds = None
