@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _imports
+from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents._space_values import SpaceValues
 from tfspecs.agents._upstream import upstream
@@ -20,6 +21,7 @@ _time_steps = upstream("trajectories.time_step")
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
+@unconverted
 class GymnasiumEnvironment(_Base):
     """A `PyEnvironment` over any Gymnasium environment whose spaces have specs.
 

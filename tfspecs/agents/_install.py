@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 
+from tfspecs._tensorflow import unconverted
 from tfspecs.agents._upstream import upstream
 
 #: Each module of TF-Agents, and the module whose functions replace its own.
@@ -22,6 +23,7 @@ _lock = threading.RLock()
 _swapped: list[tuple[object, object]] = []
 
 
+@unconverted
 def install() -> None:
     """Makes TF-Agents use tfspecs' `nest_utils`, `tensor_spec` and `composite` functions.
 
@@ -52,6 +54,7 @@ def install() -> None:
         _rebind(_swapped)
 
 
+@unconverted
 def uninstall() -> None:
     """Undoes `install`, also in the modules of TF-Agents that were imported since.
 
@@ -66,6 +69,7 @@ def uninstall() -> None:
         _swapped.clear()
 
 
+@unconverted
 @contextlib.contextmanager
 def installed() -> Iterator[None]:
     """Calls `install` for the length of a `with` block. An earlier `install` stays in force.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfspecs._tensorflow import tf
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._reverb_steps import StepChecker
 from tfspecs.agents._upstream import upstream
@@ -23,6 +23,7 @@ _EpisodeObserver: Any = _observers.ReverbAddEpisodeObserver
 _SERVER_TIMEOUT_SECONDS = 1
 
 
+@unconverted
 def reverb_signature(specs: Nest, sequence_length: int | None = None) -> Nest:
     """The `signature` of a `reverb.Table` whose items are sequences of steps of `specs`.
 
@@ -50,6 +51,7 @@ def reverb_signature(specs: Nest, sequence_length: int | None = None) -> Nest:
     )
 
 
+@unconverted
 class _CheckedObserver:
     """Checks each step before the observer sees it, so that a wrong one sends nothing."""
 

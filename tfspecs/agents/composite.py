@@ -19,7 +19,11 @@ __all__ = ["expand_dims", "reshape", "shape", "slice_from", "slice_to", "squeeze
 
 @unconverted
 def shape(tensor: Operand) -> Tensor:
-    """The shape as an int64 tensor."""
+    """The shape as an int64 tensor.
+
+    >>> shape(tf.sparse.eye(2, 3)).numpy().tolist()
+    [2, 3]
+    """
     if isinstance(tensor, classes.SparseTensor):
         return tensor.dense_shape
     if isinstance(tensor, tf.Tensor) and tf.executing_eagerly():
@@ -29,7 +33,11 @@ def shape(tensor: Operand) -> Tensor:
 
 @unconverted
 def reshape(t: Operand, shape: Sequence[Size] | Tensor) -> Operand:
-    """`tf.reshape` or `tf.sparse.reshape`."""
+    """`tf.reshape` or `tf.sparse.reshape`.
+
+    >>> reshape(tf.zeros([2, 3]), [6]).shape
+    TensorShape([6])
+    """
     if isinstance(t, classes.SparseTensor):
         return tf.sparse.reshape(t, shape)
     if isinstance(t, tf.Tensor) and tf.executing_eagerly():
@@ -41,7 +49,11 @@ def reshape(t: Operand, shape: Sequence[Size] | Tensor) -> Operand:
 
 @unconverted
 def squeeze(t: Operand, axis: int) -> Operand:
-    """`t` without `axis`, which must have size 1."""
+    """`t` without `axis`, which must have size 1.
+
+    >>> squeeze(tf.zeros([1, 3]), 0).shape
+    TensorShape([3])
+    """
     if isinstance(t, classes.RaggedTensor):
         return tf.squeeze(t, [axis])
     if not isinstance(t, classes.SparseTensor):
@@ -60,7 +72,11 @@ def squeeze(t: Operand, axis: int) -> Operand:
 
 @unconverted
 def expand_dims(t: Operand, axis: int) -> Operand:
-    """`t` with a new axis of size 1."""
+    """`t` with a new axis of size 1.
+
+    >>> expand_dims(tf.zeros([3]), 0).shape
+    TensorShape([1, 3])
+    """
     if isinstance(t, classes.RaggedTensor):
         return tf.expand_dims(t, axis)
     if not isinstance(t, classes.SparseTensor):
@@ -72,13 +88,21 @@ def expand_dims(t: Operand, axis: int) -> Operand:
 
 @unconverted
 def slice_from(tensor: Operand, axis: int, start: Size) -> Operand:
-    """`tensor[..., start:, ...]` along `axis`, by Python's rules for a slice."""
+    """`tensor[..., start:, ...]` along `axis`, by Python's rules for a slice.
+
+    >>> slice_from(tf.range(4), 0, 1).numpy().tolist()
+    [1, 2, 3]
+    """
     return _slice(tensor, axis, slice(start, None))
 
 
 @unconverted
 def slice_to(tensor: Operand, axis: int, end: Size) -> Operand:
-    """`tensor[..., :end, ...]` along `axis`, by Python's rules for a slice."""
+    """`tensor[..., :end, ...]` along `axis`, by Python's rules for a slice.
+
+    >>> slice_to(tf.range(4), 0, -1).numpy().tolist()
+    [0, 1, 2]
+    """
     return _slice(tensor, axis, slice(None, end))
 
 

@@ -71,7 +71,11 @@ _TypeSpec, _DType = tf.TypeSpec, tf.DType
 
 @unconverted
 def is_bounded(spec: object) -> bool:
-    """Whether `spec` is a spec with a minimum and a maximum."""
+    """Whether `spec` is a spec with a minimum and a maximum.
+
+    >>> is_bounded(tfspecs.BoundedTensorSpec([], tf.int32, 0, 3)), is_bounded(tf.TensorSpec([]))
+    (True, False)
+    """
     return type(spec) is BoundedTensorSpec or (
         hasattr(spec, "minimum")
         and hasattr(spec, "maximum")
@@ -82,13 +86,21 @@ def is_bounded(spec: object) -> bool:
 
 @unconverted
 def is_discrete(spec: object) -> bool:
-    """Whether the dtype is an integer."""
+    """Whether the dtype is an integer.
+
+    >>> is_discrete(tf.TensorSpec([], tf.int32))
+    True
+    """
     return _dtype(spec).is_integer
 
 
 @unconverted
 def is_continuous(spec: object) -> bool:
-    """Whether the dtype is a float."""
+    """Whether the dtype is a float.
+
+    >>> is_continuous(tf.TensorSpec([], tf.float32))
+    True
+    """
     return _dtype(spec).is_floating
 
 
@@ -103,7 +115,11 @@ def _dtype(spec: object) -> Any:
 
 @unconverted
 def from_spec(spec: Nest) -> Nest:
-    """A nest of array or tensor specs as tensor specs."""
+    """A nest of array or tensor specs as tensor specs.
+
+    >>> from_spec(tfspecs.ArraySpec([3], np.float32))
+    TensorSpec(shape=(3,), dtype=tf.float32, name=None)
+    """
     return map_leaves(_from_spec, spec)
 
 
@@ -117,7 +133,11 @@ def _from_spec(spec: Spec) -> Spec:
 
 @unconverted
 def to_array_spec(tensor_spec: Nest) -> Nest:
-    """A nest of array or tensor specs as array specs."""
+    """A nest of array or tensor specs as array specs.
+
+    >>> to_array_spec(tf.TensorSpec([3]))
+    ArraySpec(shape=(3,), dtype=dtype('float32'), name=None)
+    """
     return map_leaves(_with_given_bounds, tensor_spec)
 
 
@@ -132,7 +152,11 @@ def _with_given_bounds(spec: Spec) -> Spec:
 
 @unconverted
 def to_nest_array_spec(nest_array_spec: Nest) -> Nest:
-    """Another name for `to_array_spec`."""
+    """Another name for `to_array_spec`.
+
+    >>> to_nest_array_spec({"a": tf.TensorSpec([3])})["a"].shape
+    (3,)
+    """
     return to_array_spec(nest_array_spec)
 
 
@@ -140,7 +164,12 @@ def to_nest_array_spec(nest_array_spec: Nest) -> Nest:
 def sample_bounded_spec(
     spec: Spec, seed: int | Tensor | None = None, outer_dims: Sequence[Size] | Tensor | None = None
 ) -> Operand:
-    """A random tensor within one spec's bounds. `seed` is an op seed."""
+    """A random tensor within one spec's bounds. `seed` is an op seed.
+
+    >>> spec = tfspecs.BoundedTensorSpec([], tf.int32, 0, 3)
+    >>> sample_bounded_spec(spec, seed=0, outer_dims=[8]).shape
+    TensorShape([8])
+    """
     outer, stream = OuterDims(outer_dims), _sampling.stream_for(seed)
     return sample_tensor(spec, _sampling.sampling_bounds(spec), outer, stream)
 
@@ -153,7 +182,11 @@ def sample_spec_nest(
     minimum: float | Array | None = None,
     maximum: float | Array | None = None,
 ) -> Nest:
-    """Random tensors within the specs' bounds, and within `minimum` and `maximum`."""
+    """Random tensors within the specs' bounds, and within `minimum` and `maximum`.
+
+    >>> sample_spec_nest({"a": tf.TensorSpec([3])}, seed=0, outer_dims=[8])["a"].shape
+    TensorShape([8, 3])
+    """
     outer, stream = OuterDims(outer_dims), _sampling.stream_for(seed, "sample_spec_nest")
 
     def sample_leaf(spec: Spec) -> Operand:
@@ -171,7 +204,11 @@ def sample_spec_nest(
 
 @unconverted
 def zero_spec_nest(specs: Nest, outer_dims: Sequence[Size] | Tensor | None = None) -> Nest:
-    """Zeros for dense tensor specs. `tfspecs.zeros` takes every kind."""
+    """Zeros for dense tensor specs. `tfspecs.zeros` takes every kind.
+
+    >>> zero_spec_nest({"a": tf.TensorSpec([3])}, outer_dims=[8])["a"].shape
+    TensorShape([8, 3])
+    """
     outer = OuterDims(outer_dims)
 
     def zero_leaf(spec: Spec) -> Operand:
@@ -191,7 +228,11 @@ def _converted(spec: Spec) -> Spec:
 
 @unconverted
 def add_outer_dims_nest(specs: Nest, outer_dims: Sequence[int | None]) -> Nest:
-    """The specs with `outer_dims`, a tuple or a list, in front of each shape."""
+    """The specs with `outer_dims`, a tuple or a list, in front of each shape.
+
+    >>> add_outer_dims_nest({"a": tf.TensorSpec([3])}, (8, 2))["a"].shape
+    TensorShape([8, 2, 3])
+    """
     if not isinstance(outer_dims, (tuple, list)):
         raise ValueError(f"outer_dims must be a tuple or list, not {type(outer_dims).__name__}")
     outer = tuple(tf.TensorShape(outer_dims).as_list())
@@ -200,38 +241,65 @@ def add_outer_dims_nest(specs: Nest, outer_dims: Sequence[int | None]) -> Nest:
 
 @unconverted
 def add_outer_dim(specs: Nest, dim: int | None = None) -> Nest:
-    """The specs with one more dim in front."""
+    """The specs with one more dim in front.
+
+    >>> add_outer_dim(tf.TensorSpec([3]), 8).shape
+    TensorShape([8, 3])
+    """
     return add_outer_dims_nest(specs, (dim,))
 
 
 @unconverted
 def with_dtype(specs: Nest, dtype: object) -> Nest:
-    """The specs with another dtype, and their bounds clipped to it."""
+    """The specs with another dtype, and their bounds clipped to it.
+
+    >>> with_dtype({"a": tf.TensorSpec([3])}, tf.int32)["a"].dtype
+    tf.int32
+    """
     dtype = tf.as_dtype(dtype)
     return map_leaves(lambda spec: with_other_dtype(_converted(spec), dtype), specs)
 
 
 @unconverted
 def remove_outer_dims_nest(specs: Nest, num_outer_dims: int) -> Nest:
-    """The specs without their first dims."""
+    """The specs without their first dims.
+
+    >>> remove_outer_dims_nest({"a": tf.TensorSpec([8, 3])}, 1)["a"].shape
+    TensorShape([3])
+    """
     return map_leaves(lambda spec: without_outer_dims(_converted(spec), num_outer_dims), specs)
 
 
 @unconverted
 def to_proto(spec: Nest) -> Any:
-    """A nest of specs as a `StructuredValue`."""
+    """A nest of specs as a `StructuredValue`.
+
+    >>> to_proto(tf.TensorSpec([3])).WhichOneof("kind")
+    'tensor_spec_value'
+    """
     return encode_proto(from_spec(spec))
 
 
 @unconverted
 def from_proto(spec_proto: Any) -> Nest:
-    """The specs in a `StructuredValue`, with the real `TimeStep`, `Trajectory` and `PolicyStep`."""
+    """The specs in a `StructuredValue`, with the real `TimeStep`, `Trajectory` and `PolicyStep`.
+
+    >>> from_proto(to_proto(tf.TensorSpec([3])))
+    TensorSpec(shape=(3,), dtype=tf.float32, name=None)
+    """
     return ProtoDecoder(agents_class, private.decode_structure).decode(spec_proto)
 
 
 @unconverted
 def from_packed_proto(spec_packed_proto: Any) -> Nest:
-    """`from_proto` for a message packed in an `Any`."""
+    """`from_proto` for a message packed in an `Any`.
+
+    >>> from google.protobuf import any_pb2
+    >>> packed = any_pb2.Any()
+    >>> _ = packed.Pack(to_proto(tf.TensorSpec([3])))
+    >>> from_packed_proto(packed)
+    TensorSpec(shape=(3,), dtype=tf.float32, name=None)
+    """
     message = private.StructuredValue()
     if not spec_packed_proto.Unpack(message):
         raise ValueError(f"expected a packed StructuredValue, not {spec_packed_proto.type_url!r}")
@@ -240,7 +308,12 @@ def from_packed_proto(spec_packed_proto: Any) -> Nest:
 
 @unconverted
 def to_pbtxt_file(output_path: str, spec: Nest) -> None:
-    """Writes a nest of specs as text, to any path that `tf.io.gfile` takes."""
+    """Writes a nest of specs as text, to any path that `tf.io.gfile` takes.
+
+    >>> to_pbtxt_file("specs.pbtxt", {"a": tf.TensorSpec([3])})
+    >>> tfspecs.load("specs.pbtxt")["a"].shape
+    TensorShape([3])
+    """
     text, gfile = write_pbtxt(from_spec(spec)), tf.io.gfile
     gfile.makedirs(_os.path.dirname(output_path))
     with gfile.GFile(output_path, "wb") as file:
@@ -249,7 +322,12 @@ def to_pbtxt_file(output_path: str, spec: Nest) -> None:
 
 @unconverted
 def from_pbtxt_file(spec_path: str) -> Nest:
-    """Reads the specs that `to_pbtxt_file` wrote."""
+    """Reads the specs that `to_pbtxt_file` wrote.
+
+    >>> to_pbtxt_file("specs.pbtxt", {"a": tf.TensorSpec([3])})
+    >>> from_pbtxt_file("specs.pbtxt")["a"].shape
+    TensorShape([3])
+    """
     with tf.io.gfile.GFile(spec_path, "rb") as file:
         data = file.read()
     try:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from tfspecs._tensorflow import pass_through
 from tfspecs._types import Path
 from tfspecs.formats._limits import MAX_FILE_DEPTH, TOO_DEEP
 from tfspecs.nest._interface import show_path
 
 
+@pass_through
 class PlacedError(ValueError):
     """Its message starts with a place in the file or in the nest."""
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tensorflow import is_available, tf
+from tfspecs._tensorflow import is_available, pass_through, tf
 from tfspecs._types import Array, Bounds, Spec
 from tfspecs.formats._json_data import expect, expect_fields, only_entry
 from tfspecs.formats._ragged import ragged_spec
@@ -87,6 +87,7 @@ def _encode_bound(bound: Array, dtype: DType, largest_number: float) -> object:
     return np.array([number(value) for value in bound.flat], object).reshape(bound.shape).tolist()
 
 
+@pass_through
 class _NoArraySpec(ValueError):
     """The leaf may be valid, but only a spec of TensorFlow could describe it."""
 

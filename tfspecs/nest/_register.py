@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest
 from tfspecs.nest import _kinds
 from tfspecs.nest._cache import forget_structures
@@ -72,6 +73,7 @@ class _Dataclass(Kind):
         return node
 
 
+@unconverted
 def register_node(
     cls: _Class,
     flatten: _Flatten | None = None,

@@ -26,7 +26,11 @@ _EXACT_DTYPES = frozenset(map(np.dtype, "?efFO" + np.typecodes["AllInteger"]))
 
 @unconverted
 def batch_nested_array(nested_array: Nest) -> Nest:
-    """Adds a first axis of size 1 to each leaf."""
+    """Adds a first axis of size 1 to each leaf.
+
+    >>> batch_nested_array({"a": np.zeros((2, 3))})["a"].shape
+    (1, 2, 3)
+    """
     structure, leaves = flatten_with_structure(nested_array)
     return structure.pack([np.asanyarray(leaf)[None] for leaf in leaves])
 
@@ -37,14 +41,22 @@ def _squeeze(leaf: Array) -> Array:
 
 @unconverted
 def unbatch_nested_array(nested_array: Nest) -> Nest:
-    """Removes a first axis of size 1 from each leaf."""
+    """Removes a first axis of size 1 from each leaf.
+
+    >>> unbatch_nested_array({"a": np.zeros((1, 3))})["a"].shape
+    (3,)
+    """
     structure, leaves = flatten_with_structure(nested_array)
     return structure.pack(map_flat(structure, _squeeze, leaves))
 
 
 @unconverted
 def unbatch_nested_tensors_to_arrays(nested_tensors: Nest) -> Nest:
-    """`unbatch_nested_array` for eager tensors."""
+    """`unbatch_nested_array` for eager tensors.
+
+    >>> unbatch_nested_tensors_to_arrays({"a": tf.constant([[1, 2]])})
+    {'a': array([1, 2], dtype=int32)}
+    """
     structure, leaves = flatten_with_structure(nested_tensors)
     return structure.pack(map_flat(structure, _squeeze, [leaf.numpy() for leaf in leaves]))
 
@@ -62,14 +74,22 @@ def _unstack(structure: Structure, leaves: list[Any]) -> Iterable[tuple[object, 
 
 @unconverted
 def unstack_nested_arrays(nested_array: Nest) -> list[Nest]:
-    """A nest for each item of the batch."""
+    """A nest for each item of the batch.
+
+    >>> unstack_nested_arrays({"a": np.array([[1], [2]])})
+    [{'a': array([1])}, {'a': array([2])}]
+    """
     structure, leaves = flatten_with_structure(nested_array)
     return list(map(structure.pack, _unstack(structure, leaves)))
 
 
 @unconverted
 def unstack_nested_arrays_into_flat_items(nested_array: Nest) -> list[tuple[object, ...]]:
-    """A tuple of leaves for each item of the batch."""
+    """A tuple of leaves for each item of the batch.
+
+    >>> list(unstack_nested_arrays_into_flat_items({"a": np.array([[1], [2]])}))
+    [(array([1]),), (array([2]),)]
+    """
     return list(_unstack(*flatten_with_structure(nested_array)))
 
 
@@ -79,6 +99,9 @@ def stack_nested_arrays(nested_arrays: Iterable[Nest]) -> Nest:
 
     As in TF-Agents, containers may differ in type, and keys that the first nest lacks are
     left out. Leaves are paired by key, so each key of the first nest must be in the others.
+
+    >>> stack_nested_arrays([{"a": np.zeros(3)}, {"a": np.ones(3)}])["a"].shape
+    (2, 3)
     """
     nests = list(nested_arrays)
     try:

@@ -45,7 +45,11 @@ def _require_fit(
 def assert_tensors_matching_dtypes_and_shapes(
     tensors_1: Nest, tensors_2: Nest, caller: object, tensors_1_name: str, tensors_2_name: str
 ) -> None:
-    """Raises unless two nests of tensors have the same dtypes and shapes."""
+    """Raises unless two nests of tensors have the same dtypes and shapes.
+
+    >>> x = {"a": tf.zeros([2, 3])}
+    >>> assert_tensors_matching_dtypes_and_shapes(x, x, "f", "first", "second")
+    """
     first, second = (map_structure(_as_comparable, tensors) for tensors in (tensors_1, tensors_2))
     names = f"{tensors_1_name} and {tensors_2_name}"
     checker = checker_for(second, allow_values=True)
@@ -73,6 +77,9 @@ def assert_matching_dtypes_and_inner_shapes(
     """Raises unless each leaf has its spec's dtype and ends in its shape.
 
     As in TF-Agents, a NumPy array passes if TensorFlow would convert it to the dtype.
+
+    >>> specs = {"a": tf.TensorSpec([3])}
+    >>> assert_matching_dtypes_and_inner_shapes({"a": tf.zeros([2, 3])}, specs, "f", "x", "specs")
     """
     checker = checker_for(specs, allow_values=True)
     try:
@@ -106,7 +113,11 @@ def is_batched_nested_tensors(
     allow_extra_fields: bool = False,
     check_dtypes: bool = True,
 ) -> bool:
-    """The same as `tfspecs.is_batched_nested_tensors`."""
+    """The same as `tfspecs.is_batched_nested_tensors`.
+
+    >>> is_batched_nested_tensors({"a": tf.zeros([2, 3])}, {"a": tf.TensorSpec([3])})
+    True
+    """
     return checks.is_batched_nested_tensors(
         tensors, specs, num_outer_dims, allow_extra_fields, check_dtypes
     )
@@ -114,7 +125,11 @@ def is_batched_nested_tensors(
 
 @unconverted
 def spec_shape(t: Shaped) -> Any:
-    """The static shape. For a SparseTensor, only its rank."""
+    """The static shape. For a SparseTensor, only its rank.
+
+    >>> spec_shape(tf.TensorSpec([2, 3]))
+    TensorShape([2, 3])
+    """
     if type(t) is tf.TensorSpec or not isinstance(t, tf.SparseTensor):
         return t.shape
     return tf.TensorShape([None] * t.shape.rank)
@@ -143,7 +158,12 @@ def flatten_with_outer_ranks(
 def flatten_and_check_shape_nested_specs(
     specs: Nest, reference_specs: Nest
 ) -> tuple[Sequence[Shaped], list[object]]:
-    """The leaves of `specs`, and the shapes of `reference_specs`, which they must have."""
+    """The leaves of `specs`, and the shapes of `reference_specs`, which they must have.
+
+    >>> specs = {"a": tf.TensorSpec([3])}
+    >>> flatten_and_check_shape_nested_specs(specs, specs)
+    ([TensorSpec(shape=(3,), dtype=tf.float32, name=None)], [TensorShape([3])])
+    """
     leaves = flatten_with_outer_ranks(
         specs, reference_specs, (0,), "specs must be compatible with reference_specs"
     )[1]
@@ -152,7 +172,11 @@ def flatten_and_check_shape_nested_specs(
 
 @unconverted
 def get_outer_shape(nested_tensor: Nest, spec: Nest) -> Tensor:
-    """The outer dims as an int32 tensor. The sizes are the first leaf's, and are not compared."""
+    """The outer dims as an int32 tensor. The sizes are the first leaf's, and are not compared.
+
+    >>> get_outer_shape({"a": tf.zeros([2, 3])}, {"a": tf.TensorSpec([3])}).numpy().tolist()
+    [2]
+    """
     checker = checker_for(spec, allow_values=True)
     leaves = flatten_like(nested_tensor, checker)[1]
     rank = len(outer_dims_of(checker, leaves, _ALL_BUT_SHAPES))
@@ -166,14 +190,22 @@ def get_outer_shape(nested_tensor: Nest, spec: Nest) -> Tensor:
 
 @unconverted
 def get_outer_rank(tensors: Nest, specs: Nest) -> int:
-    """How many outer dims every leaf has."""
+    """How many outer dims every leaf has.
+
+    >>> get_outer_rank({"a": tf.zeros([2, 3])}, {"a": tf.TensorSpec([3])})
+    1
+    """
     checker = checker_for(specs, allow_values=True)
     return len(outer_dims_of(checker, flatten_like(tensors, checker)[1], _ALL_BUT_SHAPES))
 
 
 @unconverted
 def get_outer_array_shape(nested_array: Nest, spec: Nest) -> tuple[int, ...]:
-    """The outer dims of the first leaf. Nothing is checked."""
+    """The outer dims of the first leaf. Nothing is checked.
+
+    >>> get_outer_array_shape(np.zeros((2, 3)), tfspecs.ArraySpec([3], np.float64))
+    (2,)
+    """
     arrays = flatten(nested_array)
     if not arrays:
         return ()
@@ -183,7 +215,11 @@ def get_outer_array_shape(nested_array: Nest, spec: Nest) -> tuple[int, ...]:
 
 @unconverted
 def remove_singleton_batch_spec_dim(spec: Spec, outer_ndim: int) -> Spec:
-    """`spec` less up to `outer_ndim` first dims of size 1. It logs an error for any other."""
+    """`spec` less up to `outer_ndim` first dims of size 1. It logs an error for any other.
+
+    >>> remove_singleton_batch_spec_dim(tf.TensorSpec([1, 3]), outer_ndim=1).shape
+    TensorShape([3])
+    """
     shape = private.type_spec_shape(spec)
     if shape is None:
         raise ValueError(
@@ -206,7 +242,10 @@ def remove_singleton_batch_spec_dim(spec: Spec, outer_ndim: int) -> Spec:
 
 @unconverted
 def assert_value_spec(output_spec: Nest, network_name: str) -> None:
-    """Raises unless each of a value network's outputs is one float."""
+    """Raises unless each of a value network's outputs is one float.
+
+    >>> assert_value_spec(tf.TensorSpec([]), "value_network")
+    """
 
     def require_one_float(spec: Spec) -> Spec:
         if not isinstance(spec, tf.TensorSpec):

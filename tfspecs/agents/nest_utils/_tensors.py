@@ -56,7 +56,11 @@ def _leaves_and_ranks(
 
 @unconverted
 def batch_nested_tensors(tensors: Nest, specs: Nest = None) -> Nest:
-    """Adds a batch axis to each leaf, or with `specs` to each leaf that has none."""
+    """Adds a batch axis to each leaf, or with `specs` to each leaf that has none.
+
+    >>> batch_nested_tensors({"a": tf.zeros([3])}, {"a": tf.TensorSpec([3])})["a"].shape
+    TensorShape([1, 3])
+    """
     structure, leaves, ranks = _leaves_and_ranks(tensors, specs, 0)
     return structure.pack(
         map_flat(structure, lambda x, rank: x if rank else add_axis(as_tensor(x)), leaves, ranks)
@@ -65,7 +69,11 @@ def batch_nested_tensors(tensors: Nest, specs: Nest = None) -> Nest:
 
 @unconverted
 def unbatch_nested_tensors(tensors: Nest, specs: Nest = None) -> Nest:
-    """Removes a batch axis of size 1 from each leaf, or with `specs` from each that has one."""
+    """Removes a batch axis of size 1 from each leaf, or with `specs` from each that has one.
+
+    >>> unbatch_nested_tensors({"a": tf.zeros([1, 3])}, {"a": tf.TensorSpec([3])})["a"].shape
+    TensorShape([3])
+    """
 
     def unbatch_leaf(leaf: Operand, rank: int) -> Operand:
         return composite.squeeze(leaf, 0) if rank else leaf
@@ -86,7 +94,12 @@ def _batched_leaves(tensors: Nest, specs: Nest, verb: str) -> tuple[Structure, l
 def split_nested_tensors(
     tensors: Nest, specs: Nest, num_or_size_splits: int | Sequence[int]
 ) -> list[Nest]:
-    """Cuts the batch into that many nests, or into nests of those sizes."""
+    """Cuts the batch into that many nests, or into nests of those sizes.
+
+    >>> parts = split_nested_tensors({"a": tf.zeros([2, 3])}, {"a": tf.TensorSpec([3])}, 2)
+    >>> [part["a"].shape for part in parts]
+    [TensorShape([1, 3]), TensorShape([1, 3])]
+    """
     structure, leaves = _batched_leaves(tensors, specs, "split")
     if not leaves:
         return []
@@ -102,14 +115,23 @@ def split_nested_tensors(
 
 @unconverted
 def unstack_nested_tensors(tensors: Nest, specs: Nest) -> list[Nest]:
-    """A nest for each item of the batch."""
+    """A nest for each item of the batch.
+
+    >>> items = unstack_nested_tensors({"a": tf.zeros([2, 3])}, {"a": tf.TensorSpec([3])})
+    >>> [item["a"].shape for item in items]
+    [TensorShape([3]), TensorShape([3])]
+    """
     structure, leaves = _batched_leaves(tensors, specs, "unstack")
     return list(map(structure.pack, unstack_leaves(structure, leaves, 0)))
 
 
 @unconverted
 def stack_nested_tensors(tensors: Iterable[Nest], axis: int = 0) -> Nest:
-    """`tf.stack` for each leaf of some like nests."""
+    """`tf.stack` for each leaf of some like nests.
+
+    >>> stack_nested_tensors([{"a": tf.zeros([3])}, {"a": tf.ones([3])}])["a"].shape
+    TensorShape([2, 3])
+    """
 
     def stack_column(column: tuple[Operand, ...]) -> Operand:
         if set(map(type, column)) == {classes.EagerTensor}:
@@ -133,7 +155,13 @@ def stack_nested_tensors(tensors: Iterable[Nest], axis: int = 0) -> Nest:
 def flatten_multi_batched_nested_tensors(
     tensors: Nest, specs: Nest
 ) -> tuple[Nest, Tensor | list[int]]:
-    """The tensors with their outer dims as one, and those dims."""
+    """The tensors with their outer dims as one, and those dims.
+
+    >>> x = tf.zeros([2, 5, 3])
+    >>> flat, outer = flatten_multi_batched_nested_tensors(x, tf.TensorSpec([3]))
+    >>> flat.shape, outer.numpy().tolist()
+    (TensorShape([10, 3]), [2, 5])
+    """
     checker = checker_for(specs, allow_values=True)
     structure, leaves = flatten_like(tensors, checker)
     if not leaves:
@@ -152,7 +180,12 @@ def flatten_multi_batched_nested_tensors(
 
 @unconverted
 def where(condition: Tensor, true_outputs: Nest, false_outputs: Nest) -> Nest:
-    """Each row from one of two like nests. As in TF-Agents, dims of size 1 broadcast."""
+    """Each row from one of two like nests. As in TF-Agents, dims of size 1 broadcast.
+
+    >>> first, second = {"a": tf.constant([1, 2])}, {"a": tf.constant([3, 4])}
+    >>> where(tf.constant([True, False]), first, second)["a"].numpy().tolist()
+    [1, 4]
+    """
     message = '"true_outputs" and "false_outputs" structures do not match'
     assert_same_structure(true_outputs, false_outputs, message=message)
     (structure, firsts), (_, seconds) = (
@@ -223,7 +256,11 @@ def _require_rows(condition: Any, first: Any, second: Any) -> None:
 
 @unconverted
 def tile_batch(tensors: Nest, multiplier: Any) -> Nest:
-    """Repeats each row of each leaf `multiplier` times."""
+    """Repeats each row of each leaf `multiplier` times.
+
+    >>> tile_batch({"a": tf.constant([1, 2])}, 2)["a"].numpy().tolist()
+    [1, 1, 2, 2]
+    """
     times = tf.cast(multiplier, tf.int64) if is_tensor(multiplier) else int(multiplier)
     if not is_tensor(multiplier) and times != multiplier:
         raise TypeError(f"multiplier must be an integer, not {multiplier!r}")
