@@ -49,6 +49,7 @@ __all__ = [
     "remove_empty_entries",
     "remove_outer_dims",
     "rename",
+    "replay",
     "sample",
     "save",
     "scatter",
@@ -77,7 +78,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from tfspecs import nest
+    from tfspecs import nest, replay
     from tfspecs.checks import (
         Fault,
         Report,
@@ -153,5 +154,5 @@ if TYPE_CHECKING:
 else:
     # `specs` comes first, so that `Structure.parse` knows the letter of `LazyStack`.
     __getattr__, __dir__ = _lazy_names(
-        globals(), ["specs", "nest", "checks", "ops", "tracing", "formats", "convert"]
+        globals(), ["specs", "nest", "checks", "ops", "tracing", "formats", "convert", "replay"]
     )

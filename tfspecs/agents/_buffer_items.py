@@ -9,12 +9,12 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Array, Nest, Path
-from tfspecs.agents._item_validator import ItemValidator
 from tfspecs.agents._ring import LeafSpec
 from tfspecs.checks import Fault
 from tfspecs.checks._interface import dtype_fits, single_fault
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._interface import show_path
+from tfspecs.replay._interface import ItemValidator
 from tfspecs.specs._interface import DENSE, describe, is_spec, show_shape
 
 

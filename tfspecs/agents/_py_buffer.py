@@ -13,7 +13,6 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents._buffer_items import normalized_batch, require_fixed_shapes, storable_text
 from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout, SavedObject
-from tfspecs.agents._item_validator import ItemValidator
 from tfspecs.agents._ring import Counters, Ring
 from tfspecs.agents._ring_checkpoint import COUNTERS, RingCheckpoint
 from tfspecs.agents._runs import Numbers
@@ -22,6 +21,7 @@ from tfspecs.checks import SpecError
 from tfspecs.convert import to_array_spec
 from tfspecs.nest import flatten, flatten_with_tuple_paths, map_structure
 from tfspecs.nest._interface import flatten_with_structure, without_wrappers
+from tfspecs.replay._interface import ItemValidator
 from tfspecs.specs._interface import as_rank, describe
 
 _Base: Any = upstream("replay_buffers.py_uniform_replay_buffer").PyUniformReplayBuffer

@@ -1,6 +1,7 @@
-"""The storage of `PyUniformReplayBuffer`: a ring of items that is never left half written.
+"""The items of `PyUniformReplayBuffer`, in the columns of `tfspecs.replay`.
 
-The arrays and counters live where TF-Agents' class keeps them, since subclasses use them.
+The arrays and counters live where TF-Agents' class keeps them, since subclasses use them. They
+have no spare slot, so a change that is interrupted is completed and cannot be dropped.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import numpy as np
 
 from tfspecs._types import Array
 from tfspecs.agents._runs import Numbers, Runs
+from tfspecs.replay._interface import Column
 
 
 class Cell(Protocol):
@@ -43,11 +45,37 @@ class Counters(NamedTuple):
 
 
 class _Change(NamedTuple):
-    """`values` go to `places` in the arrays, or replace the arrays if `places` is None."""
+    """`values` are written from the slot `first` on, or replace the arrays if that is None."""
 
     counters: Counters
-    places: slice | Numbers | None
+    first: int | None
     values: Sequence[Array]
+
+
+class _CellColumn(Column):
+    """A column whose rows are in a cell. It holds texts and objects as TF-Agents does."""
+
+    def __init__(self, cell: Cell, spec: LeafSpec, capacity: int) -> None:
+        self._cell, self._spec, self._capacity = cell, spec, capacity
+        self._kind = spec.dtype.kind
+
+    @property
+    def rows(self) -> Array:  # type: ignore[override]
+        if not self._cell.array.ndim:
+            self._cell.array = np.zeros((self._capacity, *self._spec.shape), self._spec.dtype)
+        return self._cell.array
+
+    def encode(self, values: Array) -> Array:
+        if self._kind in "SU" and values.itemsize > self.rows.itemsize:
+            self._cell.array = self.rows.astype(values.dtype)
+        return self._unshared(values)
+
+    def read(self, slots: Array) -> Array:
+        return self._unshared(super().read(slots))
+
+    def _unshared(self, values: Array) -> Array:
+        """Copying an array of objects does not copy the objects, which may be mutable."""
+        return copy.deepcopy(values) if self._kind == "O" else values
 
 
 class Ring:
@@ -71,8 +99,7 @@ class Ring:
         self._size, self._head, self._added = counters
         self._runs = Runs.of_single_items()
         self._unfinished: _Change | None = None
-        self._texts = [index for index, spec in enumerate(specs) if spec.dtype.kind in "SU"]
-        self._objects = [index for index, spec in enumerate(specs) if spec.dtype.kind == "O"]
+        self._columns = [_CellColumn(cell, spec, capacity) for cell, spec in zip(cells, specs)]
 
     def counters(self) -> Counters:
         if self._unfinished is not None:
@@ -80,12 +107,6 @@ class Ring:
         size = int(self._size.array)
         added = max(int(self._added.array), size)  # A subclass that adds may not count.
         return Counters(size, int(self._head.array), added, self._runs)
-
-    def _arrays(self) -> list[Array]:
-        for cell, spec in zip(self.cells, self.specs):
-            if not cell.array.ndim:
-                cell.array = np.zeros((self.capacity, *spec.shape), spec.dtype)
-        return [cell.array for cell in self.cells]
 
     def _apply(self, change: _Change) -> None:
         try:
@@ -97,12 +118,12 @@ class Ring:
 
     def _finish(self, change: _Change) -> None:
         """Doing this twice has the same effect as doing it once."""
-        (size, head, added, runs), places, values = change
-        for cell, value in zip(self.cells, values):
-            if places is None:
+        (size, head, added, runs), first, values = change
+        for cell, column, value in zip(self.cells, self._columns, values):
+            if first is None:
                 cell.array = value
             else:
-                cell.array[places] = value
+                column.write(first, value, (), 0)
         self._size.array, self._head.array = np.int64(size), np.int64(head)
         self._added.array, self._runs = np.int64(added), runs
         self._unfinished = None
@@ -119,21 +140,15 @@ class Ring:
         They begin a batch of `batch_size`, or with None, they continue the last batch.
         """
         size, head, added, runs = self.counters()
-        arrays, capacity, rows = self._arrays(), self.capacity, len(leaves[0])
-        for index in self._texts:
-            if leaves[index].itemsize > arrays[index].itemsize:
-                self.cells[index].array = arrays[index].astype(leaves[index].dtype)
-        leaves = self._unshared(leaves)
-        places: slice | Numbers = slice(head, head + rows)
-        if head + rows > capacity:
-            places = np.arange(head, head + rows)[-capacity:] % capacity
-            leaves = [leaf[-capacity:] for leaf in leaves]
+        capacity, rows = self.capacity, len(leaves[0])
+        skipped = max(rows - capacity, 0)
+        encoded = [column.encode(leaf[skipped:]) for column, leaf in zip(self._columns, leaves)]
         if batch_size is not None:
             runs = runs.followed_by(batch_size, range(added - size, added))
         counters = Counters(
             min(size + rows, capacity), (head + rows) % capacity, added + rows, runs
         )
-        self._apply(_Change(counters, places, leaves))
+        self._apply(_Change(counters, head + skipped, encoded))
 
     def places(self, numbers: Numbers | int) -> Numbers:
         counters = self.counters()
@@ -142,13 +157,4 @@ class Ring:
     def read(self, numbers: Numbers | int) -> list[Array]:
         """Copies of the items that have these numbers."""
         places = self.places(numbers)
-        return self._unshared([array.take(places, 0) for array in self._arrays()])
-
-    def _unshared(self, leaves: list[Array]) -> list[Array]:
-        """Copying an array of objects does not copy the objects, which may be mutable."""
-        if not self._objects:
-            return leaves
-        return [
-            copy.deepcopy(leaf) if index in self._objects else leaf
-            for index, leaf in enumerate(leaves)
-        ]
+        return [column.read(places) for column in self._columns]

@@ -18,11 +18,11 @@ from tfspecs.agents._checkpoint_layout import (
     StoredLeaf,
     stored_path,
 )
-from tfspecs.agents._item_validator import ItemValidator
 from tfspecs.agents._table_checkpoint import EagerAccess, restore_table
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import flatten
+from tfspecs.replay._interface import ItemValidator
 from tfspecs.specs._interface import describe
 from tfspecs.tracing._interface import TracedFunction, as_input, signature_spec
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import pathlib
-import secrets
-import shutil
 from typing import Union
 
 from tfspecs._tensorflow import is_available, unconverted
 from tfspecs._types import Nest
+from tfspecs.formats._atomic import replacing
 from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, agents_class, imported_agents_class
@@ -102,19 +101,5 @@ def save(specs: Nest, path: FilePath) -> None:
         text = checked_text(specs, write)
     except ValueError as error:
         raise ValueError(f"cannot save {file}: {error}") from None
-    _replace(pathlib.Path(os.path.realpath(file)), text.encode())
-
-
-def _replace(file: pathlib.Path, data: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if file.exists():
-            shutil.copymode(file, draft)
-        os.replace(draft, file)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(file) as stream:
+        stream.write(text.encode())

@@ -6,7 +6,7 @@ from tfspecs.nest._equality import is_equal
 from tfspecs.nest._errors import map_flat, map_leaves, with_path
 from tfspecs.nest._keras_tree import register_with_keras
 from tfspecs.nest._kinds import Kind, declare, kind_of
-from tfspecs.nest._lookup import lookup, unknown_path
+from tfspecs.nest._lookup import PathParser, lookup, unknown_path
 from tfspecs.nest._paths import index_named, join_path, listing, nearest, shorten, show_path
 from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._records import record_class
@@ -24,6 +24,7 @@ from tfspecs.nest._walk import check_depth, containers, in_flatten_order, walk
 __all__ = [
     "HasViews",
     "Kind",
+    "PathParser",
     "are_alike",
     "check_depth",
     "components",

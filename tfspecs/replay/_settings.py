@@ -1,0 +1,170 @@
+"""What a store is made with: checking the arguments, and their form in a file."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import numbers
+import operator
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tfspecs._types import Nest, Path, Shape
+from tfspecs.checks._interface import plain_path
+from tfspecs.formats._interface import specs_from_json, specs_to_json
+from tfspecs.nest._interface import PathParser, flatten_with_structure, show_path, with_path
+from tfspecs.specs._interface import as_dtype, describe, show_shape
+
+SETTINGS_FILE = "store.json"
+_FORMAT, _VERSION = "tfspecs.replay", 1
+_MAX_CAPACITY = 2**40
+_MAX_ENVS = 2**20
+
+
+class LeafLayout(NamedTuple):
+    """How one leaf is stored. Each key of the path is an int or a str."""
+
+    path: Path
+    dtype: str
+    shape: Shape
+    frame_axis: int | None
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {show_shape(self.shape)}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """`spec_json` is None if the spec has a container that a spec file cannot hold."""
+
+    capacity: int
+    num_envs: int
+    alpha: float | None
+    leaves: tuple[LeafLayout, ...]
+    spec_json: str | None
+
+    def __post_init__(self) -> None:
+        if self.capacity > _MAX_CAPACITY or self.num_envs > _MAX_ENVS:
+            raise ValueError("a store takes a capacity of at most 2**40, and 2**20 environments")
+        if self.capacity < self.num_envs:
+            raise ValueError(
+                f"a capacity of {self.capacity} cannot hold one step of each of"
+                f" {self.num_envs} environments: it counts the steps of all of them"
+            )
+
+    @classmethod
+    def from_arguments(
+        cls,
+        specs: Nest,
+        capacity: object,
+        num_envs: object,
+        alpha: object,
+        frame_stacks: Mapping[object, int] | None,
+    ) -> Settings:
+        try:
+            spec_json = specs_to_json(specs)
+        except ValueError:
+            spec_json = None
+        return cls(
+            as_count(capacity, "capacity"),
+            as_count(num_envs, "num_envs"),
+            None if alpha is None else as_exponent(alpha, "alpha"),
+            layouts_of(specs, frame_stacks),
+            spec_json,
+        )
+
+    def specs(self) -> Nest:
+        if self.spec_json is None:
+            raise ValueError("its spec has a container of your own class, so pass the spec")
+        return specs_from_json(self.spec_json)
+
+    def to_json(self) -> dict[str, object]:
+        leaves = [leaf._asdict() for leaf in self.leaves]
+        return {"format": _FORMAT, "version": _VERSION, **vars(self), "leaves": leaves}
+
+    @classmethod
+    def from_json(cls, data: Any) -> Settings:
+        if not isinstance(data, dict) or data.get("format") != _FORMAT:
+            raise ValueError("it does not describe a replay store")
+        if data.get("version") != _VERSION:
+            raise ValueError(
+                f"it has format version {data.get('version')!r:.20}, and this tfspecs reads"
+                f" version {_VERSION}: upgrade tfspecs"
+            )
+        try:
+            leaves = tuple(
+                LeafLayout(
+                    tuple(leaf["path"]), leaf["dtype"], tuple(leaf["shape"]), leaf["frame_axis"]
+                )
+                for leaf in data["leaves"]
+            )
+            alpha = None if data["alpha"] is None else as_exponent(data["alpha"], "alpha")
+            counts = (as_count(data[name], name) for name in ("capacity", "num_envs"))
+            return cls(next(counts), next(counts), alpha, leaves, data["spec_json"])
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"its settings are damaged ({error})") from None
+
+    def require_same(self, saved: Settings) -> None:
+        """Raises unless the saved store has these settings. Its leaves are not compared."""
+        for name in ("capacity", "num_envs", "alpha"):
+            if getattr(saved, name) != getattr(self, name):
+                raise ValueError(
+                    f"it was made with {name}={getattr(saved, name)}, not {getattr(self, name)}"
+                )
+
+
+def as_count(value: object, name: str) -> int:
+    """A whole number of 1 or more. It may be written as a float, such as 1e6."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r:.40}")
+    count = operator.index(value)
+    if count < 1:
+        raise ValueError(f"{name} must be at least 1, not {count}")
+    return count
+
+
+def as_exponent(value: object, name: str) -> float:
+    if type(value) is not float:
+        if not isinstance(value, numbers.Real) and getattr(value, "shape", None) != ():
+            raise TypeError(f"{name} must be a number, not {value!r:.40}")
+        value = float(value)  # type: ignore[arg-type]
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, but is {value}")
+    return value
+
+
+def layouts_of(specs: Nest, frame_stacks: Mapping[object, int] | None) -> tuple[LeafLayout, ...]:
+    structure, leaves = flatten_with_structure(specs)
+    if not leaves:
+        raise ValueError("the spec has no leaf, so there is nothing to store")
+    if frame_stacks is not None and not isinstance(frame_stacks, Mapping):
+        raise TypeError('frame_stacks maps a path to an axis, as in {"observation": -1}')
+    parser = PathParser(specs)
+    axes = {parser.existing(path): axis for path, axis in (frame_stacks or {}).items()}
+    layouts = []
+    for path, leaf in zip(structure.paths, map(describe, leaves)):
+        prefixes = [path[:depth] for depth in range(len(path) + 1) if path[:depth] in axes]
+        try:
+            if leaf.shape is None:
+                raise ValueError("a stored leaf needs a rank: write None for each unknown dim")
+            layout = LeafLayout(
+                tuple(plain_path(path)), as_dtype(leaf.dtype).name, leaf.shape, None
+            )
+            layouts.append(_with_frames(layout, axes[prefixes[-1]]) if prefixes else layout)
+        except (TypeError, ValueError) as error:
+            raise with_path(path, error) from None
+    paths = [layout.path for layout in layouts]
+    if len(set(paths)) < len(paths):
+        twice = next(path for path in paths if paths.count(path) > 1)
+        raise ValueError(f"two leaves have keys that print as {show_path(twice)}: rename one")
+    return tuple(layouts)
+
+
+def _with_frames(leaf: LeafLayout, axis: int) -> LeafLayout:
+    if leaf.dtype == "string" or None in leaf.shape or 0 in leaf.shape:
+        raise ValueError(f"frame_stacks takes numbers of a fixed shape, not {leaf}")
+    if not -len(leaf.shape) <= operator.index(axis) < len(leaf.shape):
+        raise ValueError(f"frame_stacks names axis {axis}, which {leaf} does not have")
+    return leaf._replace(frame_axis=operator.index(axis) % len(leaf.shape))

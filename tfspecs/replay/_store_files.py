@@ -1,0 +1,179 @@
+"""The part of `Store` that holds its contents, and saves and restores them."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import os
+import pathlib
+import threading
+from collections.abc import Mapping
+from typing import IO, TypeVar
+
+import numpy as np
+
+from tfspecs._tensorflow import Saveable, unconverted
+from tfspecs._types import Nest
+from tfspecs.convert._interface import as_array_specs
+from tfspecs.formats._interface import replacing
+from tfspecs.replay._archive import Archive, write_archive
+from tfspecs.replay._contents import Contents, about, same_store
+from tfspecs.replay._episode_ends import EpisodeEnds
+from tfspecs.replay._migration import Sources, match_leaves
+from tfspecs.replay._settings import Settings
+from tfspecs.replay._step_validator import StepValidator
+
+_S = TypeVar("_S", bound="StoreFiles")
+
+
+class _Closed:
+    """Takes the place of the contents of a closed store."""
+
+    def __getattr__(self, name: str) -> object:
+        raise ValueError("the store is closed")
+
+
+@unconverted
+class StoreFiles(Saveable):
+    def _open(
+        self,
+        specs: Nest,
+        settings: Settings,
+        random: np.random.Generator,
+        directory: str | os.PathLike[str] | None,
+        drop_extra_keys: bool,
+    ) -> None:
+        self._settings, self._random = settings, random
+        self._drop_extra_keys = bool(drop_extra_keys)
+        self._validator = StepValidator(specs, self._drop_extra_keys)
+        self._structure = self._validator.structure
+        self._ends = EpisodeEnds(specs, self._structure)
+        self._lock = threading.RLock()
+        self._checkpoint_entry: object = None
+        self._contents = Contents.open(settings, specs, directory)
+
+    @property
+    def spec(self) -> Nest:
+        """The nest of `ArraySpec`s for one step."""
+        return self._structure.pack(self._validator.checker.specs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one file, which replaces any at `path` whole or not at all.
+
+        It holds the contents of one moment: other threads wait until it is written.
+        """
+        with replacing(pathlib.Path(path)) as stream:
+            self._write(stream)
+
+    def _write(self, stream: IO[bytes]) -> None:
+        with self._lock:
+            steps = self._contents.steps
+            write_archive(stream, self._settings, steps, self._random, self._drop_extra_keys)
+
+    @classmethod
+    def load(
+        cls: type[_S],
+        path: str | os.PathLike[str],
+        spec: Nest = None,
+        *,
+        defaults: Mapping[object, Nest] | None = None,
+        renames: Mapping[object, object] | None = None,
+        directory: str | os.PathLike[str] | None = None,
+    ) -> _S:
+        """The store that `save` wrote. It goes on with the same keys, priorities and random stream.
+
+        Args:
+            path: the file.
+            spec: the spec that the store is to have, if it has changed or has containers of your
+                own classes. Leaves are matched by path.
+            defaults: `{path: value}` for the leaves that `spec` has gained.
+            renames: `{old path: new path}` for the leaves or containers that it has renamed.
+            directory: a new directory to load into, in place of memory.
+
+        Raises:
+            SpecError: the leaves differ in any other way. It names their paths.
+            ValueError: the file is cut or damaged. It names the file.
+        """
+        if os.path.isdir(path):
+            raise IsADirectoryError(
+                f"{path} is a directory: open one with Store(spec, capacity, directory=...)"
+            )
+        store = cls.__new__(cls)
+        with open(path, "rb") as stream:
+            try:
+                store._load(Archive(stream), spec, defaults, renames, directory)
+            except ValueError as error:
+                raise about(path, error) from None
+        return store
+
+    def _load(
+        self,
+        archive: Archive,
+        spec: Nest,
+        defaults: Mapping[object, Nest] | None = None,
+        renames: Mapping[object, object] | None = None,
+        directory: str | os.PathLike[str] | None = None,
+    ) -> None:
+        saved = archive.settings
+        if spec is None and (defaults or renames):
+            raise TypeError("defaults and renames describe a change of the spec: pass the new spec")
+        specs = saved.specs() if spec is None else as_array_specs(spec)
+        settings = Settings.from_arguments(specs, saved.capacity, saved.num_envs, saved.alpha, None)
+        sources: Sources = match_leaves(saved.leaves, settings.leaves, specs, defaults, renames)
+        leaves = tuple(
+            leaf._replace(frame_axis=saved.leaves[source].frame_axis)
+            if isinstance(source, int)
+            else leaf
+            for leaf, source in zip(settings.leaves, sources)
+        )
+        settings = dataclasses.replace(settings, leaves=leaves)
+        self._open(specs, settings, archive.random, directory, archive.drop_extra_keys)
+        try:
+            if self._contents.steps.stored():
+                raise FileExistsError(f"{directory} already holds steps: load into a new directory")
+            archive.load_into(self._contents.steps, sources)
+        except BaseException:
+            self.close()
+            raise
+
+    def _restore(self, stream: IO[bytes]) -> None:
+        try:
+            archive = Archive(stream)
+            sources = same_store(archive.settings, self._settings, self.spec)
+            with self._lock:
+                self._contents = self._contents.restored(self._settings, archive, sources)
+                self._random = archive.random
+        except ValueError as error:
+            raise about("the store in the checkpoint", error) from None
+
+    def _children(self, for_saved_model: bool) -> Mapping[str, object]:
+        from tfspecs.replay._checkpoint import SavedBytes  # That module imports TensorFlow.
+
+        if self._checkpoint_entry is None:
+            self._checkpoint_entry = SavedBytes(self._write, self._restore)
+        return {} if for_saved_model else {"contents": self._checkpoint_entry}
+
+    def __getstate__(self) -> tuple[Nest, bytes]:
+        """A copy or an unpickled store lives in memory."""
+        stream = io.BytesIO()
+        self._write(stream)
+        return self.spec, stream.getvalue()
+
+    def __setstate__(self, state: tuple[Nest, bytes]) -> None:
+        self._load(Archive(io.BytesIO(state[1])), state[0])
+
+    def close(self) -> None:
+        """Frees the memory, or writes the directory's files to disk and lets others open it."""
+        with self._lock:
+            contents, self._contents = self._contents, _Closed()  # type: ignore[assignment]
+            if isinstance(contents, Contents):
+                contents.close()
+
+    def __enter__(self: _S) -> _S:
+        return self
+
+    def __exit__(self, error_class: type | None, *details: object) -> None:
+        with self._lock:
+            if error_class is not None and isinstance(self._contents, Contents):
+                self._contents.steps.end_episodes()  # As after any other crash.
+            self.close()

@@ -1,0 +1,144 @@
+"""The storage of a leaf whose size differs from step to step: strings, or a None dim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from tfspecs._types import Array
+from tfspecs.replay._columns import Column, Parts, chunks, read_rows, spans, write_rows
+from tfspecs.replay._memory import Memory
+from tfspecs.replay._settings import LeafLayout
+from tfspecs.specs._interface import as_dtype
+
+_INT64, _FIRST_HEAP_SIZE = np.dtype(np.int64), 4096
+#: A row has the offsets of the start and the end of a step's bytes, and then its None dims.
+_START, _END, _SIZES = 0, 1, 2
+
+
+class VariableColumn(Column):
+    """Each step's bytes follow those of the step before, in a ring that doubles when it is full.
+
+    Offsets only grow. The byte at offset `n` is at `n % len(heap)`.
+    """
+
+    def __init__(self, name: str, leaf: LeafLayout, size: int, memory: Memory) -> None:
+        self._shape, self._dtype = leaf.shape, as_dtype(leaf.dtype)
+        self._open_axes = [axis for axis, own in enumerate(leaf.shape) if own is None]
+        super().__init__(
+            memory.array(f"{name}_rows", (size, _SIZES + len(self._open_axes)), _INT64)
+        )
+        self._name, self._memory = f"{name}_bytes", memory
+        self._bytes = memory.array(
+            self._name, (_FIRST_HEAP_SIZE,), np.dtype(np.uint8), may_grow=True
+        )
+        #: How much of `_bytes` the ring uses. It changes only when the larger ring is complete.
+        self._heap_size = memory.array(f"{name}_heap_size", (1,), _INT64)
+
+    def _heap(self) -> Array:
+        return self._bytes[: int(self._heap_size[0]) or _FIRST_HEAP_SIZE]
+
+    def encode(self, values: Array) -> Array:
+        """For each step, a pair of its bytes and its sizes."""
+        encoded = np.empty(len(values), object)
+        sizes = [values.shape[axis + 1] for axis in self._open_axes]
+        for index in range(len(values)):
+            value = values[index, ...]
+            data = _join_strings(value) if self._dtype.is_string else value.tobytes()
+            encoded[index] = data, sizes
+        return encoded
+
+    def write(
+        self, first: int, encoded: Array, previous: Sequence[int] | Array, oldest: int
+    ) -> None:
+        live = self._offsets(range(oldest, first))
+        data = np.frombuffer(b"".join(part for part, _ in encoded), np.uint8)
+        self._reserve(live, len(live) + len(data))
+        write_rows(self._heap(), live.stop, data)
+        rows, start = [], live.stop
+        for part, sizes in encoded:
+            rows.append([start, start + len(part), *sizes])
+            start += len(part)
+        write_rows(self.rows, first, np.array(rows, np.int64))
+
+    def _offsets(self, stored: range) -> range:
+        if not stored:
+            return range(0)
+        first, last = (self.rows[number % len(self.rows)] for number in (stored[0], stored[-1]))
+        return range(int(first[_START]), int(last[_END]))
+
+    def _reserve(self, live: range, count: int) -> None:
+        """In a ring of twice the size, a byte is at its old place or in the new half."""
+        while (size := len(self._heap())) < count:
+            if len(self._bytes) < 2 * size:
+                self._bytes = self._memory.grown(self._name, self._bytes, 2 * size)
+            if live:
+                self._bytes[size : 2 * size] = self._bytes[:size]
+            self._heap_size[0] = 2 * size
+
+    def read(self, slots: Array) -> Array:
+        rows, heap = self.rows.take(slots.reshape(-1), 0), self._heap()
+        longest = self._shape_with(rows[:, _SIZES:].max(0, initial=0).tolist())
+        values = np.zeros((len(rows), *longest), self._dtype.numpy)
+        if self._dtype.is_string:
+            values[...] = b""
+        for index, (start, end, *sizes) in enumerate(rows.tolist()):
+            data, shape = read_rows(heap, range(start, end)).tobytes(), self._shape_with(sizes)
+            if self._dtype.is_string:
+                value = _split_strings(data, shape)
+                if value.size and isinstance(value.flat[0], str):
+                    values[index] = ""
+            else:
+                value = np.frombuffer(data, self._dtype.numpy).reshape(shape)
+            values[index, ...][(*(slice(size) for size in shape), ...)] = value
+        return values.reshape(*slots.shape, *longest)
+
+    def _shape_with(self, sizes: list[int]) -> list[int]:
+        given = iter(sizes)
+        return [next(given) if size is None else size for size in self._shape]
+
+    def lengths(self, slots: Array) -> Array | None:
+        if not self._open_axes:
+            return None
+        sizes = self.rows.take(slots, 0)[..., _SIZES:]
+        return (sizes[..., 0] if len(self._open_axes) == 1 else sizes).copy()
+
+    def attach(self, stored: range) -> None:
+        size = int(self._heap_size[0]) or _FIRST_HEAP_SIZE
+        if not len(self._offsets(stored)) <= size <= len(self._bytes):
+            raise ValueError(f"{self._name} is cut or damaged: it lacks bytes that steps use")
+
+    def saved_parts(self, stored: range) -> dict[str, Iterable[Array]]:
+        """The offsets are counted from the oldest step's."""
+        live, shift = self._offsets(stored), np.zeros(self.rows.shape[1], np.int64)
+        shift[:_SIZES] = live.start
+        rows = (read_rows(self.rows, part) - shift for part in chunks(stored, shift.nbytes))
+        return {"rows": rows, "bytes": spans(self._heap(), live)}
+
+    def load(self, stored: range, parts: Parts) -> None:
+        super().load(stored, parts)
+        data = parts("bytes")
+        self._reserve(range(0), data.size)
+        data.read_into([self._heap()[: data.size]])
+
+
+def _join_strings(strings: Array) -> bytes:
+    """An int64 for each string, twice its length plus 1 for a `str`, and then their bytes."""
+    codes, parts = [], []
+    for string in strings.ravel().tolist():
+        if not isinstance(string, (str, bytes)):
+            raise TypeError(f"a string leaf holds str or bytes, not {type(string).__name__}")
+        parts.append(string.encode("utf-8", "surrogatepass") if isinstance(string, str) else string)
+        codes.append(2 * len(parts[-1]) + isinstance(string, str))
+    return b"".join([np.array(codes, np.int64).tobytes(), *parts])
+
+
+def _split_strings(data: bytes, shape: list[int]) -> Array:
+    strings = np.empty(shape, object)
+    flat, start = strings.reshape(-1), _INT64.itemsize * strings.size
+    for index, code in enumerate(np.frombuffer(data, np.int64, strings.size).tolist()):
+        part = data[start : start + code // 2]
+        flat[index] = part.decode("utf-8", "surrogatepass") if code % 2 else part
+        start += len(part)
+    return strings
