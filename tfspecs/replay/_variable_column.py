@@ -91,7 +91,8 @@ class VariableColumn(Column):
                     values[index] = ""
             else:
                 value = np.frombuffer(data, self._dtype.numpy).reshape(shape)
-            values[index, ...][(*(slice(size) for size in shape), ...)] = value
+            corner = tuple(slice(size) for size in shape)
+            values[index, ...][corner] = value if shape else value[()]
         return values.reshape(*slots.shape, *longest)
 
     def _shape_with(self, sizes: list[int]) -> list[int]:
