@@ -1,4 +1,6 @@
 import importlib.util
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -64,6 +66,19 @@ def test_refusals_name_the_path():
 def test_to_array_spec_gives_ours_without_tf_agents():
     pytest.importorskip("gymnasium")
     assert tfspecs.to_array_spec(tfspecs.to_gymnasium_space(SPECS)) == SPECS
+
+
+@where_missing("tf_agents")
+def test_the_class_of_a_result_does_not_depend_on_what_was_imported_before():
+    pytest.importorskip("dm_env")
+    source = """
+import sys, dm_env.specs, tfspecs
+spec = tfspecs.to_array_spec(dm_env.specs.Array([2], "float32"))
+print("tensorflow" in sys.modules, type(tfspecs.add_outer_dims(spec, 3)).__name__)
+"""
+    output = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    name = "TensorSpec" if importlib.util.find_spec("tensorflow") else "ArraySpec"
+    assert output.stdout.split() == ["False", name], output.stderr
 
 
 @where_missing("tensorflow")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tfspecs import ArraySpec, BoundedArraySpec, Composite, load, save
-from tfspecs.formats._text import specs_from_json, specs_to_json
+from tfspecs.formats._file_formats import specs_from_json, specs_to_json
 
 without_tensorflow = pytest.mark.skipif(
     bool(importlib.util.find_spec("tensorflow")), reason="TensorFlow is installed"

@@ -160,3 +160,11 @@ def test_function_says_that_it_needs_tensorflow():
 def test_a_star_import_gives_every_operation():
     program = "from tfspecs import *; from tfspecs.ops import *; print(function.__name__, batch(1))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "function [1]\n"
+
+
+@pytest.mark.parametrize("numbers", [[2**70, 2**71], [2**127 + 1, -(2**70) - 1]])
+def test_integers_of_more_than_64_bits_stay_integers(numbers):
+    stacked = t.stack(numbers)
+    assert stacked.dtype == object and stacked.tolist() == numbers
+    chosen = np.asarray(t.where(False, *numbers))
+    assert chosen.dtype == object and chosen.item() == numbers[1]

@@ -211,3 +211,18 @@ def test_importing_every_name():
     assert names["sample"] is sample
     with pytest.raises(ImportError, match="BoundedTensorSpec.*needs TensorFlow"):
         names["BoundedTensorSpec"]([], np.int32, 0, 1)
+
+
+@pytest.mark.parametrize("cls", [list, dict, ArraySpec])
+def test_a_class_that_is_no_dtype_does_not_stand_for_strings(cls):
+    with pytest.raises(TypeError, match="not a dtype"):
+        ArraySpec([], cls)
+    with pytest.raises(TypeError, match="not a dtype"):
+        tfspecs.with_dtype(SPECS, cls)
+
+
+def test_python_classes_as_dtypes():
+    assert ArraySpec([], object).dtype == ArraySpec([], np.object_).dtype == np.dtype(object)
+    assert ArraySpec([], float).dtype == np.float64
+    assert tfspecs.with_dtype(SPECS["done"], float).dtype == np.float32
+    assert tfspecs.ravel(np.True_, SPECS["done"], float).dtype == np.float32

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfspecs import _imports
 from tfspecs import specs as public
-from tfspecs._tensorflow import is_loaded, unconverted
+from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._writing import array_dtype, dense_shape
@@ -18,7 +18,7 @@ from tfspecs.specs._interface import bounds_of, holds_text, map_specs, text_limi
 
 # Stored pickles look for these two classes in this module.
 class ArraySpec(public.ArraySpec):
-    """Takes the place of TF-Agents' class in a program that has TensorFlow and not TF-Agents."""
+    """Takes the place of TF-Agents' class where TF-Agents is not installed."""
 
     _stands_in_for_tf_agents = True
 
@@ -35,9 +35,7 @@ def _agents_module() -> ModuleType | None:
 def _array_spec_classes() -> tuple[type, type]:
     if module := _agents_module():
         return module.ArraySpec, module.BoundedArraySpec
-    if is_loaded():
-        return ArraySpec, BoundedArraySpec
-    return public.ArraySpec, public.BoundedArraySpec
+    return ArraySpec, BoundedArraySpec
 
 
 @unconverted
@@ -45,7 +43,7 @@ def to_array_spec(specs: Nest) -> Nest:
     """An `ArraySpec` or a `BoundedArraySpec` for each spec, with its name and bounds.
 
     The classes are TF-Agents' where it is installed, and this then imports it and TensorFlow.
-    Elsewhere they are `tfspecs.ArraySpec` and `tfspecs.BoundedArraySpec`.
+    Elsewhere they are subclasses of `tfspecs.ArraySpec` and `tfspecs.BoundedArraySpec`.
 
     Args:
         specs: any nest of specs or spaces that `to_tensor_spec` takes. A sparse or ragged spec

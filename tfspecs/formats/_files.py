@@ -9,10 +9,10 @@ from typing import Union
 from tfspecs._tensorflow import is_available, unconverted
 from tfspecs._types import Nest
 from tfspecs.formats._atomic import replacing
+from tfspecs.formats._file_formats import WRITERS, checked_text, decode_text, known_spec, parse
 from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, agents_class, imported_agents_class
-from tfspecs.formats._text import WRITERS, checked_text, decode_text, known_spec, parse
 from tfspecs.specs._interface import map_specs
 
 FilePath = Union[str, "os.PathLike[str]"]

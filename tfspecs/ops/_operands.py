@@ -67,7 +67,8 @@ def as_operands(column: Sequence[object]) -> list[Operand]:
     leaves = list(map(describe, column))
     numbers = [leaf for leaf in leaves if isinstance(leaf.scalar, (int, float))]
     if len(numbers) == len(leaves):
-        return list(_numbers_as_array(column, leaves))
+        array = _numbers_as_array(column, leaves)
+        return list(map(as_array, column) if array.dtype.hasobject else array)
     dtype = next((leaf.dtype for leaf in leaves if leaf.scalar is None), None)
     if numbers and dtype is not None and all(dtype_fits(leaf, dtype) for leaf in numbers):
         column = [
@@ -78,9 +79,14 @@ def as_operands(column: Sequence[object]) -> list[Operand]:
 
 
 def _numbers_as_array(numbers: Sequence[object], leaves: list[Leaf]) -> Array:
-    """Python numbers in the first of NumPy's usual dtypes that holds them all exactly."""
+    """Python numbers in the first of NumPy's usual dtypes that holds them all exactly.
+
+    Integers that all need more than 64 bits stay Python's, in an object array.
+    """
     if all(isinstance(number, bool) for number in numbers):
         return np.array(numbers)
+    if all(isinstance(number, int) and not -(2**63) <= number < 2**64 for number in numbers):
+        return np.array(numbers, object)
     leaves = [leaf for leaf in leaves if not isinstance(leaf.scalar, bool)]
     for dtype in (INT64, UINT64, FLOAT64):
         if all(dtype_fits(leaf, dtype) for leaf in leaves):

@@ -67,7 +67,7 @@ def ravel(values: Nest, specs: Nest, dtype: object = None) -> Dense:
 def _vector_dtype(given: object, checker: SpecChecker) -> DType:
     """The dtype that the caller gave, or else one for all the specs."""
     if given is not None:
-        return FLOAT32 if given is float else as_dtype(given)  # As TensorFlow reads `float`.
+        return as_dtype(given)
     dtypes = {leaf.dtype for leaf in checker.described if leaf.dtype is not None}
     if len(dtypes) <= 1:
         return dtypes.pop() if dtypes else FLOAT32

@@ -46,6 +46,7 @@ class ArraySpec:
     Args:
         shape: the size of each dim. None is any size.
         dtype: a dtype of NumPy or TensorFlow, or its name. `object` stands for strings.
+            As in NumPy, `float` is float64.
         name: a label, which comparisons ignore.
 
     >>> spec = ArraySpec([None, 3], np.float32)
@@ -96,7 +97,7 @@ def _numpy_dtype(dtype: Any) -> np.dtype[Any]:
         own = np.dtype(dtype) if is_for_numpy else None
     except TypeError:
         own = None
-    if own is None:
+    if own is None or (own.kind == "O" and isinstance(dtype, type)):
         described = as_dtype(dtype)
         if described.numpy.hasobject and not described.is_string:
             raise TypeError(f"an array cannot hold {described.name} values")

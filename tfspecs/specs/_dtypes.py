@@ -127,6 +127,8 @@ def _from_numpy(given: np.dtype[Any] | type) -> DType | None:
         dtype = np.dtype(given)
     except TypeError:
         return None
+    if dtype.kind == "O" and isinstance(given, type) and given not in (object, np.object_):
+        return None  # NumPy reads every class that it does not know, such as `list`, as `object`.
     if dtype.kind in "OSUT":
         return STRING
     if dtype.name == "bfloat16":
