@@ -7,6 +7,7 @@ TensorFlow does not make public.
 
 from tfspecs._tensorflow import classes, private
 from tfspecs._tensorflow._autograph import pass_through, unconverted, with_autograph
+from tfspecs._tensorflow._checkpoints import GuardedRestore, SavedObject, save_instead
 from tfspecs._tensorflow._flat_function import FlatFunction
 from tfspecs._tensorflow._loading import (
     is_available,
@@ -29,7 +30,9 @@ __all__ = [
     "ARRAY_TYPES",
     "SIGNATURE_CHILD",
     "FlatFunction",
+    "GuardedRestore",
     "Saveable",
+    "SavedObject",
     "classes",
     "executing_eagerly",
     "is_available",
@@ -39,6 +42,7 @@ __all__ = [
     "pass_through",
     "private",
     "require_tensorflow",
+    "save_instead",
     "tensor_if_array",
     "tf",
     "to_tensor",

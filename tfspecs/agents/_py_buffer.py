@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import SavedObject, tf, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents._buffer_items import normalized_batch, require_fixed_shapes, storable_text
-from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout, SavedObject
+from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout
 from tfspecs.agents._ring import Counters, Ring
 from tfspecs.agents._ring_checkpoint import COUNTERS, RingCheckpoint
 from tfspecs.agents._runs import Numbers

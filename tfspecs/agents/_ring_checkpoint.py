@@ -21,12 +21,13 @@ from typing import Any
 
 import numpy as np
 
+from tfspecs._tensorflow import SavedObject
 from tfspecs._types import Array, Path
 from tfspecs.agents._checkpoint_layout import (
     Layout,
-    SavedObject,
     StoredLeaf,
     mismatch_error,
+    saved_layout,
     saved_order,
     stored_path,
 )
@@ -97,7 +98,7 @@ class RingCheckpoint:
         if len(entries) != len(COUNTERS):
             raise mismatch_error("it is of another kind of object")
         arrays = [_decode_array(leaf.read_bytes()) for leaf in leaves]
-        order = saved_order(saved.layout() or self._layout_of(arrays), self.layout)
+        order = saved_order(saved_layout(saved) or self._layout_of(arrays), self.layout)
         state = _decode_counters(*(entry.read_bytes() for entry in entries))
         capacity = self._ring.capacity
         if not (0 <= state.size <= capacity and 0 <= state.head < capacity):

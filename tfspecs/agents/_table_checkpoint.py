@@ -10,15 +10,14 @@ import functools
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from tfspecs._tensorflow import tf
+from tfspecs._tensorflow import SavedObject, save_instead, tf
 from tfspecs._types import Tensor
 from tfspecs.agents._checkpoint_layout import (
     Layout,
-    SavedObject,
     StoredLeaf,
     mismatch_error,
+    saved_layout,
     saved_order,
 )
 
@@ -40,14 +39,12 @@ class EagerAccess:
         if len(self.adding_threads) < 2:
             self.adding_threads.add(threading.get_ident())
 
-    def prepare_to_save(self, variables: Sequence[Any]) -> None:
+    def prepare_to_save(self, variables: Sequence[Tensor]) -> None:
         """Makes the variables save values of one moment. TensorFlow saves them in this order."""
         self._variables = variables
         for index, variable in enumerate(variables):
-            # The references are weak so that dropping a buffer frees its memory at once.
-            variable._serialize_to_tensors = functools.partial(
-                _saved_value, weakref.ref(self), weakref.ref(variable), index
-            )
+            # The reference is weak so that dropping a buffer frees its memory at once.
+            save_instead(variable, functools.partial(_copied_value, weakref.ref(self), index))
 
     def copied_value(self, index: int) -> Tensor | None:
         """A variable's copy, or None if no other thread adds: copies double the memory."""
@@ -59,18 +56,14 @@ class EagerAccess:
         return getattr(self._saving, "values", {}).pop(index, None)
 
 
-def _saved_value(
-    access: weakref.ref[EagerAccess], variable: weakref.ref[Any], index: int
-) -> dict[str, object]:
-    owner, source = access(), variable()
-    value = None if owner is None else owner.copied_value(index)
-    entries = type(source)._serialize_to_tensors(source)  # type: ignore[union-attr]
-    return entries if value is None else dict.fromkeys(entries, value)
+def _copied_value(access: weakref.ref[EagerAccess], index: int) -> Tensor | None:
+    owner = access()
+    return None if owner is None else owner.copied_value(index)
 
 
 def restore_table(saved: SavedObject, table: object, own: Layout) -> None:
     """Restores the data table of the buffer `saved`, or raises before it changes anything."""
-    layout, slots = saved.layout(), saved.find("_data_table", "_slot2storage_map")
+    layout, slots = saved_layout(saved), saved.find("_data_table", "_slot2storage_map")
     variables = list(getattr(table, "_slot2storage_map", {}).values())
     if slots is None or len(variables) != len(own.leaves):
         # A table of another design restores itself, and may do so by position.

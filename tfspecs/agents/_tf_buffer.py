@@ -8,13 +8,12 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import SavedObject, tf, unconverted
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents._buffer_items import require_fixed_shapes
 from tfspecs.agents._checkpoint_layout import (
     CheckedRestore,
     Layout,
-    SavedObject,
     StoredLeaf,
     stored_path,
 )
@@ -106,22 +105,19 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             sizes["batch_size"] = self._outer[0]
         return Layout(leaves, sizes)
 
-    def _trackable_children(
-        self, save_type: str = "checkpoint", **kwargs: object
-    ) -> dict[str, object]:
+    def _prepare_to_save(self) -> None:
         is_plain = self._table_fn is _original.table.Table
         is_distributed = isinstance(self._last_id, tf.distribute.DistributedValues)
         if is_plain and self._access.adding_threads and not is_distributed:
             tables = [*self._id_table.variables(), *self._data_table.variables()]
             self._access.prepare_to_save([self._last_id, *tables])
-        return super()._trackable_children(save_type, **kwargs)
 
     def _restore_leaves(self, saved: SavedObject) -> None:
         restore_table(saved, self._data_table, self._stored_layout())
 
-    def _restore_guarded(self, child_position: object) -> None:
+    def _restore_guarded(self, saved: SavedObject) -> None:
         with self._access.lock:
-            super()._restore_guarded(child_position)
+            super()._restore_guarded(saved)
 
     def _traced_function(self) -> TracedFunction:
         if self._writer is None:
