@@ -6,7 +6,9 @@ docs/replay.md describes the format.
 from __future__ import annotations
 
 import contextlib
+import io
 import json
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -22,6 +24,8 @@ from tfspecs.replay._steps import NO_STEP, Steps
 
 _STATE_FILE = "state.json"
 _MAX_JSON_BYTES = 256 * 2**20
+#: For each compression that is read, how many bytes one byte of the file can stand for.
+_MAX_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 
 
 def _pieces(arrays: Iterable[Array]) -> Iterator[Array]:
@@ -74,6 +78,7 @@ def _as_damage() -> Iterator[None]:
     except (
         zipfile.BadZipFile,
         zlib.error,
+        struct.error,
         EOFError,
         KeyError,
         OSError,
@@ -90,8 +95,6 @@ class _Member:
         with _as_damage():
             self._archive, self._info = archive, archive.getinfo(name)
         self.size = self._info.file_size
-        if self._info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError(f"it is damaged: {name} has an unknown compression")
 
     def read_into(self, arrays: Iterable[Array]) -> None:
         """Reading to the end is what verifies the checksum."""
@@ -118,7 +121,12 @@ class Archive:
 
     def __init__(self, stream: IO[bytes]) -> None:
         with _as_damage():
+            size = stream.seek(0, io.SEEK_END)
             self._zip = zipfile.ZipFile(stream)
+        # Memory is reserved by a part's size, before its checksum can be compared.
+        for info in self._zip.infolist():
+            if info.file_size > size * _MAX_RATIOS.get(info.compress_type, -1):
+                raise ValueError(f"it is damaged: {info.filename} has a wrong size or compression")
         self.settings = Settings.from_json(_Member(self._zip, SETTINGS_FILE).read_json())
         state = _Member(self._zip, _STATE_FILE).read_json()
         with _as_damage():
@@ -130,7 +138,9 @@ class Archive:
             self.drop_extra_keys = bool(state["drop_extra_keys"])
             self.random = np.random.Generator(np.random.PCG64(0))
             self.random.bit_generator.state = state["random"]
-        fits = self._stored.start >= 0 and len(self._stored) <= self.settings.capacity
+        fits = 0 <= self._stored.start <= self._stored.stop < 2**62
+        fits = fits and len(self._stored) <= self.settings.capacity
+        fits = fits and all(NO_STEP <= tail < self._stored.stop for tail in self._tails)
         if not fits or len(self._tails) != self.settings.num_envs:
             raise ValueError(f"it is damaged: {_STATE_FILE} does not fit its settings")
 
@@ -152,6 +162,7 @@ class Archive:
             else:
                 _fill(column, stored, source)
         steps.greatest_priority[0] = self._greatest_priority
+        steps.check(stored)
         steps.replace_head(stored, self._tails)
 
     def _load_column(self, column: Column, index: int) -> None:

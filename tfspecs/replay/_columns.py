@@ -26,6 +26,11 @@ class Parts(Protocol):
     def __call__(self, name: str) -> Part: ...
 
 
+def damaged(*names: str) -> ValueError:
+    """The error for arrays, one of which was read from a file that is not as it was written."""
+    return ValueError(f"{' or '.join(f'{name}.bin' for name in names)} is cut or damaged")
+
+
 def spans(ring: Array, numbers: range) -> list[Array]:
     """The one or two views of `ring` that hold the rows with these numbers, in order."""
     slot, count = numbers.start % len(ring), len(numbers)

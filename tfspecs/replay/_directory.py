@@ -107,7 +107,14 @@ class Directory(Memory):
                 pages.flush()
         finally:
             self._maps.clear()
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(self._lock, fcntl.LOCK_UN)  # A child just forked still shares it.
             self._lock.close()
+
+    def disown(self) -> None:
+        self._lock.close()
 
 
 def _locked(file: pathlib.Path) -> IO[bytes]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, Parts, chunks, read_rows, spans
+from tfspecs.replay._columns import Column, Parts, chunks, damaged, read_rows, spans
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._interface import as_dtype
@@ -27,9 +27,10 @@ class FrameColumn(Column):
     def __init__(self, name: str, leaf: LeafLayout, size: int, memory: Memory) -> None:
         assert leaf.frame_axis is not None
         self._axis, self._name, self._memory = leaf.frame_axis, f"{name}_frames", memory
+        self._rows_name = f"{name}_rows"
         frame_shape = [size or 0 for size in leaf.shape]
         depth = frame_shape.pop(self._axis)
-        super().__init__(memory.array(f"{name}_rows", (size, depth), np.dtype(np.int64)))
+        super().__init__(memory.array(self._rows_name, (size, depth), np.dtype(np.int64)))
         shape = (size + size // 4 + depth, *frame_shape)
         self._pool = memory.array(self._name, shape, as_dtype(leaf.dtype).numpy, may_grow=True)
         #: For each place that has been handed out, the number of the last step that uses it.
@@ -87,7 +88,7 @@ class FrameColumn(Column):
         views = [view for view in spans(self.rows, stored) if view.size]
         used = max((int(view.max()) + 1 for view in views), default=0)
         if used > len(self._pool) or any(view.min() < 0 for view in views):
-            raise ValueError(f"{self._name} is cut or damaged: it lacks frames that steps use")
+            raise damaged(self._name, self._rows_name)
         last_use = np.full(used, -1, np.int64)
         for part in chunks(stored, self.rows[0].nbytes):
             np.maximum.at(

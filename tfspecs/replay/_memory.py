@@ -47,3 +47,6 @@ class Memory:
 
     def close(self) -> None:
         """Memory is freed with the last reference to its array."""
+
+    def disown(self) -> None:
+        """In a forked child, lets go of what the parent goes on using."""

@@ -18,7 +18,7 @@ def as_update(keys: object, priorities: object, alpha: float | None) -> tuple[Ar
     numbers, given = np.asarray(keys), np.asarray(priorities)
     if numbers.size and numbers.dtype.kind not in "iu":
         raise TypeError(f"keys must be a sample's keys, which are integers, not {numbers.dtype}")
-    if given.dtype.kind in "cOSUT":
+    if given.dtype.kind in "cOSUTmM":
         raise TypeError(f"priorities must be real numbers, not {given.dtype}")
     if given.shape != numbers.shape:
         if given.ndim:
@@ -35,4 +35,4 @@ def as_update(keys: object, priorities: object, alpha: float | None) -> tuple[Ar
             f"priorities[{index}] is {values[index]}, and a priority must be a finite number from 0"
             f" to {limit:.0e}. No priority has changed"
         )
-    return numbers, values**alpha
+    return numbers, values**alpha if alpha else np.sign(values)  # 0 stays 0 at any alpha.

@@ -92,12 +92,9 @@ class Settings:
                 f" version {_VERSION}: upgrade tfspecs"
             )
         try:
-            leaves = tuple(
-                LeafLayout(
-                    tuple(leaf["path"]), leaf["dtype"], tuple(leaf["shape"]), leaf["frame_axis"]
-                )
-                for leaf in data["leaves"]
-            )
+            leaves = tuple(map(_layout_from_json, data["leaves"]))
+            if not isinstance(data["spec_json"], (str, type(None))):
+                raise TypeError("spec_json is no text")
             alpha = None if data["alpha"] is None else as_exponent(data["alpha"], "alpha")
             counts = (as_count(data[name], name) for name in ("capacity", "num_envs"))
             return cls(next(counts), next(counts), alpha, leaves, data["spec_json"])
@@ -111,6 +108,15 @@ class Settings:
                 raise ValueError(
                     f"it was made with {name}={getattr(saved, name)}, not {getattr(self, name)}"
                 )
+
+
+def _layout_from_json(data: Any) -> LeafLayout:
+    leaf = LeafLayout(tuple(data["path"]), data["dtype"], tuple(data["shape"]), None)
+    are_keys = all(isinstance(key, (str, int)) for key in leaf.path)
+    are_dims = all(size is None or type(size) is int for size in leaf.shape)
+    if not (are_keys and are_dims and isinstance(leaf.dtype, str)):
+        raise TypeError(f"{data!r:.100} describes no leaf")
+    return leaf if data["frame_axis"] is None else _with_frames(leaf, data["frame_axis"])
 
 
 def as_count(value: object, name: str) -> int:

@@ -67,10 +67,12 @@ class StepValidator(ItemValidator):
 
 
 def _as_plain_array(leaf: object) -> Array:
-    if type(leaf) is np.ndarray:
+    if type(leaf) is np.ndarray and leaf.dtype.isnative:
         return leaf
     if is_symbolic(leaf):
         raise TypeError("a store cannot be added to inside a graph: call it eagerly")
     if isinstance(leaf, np.ma.MaskedArray) and np.ma.is_masked(leaf):
         raise TypeError("a masked array would lose its mask: store x.filled() and the mask")
-    return np.asarray(leaf)
+    # NumPy's own string dtypes would drop the zero bytes at the end.
+    array = np.asarray(leaf, object if isinstance(leaf, (str, bytes)) else None)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))

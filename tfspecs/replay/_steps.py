@@ -7,12 +7,13 @@ part of the store. An interrupt or a crash before it changes nothing that a read
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, write_rows
+from tfspecs.replay._columns import Column, chunks, damaged, read_rows, spans, write_rows
 from tfspecs.replay._frame_column import FrameColumn
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout, Settings
@@ -21,7 +22,8 @@ from tfspecs.specs._interface import as_dtype
 
 #: In place of the number of the step before: there is none, or it was never stored.
 NO_STEP, SKIPPED_STEP = -1, -2
-_END, _FLOOR, _WAS_CLOSED = range(3)
+#: The third counter is 0, or after a clean close, 1 more than a checksum of the episodes.
+_END, _FLOOR, _CLOSED = range(3)
 _EVERYTHING = 2**62  # As a floor, it leaves no step stored.
 _INT64 = np.dtype(np.int64)
 
@@ -65,17 +67,50 @@ class Steps:
         self.takes_single_steps = are_plain and self.num_envs == 1
         self._rings = [column.rows for column in self.columns]
         self._is_persistent = memory.is_persistent
-        end, floor, was_closed = self._counters.tolist()
-        if min(floor, end) < 0:
-            raise ValueError("its counters are damaged")
+        end, floor, closed = self._counters.tolist()
+        if floor < 0 or not 0 <= end < _EVERYTHING or end < floor != _EVERYTHING:
+            raise damaged("counters")
         floor = min(floor, end)
         # After a crash the environments start anew, so their next steps continue no episode.
-        tails = tuple(self._tails.tolist()) if was_closed else (NO_STEP,) * self.num_envs
+        tails = tuple(self._tails.tolist()) if closed else (NO_STEP,) * self.num_envs
         self.head: tuple[int, int, tuple[int, ...]] = end, floor, tails
+        self.greatest_priority[0] = max(self.greatest_priority[0], 1.0)
+        self.check(self.stored())
+        if closed and closed != self._checksum() + 1:
+            raise damaged("counters", "tails", "previous", "marks")
         for column in self.columns:
             column.attach(self.stored())
-        self.greatest_priority[0] = max(self.greatest_priority[0], 1.0)
-        self._counters[_WAS_CLOSED] = 0
+        self._counters[_CLOSED] = 0
+
+    def check(self, stored: range) -> None:
+        """Refuses links, marks and priorities from files that no store could have written."""
+        greatest = self.greatest_priority[0]
+        if not 1 <= greatest < np.inf:
+            raise damaged("greatest_priority")
+        for part in chunks(stored, 8):
+            marks, previous = read_rows(self.marks, part), read_rows(self.previous, part)
+            if marks.min() < 0 or marks.max() >= 2 * self.num_envs:
+                raise damaged("marks")
+            if (
+                previous.min() < SKIPPED_STEP
+                or (previous >= np.arange(part.start, part.stop)).any()
+            ):
+                raise damaged("previous", "counters")
+            # The step before is of the same environment, and does not end an episode.
+            is_linked = previous >= stored.start
+            if (self.marks.take(previous[is_linked] % self.size) != marks[is_linked] & ~1).any():
+                raise damaged("previous", "marks", "counters")
+            if self.priorities is not None:
+                priorities = read_rows(self.priorities, part)
+                if not (priorities.min() >= 0 and priorities.max() <= greatest):
+                    raise damaged("priorities", "greatest_priority")
+
+    def _checksum(self) -> int:
+        stored, checksum = self.stored(), 0
+        rings = [*spans(self.previous, stored), *spans(self.marks, stored)]
+        for array in (self._counters[:_CLOSED], self._tails, *rings):
+            checksum = zlib.crc32(array.data, checksum)
+        return checksum
 
     def stored(self) -> range:
         """The numbers of the stored steps."""
@@ -159,6 +194,7 @@ class Steps:
     def commit(self, head: tuple[int, int, tuple[int, ...]]) -> None:
         """Makes `head` the state, in memory and in the files."""
         try:
+            self._counters[_CLOSED] = 0  # A signal handler may have closed the store meanwhile.
             self.head = head
             self._counters[_FLOOR], self._counters[_END] = head[1], head[0]
         except BaseException:
@@ -167,9 +203,9 @@ class Steps:
 
     def replace_head(self, stored: range, tails: tuple[int, ...]) -> None:
         """Declares other steps stored. At every moment, the files show those or none."""
-        self.head = stored.stop, stored.start, tails
         counters = self._counters
         counters[_FLOOR] = _EVERYTHING
+        self.head = stored.stop, stored.start, tails
         counters[_END] = stored.stop
         counters[_FLOOR] = stored.start
 
@@ -179,5 +215,7 @@ class Steps:
 
     def keep_episodes_open(self) -> None:
         """Lets whoever opens the files next continue the unfinished episodes."""
-        self._tails[:] = self.head[2]
-        self._counters[_WAS_CLOSED] = 1
+        if self._is_persistent:
+            self.commit(self.head)
+            self._tails[:] = self.head[2]
+            self._counters[_CLOSED] = self._checksum() + 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +17,7 @@ from tfspecs.nest._interface import map_flat
 from tfspecs.replay._batch import Batch
 from tfspecs.replay._dataset import dataset_of
 from tfspecs.replay._episode_ends import FIRST, LAST, as_flags
-from tfspecs.replay._episodes import Episode, Episodes
+from tfspecs.replay._episodes import Episode, EpisodeIndex, Episodes
 from tfspecs.replay._priorities import as_update
 from tfspecs.replay._settings import Settings, as_count, as_exponent
 from tfspecs.replay._store_files import StoreFiles
@@ -229,14 +230,16 @@ class Store(StoreFiles):
         been overwritten by then.
         """
         with self._lock:
-            return Episodes(self._contents.episodes.whole(), self._read_episode)
+            index = self._contents.episodes
+            return Episodes(index.whole(), functools.partial(self._read_episode, index))
 
-    def _read_episode(self, episode: Episode) -> list[Nest]:
+    def _read_episode(self, index: EpisodeIndex, episode: Episode) -> list[Nest]:
         with self._lock:
             steps = self._contents.steps
-            if episode.first not in steps.stored():
+            was_restored = index is not self._contents.episodes
+            if was_restored or episode.first not in steps.stored():
                 return []
-            slots = self._contents.episodes.slots(episode)
+            slots = index.slots(episode)
             return [self._structure.pack([column.read(slots) for column in steps.columns])]
 
     def sample_episodes(self, batch_size: int) -> Batch:

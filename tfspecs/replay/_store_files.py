@@ -7,6 +7,7 @@ import io
 import os
 import pathlib
 import threading
+import weakref
 from collections.abc import Mapping
 from typing import IO, TypeVar
 
@@ -29,8 +30,30 @@ _S = TypeVar("_S", bound="StoreFiles")
 class _Closed:
     """Takes the place of the contents of a closed store."""
 
+    def __init__(self, reason: str = "the store is closed") -> None:
+        self._reason = reason
+
     def __getattr__(self, name: str) -> object:
-        raise ValueError("the store is closed")
+        raise ValueError(self._reason)
+
+
+_stores_in_directories: weakref.WeakSet[StoreFiles] = weakref.WeakSet()
+
+
+def _close_in_forked_child() -> None:
+    """A child would be a second writer, and would keep the lock after its parent's death."""
+    for store in list(_stores_in_directories):
+        if isinstance(store._contents, Contents):
+            store._contents.memory.disown()
+            store._lock = threading.RLock()
+            store._contents = _Closed(  # type: ignore[assignment]
+                "a store in a directory can be used only by the process that opened it, and this"
+                " is a forked one: send the steps to that process"
+            )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_in_forked_child)
 
 
 @unconverted
@@ -51,6 +74,8 @@ class StoreFiles(Saveable):
         self._lock = threading.RLock()
         self._checkpoint_entry: object = None
         self._contents = Contents.open(settings, specs, directory)
+        if directory is not None:
+            _stores_in_directories.add(self)
 
     @property
     def spec(self) -> Nest:

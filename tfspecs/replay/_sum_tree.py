@@ -48,6 +48,8 @@ class SumTree:
 
     def set(self, indexes: Array, weights: Array | float) -> None:
         """Of two weights for one index, the later one counts."""
+        if not len(indexes):
+            return
         self.weights[indexes] = weights + 0.0  # `_rank` would misread the bits of -0.0.
         groups = indexes
         for below, level in zip(self._groups, self._sums[1:]):
@@ -56,7 +58,7 @@ class SumTree:
                 groups = _without_repeats(groups)
             level[groups] = below.take(groups, 0) @ _ONES
         new = self.weights.take(indexes)
-        if len(new) and new.min() < self._least:
+        if new.min() < self._least:
             new[new == 0] = np.inf
             if new[place := new.argmin()] < self._least:
                 self._least, self._least_index = float(new[place]), int(indexes[place])
@@ -83,7 +85,7 @@ class SumTree:
         return indexes
 
     def least_positive(self) -> float:
-        """The least weight above 0. There must be one."""
+        """The least weight above 0, or infinity if there is none."""
         if self.weights[self._least_index] != self._least:
             self._update_ranks()
             top, *lower = [*self._ranks[::-1], self.weights]
@@ -92,7 +94,7 @@ class SumTree:
                 group = level[index << _SHIFT : (index + 1) << _SHIFT]
                 group = _rank(group) if level is self.weights else group
                 index = (index << _SHIFT) + int(group.argmax())
-            self._least, self._least_index = float(self.weights[index]), index
+            self._least, self._least_index = float(self.weights[index]) or np.inf, index
         return self._least
 
     def _update_ranks(self) -> None:

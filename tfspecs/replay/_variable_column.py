@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, Parts, chunks, read_rows, spans, write_rows
+from tfspecs.replay._columns import Column, Parts, chunks, damaged, read_rows, spans, write_rows
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._interface import as_dtype
@@ -29,7 +30,7 @@ class VariableColumn(Column):
         super().__init__(
             memory.array(f"{name}_rows", (size, _SIZES + len(self._open_axes)), _INT64)
         )
-        self._name, self._memory = f"{name}_bytes", memory
+        self._leaf_name, self._name, self._memory = name, f"{name}_bytes", memory
         self._bytes = memory.array(
             self._name, (_FIRST_HEAP_SIZE,), np.dtype(np.uint8), may_grow=True
         )
@@ -106,9 +107,22 @@ class VariableColumn(Column):
         return (sizes[..., 0] if len(self._open_axes) == 1 else sizes).copy()
 
     def attach(self, stored: range) -> None:
-        size = int(self._heap_size[0]) or _FIRST_HEAP_SIZE
-        if not len(self._offsets(stored)) <= size <= len(self._bytes):
-            raise ValueError(f"{self._name} is cut or damaged: it lacks bytes that steps use")
+        live, size = self._offsets(stored), int(self._heap_size[0]) or _FIRST_HEAP_SIZE
+        offset, fixed_count = live.start, math.prod(self._shape_with([1] * len(self._open_axes)))
+        is_string = self._dtype.is_string
+        for part in chunks(stored, self.rows[0].nbytes):
+            rows = read_rows(self.rows, part)
+            starts, ends = rows[:, _START], rows[:, _END]
+            due = rows[:, _SIZES:].prod(1, float) * fixed_count
+            due *= _INT64.itemsize if is_string else self._dtype.numpy.itemsize
+            fits = ends - starts >= due if is_string else ends - starts == due
+            follows = starts[0] == offset and (starts[1:] == ends[:-1]).all()
+            if rows.min() < 0 or not (follows and fits.all()):
+                raise damaged(f"{self._leaf_name}_rows")
+            offset = ends[-1]
+        is_doubled = size >= _FIRST_HEAP_SIZE and not size & (size - 1)
+        if not (is_doubled and len(live) <= size <= len(self._bytes)):
+            raise damaged(self._name, f"{self._leaf_name}_heap_size", f"{self._leaf_name}_rows")
 
     def saved_parts(self, stored: range) -> dict[str, Iterable[Array]]:
         """The offsets are counted from the oldest step's."""
