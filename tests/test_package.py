@@ -8,6 +8,7 @@ import pytest
 
 import tfspecs
 from tests.support import ROOT, needs_agents, python_output, run_python
+from tools import run
 
 
 def test_importing_loads_no_other_library_and_starts_no_runtime():
@@ -71,9 +72,34 @@ def test_it_installs_from_a_git_url_and_a_wheel(tmp_path):
     assert "show" in python_output(tmp_path / "site" / "bin" / "tfspecs", "--help", **outside)
 
 
-def test_a_python_that_is_too_new_gets_an_explanation():
-    code = "import sys; sys.version_info = (3, 13); from tools import run; run.find_python()"
-    assert "no build\nfor Python 3.13" in run_python("-c", code, env={"PATH": ""}).stderr
+@pytest.mark.parametrize("job", ["test-all", "missing-pythons"])
+def test_a_lane_whose_python_does_not_run_is_named(job, tmp_path):
+    (tmp_path / "tools").mkdir()
+    shutil.copy(ROOT / "tools" / "run.py", tmp_path / "tools")
+    for version in run.OLDER + run.NEWER:
+        (tmp_path / f"python{version}").write_text("#!/bin/sh\nexit 127\n")
+        (tmp_path / f"python{version}").chmod(0o755)
+    env = {"PATH": str(tmp_path), "PYENV_ROOT": str(tmp_path)}
+    result = run_python("tools/run.py", job, cwd=tmp_path, env=env)
+    lane, version = ("modern", "3.13") if run.THIS_VERSION in run.OLDER else ("agents", "3.11")
+    if job == "test-all":
+        assert result.returncode == 1
+        assert f"Could not run {lane}: it needs Python {version} or" in result.stderr
+    else:
+        assert (result.returncode, result.stdout) == (0, f"{version}\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "runs"),
+    [
+        ("", {"bench": [], "bench-replay": ["replay"]}),
+        ("nests --only replay", {"bench": ["nests", "--only=replay"]}),
+        ("--rounds 3 replay", {"bench-replay": ["replay", "--rounds=3"]}),
+        ("replay nests", {"bench": ["nests"], "bench-replay": ["replay"]}),
+    ],
+)
+def test_each_group_of_the_benchmark_gets_its_environment(line, runs):
+    assert run.bench_runs(line.split()) == runs
 
 
 @needs_agents

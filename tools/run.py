@@ -1,49 +1,141 @@
-"""Sets everything up and runs one job. It needs only Python.
+"""Sets everything up and runs one job. It needs only Python, from 3.9 to 3.13.
 
-    python3 tools/run.py dqn     train the DQN example
-    python3 tools/run.py test    run the tests, in each lane
-    python3 tools/run.py lint    run ruff, mypy and the check of imports
-    python3 tools/run.py bench   run the benchmark
+    python3 tools/run.py dqn              train the DQN example
+    python3 tools/run.py test             run the tests, in each lane that has its Python
+    python3 tools/run.py test-all         the same, but it fails if a lane has none
+    python3 tools/run.py lint             run ruff, mypy and the check of imports
+    python3 tools/run.py bench            run the benchmark
+    python3 tools/run.py missing-pythons  list the Pythons that test-all still needs
 
 Further arguments go to the job. The environments are tox's, and live in .tox.
 """
 
+import argparse
+import functools
 import os
 import pathlib
 import shutil
 import subprocess
 import sys
+from typing import Optional
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
-JOBS = {"dqn": "dqn", "test": "numpy,agents,newest", "lint": "lint", "bench": "bench"}
-SUPPORTED = ["3.11", "3.10", "3.9"]
-NO_PYTHON = """\
-This needs Python 3.9, 3.10 or 3.11. TF-Agents works with TensorFlow 2.15, which has no build
-for Python {}.{}, and no other suitable Python is on the PATH.
-Install one (with pyenv, uv, conda or your system's packages) and run this command again.
-The core of tfspecs, without TF-Agents, does work on newer Pythons: pip install ".[cpu]"."""
+#: TensorFlow 2.15 has builds for the older Pythons only.
+OLDER, NEWER = ("3.11", "3.10", "3.9"), ("3.13", "3.12")
+#: The Pythons that each of tox's environments can use, the best one first.
+PYTHONS = {
+    "numpy": OLDER + NEWER,
+    "agents": OLDER,
+    "newest": OLDER + NEWER,
+    "modern": NEWER,
+    "dqn": OLDER + NEWER,
+    "lint": OLDER + NEWER,
+    "bench": OLDER,
+    "bench-replay": ("3.11",),
+}
+LANES = ["numpy", "agents", "newest", "modern"]
+JOBS = ["dqn", "test", "test-all", "lint", "bench", "missing-pythons"]
+THIS_VERSION = "{}.{}".format(*sys.version_info)
+HOW_TO_INSTALL = "Install one with pyenv, uv, conda or your system's packages."
 
 
-def find_python() -> str:
-    if "{}.{}".format(*sys.version_info) in SUPPORTED:
-        return sys.executable
-    for found in filter(None, (shutil.which(f"python{version}") for version in SUPPORTED)):
+@functools.cache
+def find_version(version: str) -> Optional[str]:
+    """A Python of this version that runs: on the PATH, in pyenv, or where .ci/run installs it."""
+    pyenv = pathlib.Path(os.environ.get("PYENV_ROOT") or pathlib.Path.home() / ".pyenv")
+    candidates = [shutil.which(f"python{version}", path=folder) for folder in os.get_exec_path()]
+    candidates += sorted(pyenv.glob(f"versions/{version}.*/bin/python"), reverse=True)
+    candidates += ROOT.glob(f".tox/pythons/{version}/bin/python")
+    code = "import sys; print('{}.{}'.format(*sys.version_info), sys.executable)"
+    for candidate in filter(None, candidates):
         # A version manager leaves commands on the PATH that do not run.
-        if subprocess.run([found, "-c", ""], capture_output=True).returncode == 0:
-            return found
-    raise SystemExit(NO_PYTHON.format(*sys.version_info))
+        try:
+            output = subprocess.run([candidate, "-c", code], capture_output=True, text=True).stdout
+        except OSError:
+            continue
+        found, _, executable = output.strip().partition(" ")
+        if found == version:
+            return executable
+    return None
+
+
+def find_python(environment: str) -> Optional[str]:
+    if THIS_VERSION in PYTHONS[environment]:
+        return sys.executable
+    return next(filter(None, map(find_version, PYTHONS[environment])), None)
+
+
+def lack(environment: str) -> str:
+    versions = " or ".join(PYTHONS[environment])
+    return f"Could not run {environment}: it needs Python {versions}, and none was found."
+
+
+def launcher(python: str) -> pathlib.Path:
+    """The command `tox`, which is installed at the first call."""
+    home = ROOT / ".tox" / "launcher"
+    scripts = home / ("Scripts" if os.name == "nt" else "bin")
+    if not shutil.which("tox", path=scripts):
+        subprocess.run([python, "-m", "venv", "--clear", home], check=True)
+        subprocess.run([scripts / "python", "-m", "pip", "install", "-q", "tox>=4"], check=True)
+    return scripts / "tox"
+
+
+def tox(environments: list[str], arguments: list[str]) -> int:
+    """Runs the environments. If one has no Python, it stops before it has run any."""
+    require_pythons(environments)
+    pythons = {name: find_python(name) for name in environments}
+    command = [launcher(pythons[environments[0]]), "run", "-e", ",".join(environments)]
+    for name, python in pythons.items():
+        command += ["--override", f"testenv:{name}.base_python={python}"]
+    return subprocess.run([*command, "--", *arguments], cwd=ROOT).returncode
+
+
+def require_pythons(environments: list[str]) -> None:
+    lacking = [lack(name) for name in environments if not find_python(name)]
+    if lacking:
+        raise SystemExit("\n".join([*lacking, HOW_TO_INSTALL]))
+
+
+def test(arguments: list[str]) -> int:
+    possible = list(filter(find_python, LANES))
+    status = tox(possible or LANES, arguments)
+    lacking = [lack(lane) for lane in LANES if lane not in possible]
+    if lacking:
+        print(*lacking, HOW_TO_INSTALL, sep="\n")
+    return status
+
+
+def bench_runs(arguments: list[str]) -> dict[str, list[str]]:
+    """The arguments for each environment. The peers of the group `replay` have their own."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--only")
+    parser.add_argument("--rounds")
+    known, rest = parser.parse_known_args(arguments)
+    options = [f"--{name}={value}" for name, value in vars(known).items() if value is not None]
+    others = [argument for argument in rest if argument != "replay"]
+    runs = {"bench": [*others, *options]} if others or not rest else {}
+    if "replay" in rest or not rest:
+        runs["bench-replay"] = ["replay", *options]
+    return runs
+
+
+def bench(arguments: list[str]) -> int:
+    runs = bench_runs(arguments)
+    return max(tox([name], own_arguments) for name, own_arguments in runs.items())
 
 
 def main() -> int:
     if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
         raise SystemExit(__doc__)
-    home = ROOT / ".tox" / "launcher"
-    scripts = home / ("Scripts" if os.name == "nt" else "bin")
-    if not shutil.which("tox", path=scripts):
-        subprocess.run([find_python(), "-m", "venv", "--clear", home], check=True)
-        subprocess.run([scripts / "python", "-m", "pip", "install", "-q", "tox>=4"], check=True)
-    command = [scripts / "tox", "run", "-e", JOBS[sys.argv[1]], "--", *sys.argv[2:]]
-    return subprocess.run(command, cwd=ROOT).returncode
+    job, arguments = sys.argv[1], sys.argv[2:]
+    if job == "missing-pythons":
+        print(*sorted({PYTHONS[lane][0] for lane in LANES if not find_python(lane)}))
+        return 0
+    if job == "test":
+        return test(arguments)
+    if job == "bench":
+        return bench(arguments)
+    return tox(LANES if job == "test-all" else [job], arguments)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ class SuiteEnvironment(GymnasiumEnvironment):
     @property
     def done(self) -> bool:
         """Whether the episode has ended, or none has begun."""
-        time_step = self.current_time_step()
+        time_step = self._current_time_step
         return time_step is None or super().should_reset(time_step)
 
     def should_reset(self, current_time_step: Nest) -> bool:

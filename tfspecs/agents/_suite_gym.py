@@ -121,8 +121,8 @@ def _wrap(env: object, **options: Any) -> object:
         return wrappers.GymWrapper(env, **options)
     if not isinstance(env, gymnasium.Env):
         raise ValueError(
-            f"{type(env).__name__} has Gymnasium's spaces, but is not a gymnasium.Env. Pass a single"
-            " environment, and only subclasses of gymnasium.Wrapper in gym_env_wrappers."
+            f"{type(env).__name__} has Gymnasium's spaces, but is not a gymnasium.Env. Pass a"
+            " single environment, and only subclasses of gymnasium.Wrapper in gym_env_wrappers."
         )
     from tfspecs.agents._suite_environment import SuiteEnvironment
 

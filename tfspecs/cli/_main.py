@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from tfspecs.cli._command import BAD_INPUT
-from tfspecs.cli._commands import COMMANDS
+from tfspecs.cli._commands import COMMANDS, run
 from tfspecs.cli._log_filter import without_tensorflow_logs
 
 _JSON_HELP = "print JSON, for scripts"
@@ -18,11 +18,16 @@ _JSON_HELP = "print JSON, for scripts"
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tfspecs",
-        description="Look at spec files (JSON, pbtxt or a saved policy's directory).",
-        epilog="Exit status: 0 for a match, 1 for a difference, 2 for bad input.",
+        description="Run a TF-Agents program, or look at spec files (JSON, pbtxt or a saved"
+        " policy's directory).",
+        epilog="Exit status: 0 for a match, 1 for a difference or a problem, 2 for bad input."
+        " That of `run` is the program's.",
     )
     parser.add_argument("--json", action="store_true", help=_JSON_HELP)
     subparsers = parser.add_subparsers(dest="command", required=True)
+    run.add_arguments(
+        subparsers.add_parser(run.NAME, help=run.SUMMARY, description=run.SUMMARY, usage=run.USAGE)
+    )
     for command in COMMANDS:
         own = subparsers.add_parser(command.name, help=command.summary, description=command.summary)
         # A default here would override a `--json` that comes before the command's name.
@@ -45,7 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     the specs are the same
     0
     """
-    options = _parser().parse_args(argv)
+    own_arguments, program_arguments = run.split_arguments(sys.argv[1:] if argv is None else argv)
+    parser = _parser()
+    options = parser.parse_args(own_arguments)
+    if options.command == run.NAME:
+        if options.json:
+            parser.error("--json does not apply to run, whose output is the program's")
+        return run.run(options, program_arguments)
     try:
         with without_tensorflow_logs():
             status, text = options.run(options)

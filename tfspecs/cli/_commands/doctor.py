@@ -1,0 +1,58 @@
+"""`tfspecs doctor`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from tfspecs.cli._colour import GREEN, RED, paint
+from tfspecs.cli._command import DIFFERENCE, MATCH, Command
+
+_REVERB = {
+    "real": "the real one; the local one if that fails to import, or with --local-reverb",
+    "local": "the local one, for a server and clients in one process",
+}
+
+
+def _run(options: argparse.Namespace) -> tuple[int, str]:
+    import platform
+
+    import tfspecs
+    from tfspecs.agents._interface import expects_real_reverb, package_versions, problems
+    from tfspecs.agents.compat import needed_repairs
+
+    versions = {"python": platform.python_version(), "tfspecs": tfspecs.__version__}
+    shown_versions = {**versions, **package_versions()}
+    repairs, found = needed_repairs(), problems()
+    reverb = "real" if expects_real_reverb() else "local"
+    status = DIFFERENCE if found else MATCH
+    if options.json:
+        report = {
+            "ok": not found,
+            "versions": shown_versions,
+            "repairs": [{"name": name, "reason": reason} for name, reason in repairs],
+            "reverb": reverb,
+            "problems": found,
+        }
+        return status, json.dumps(report)
+    lines = ["Versions:", *_table([(n, v or "not installed") for n, v in shown_versions.items()])]
+    lines += ["Repairs:", *_table(repairs)] if repairs else ["Repairs: none"]
+    lines.append(f"Reverb: {_REVERB[reverb]}")
+    if found:
+        lines += [paint("Problems, to fix in this order:", RED), *(f"  {text}" for text in found)]
+    else:
+        lines.append(paint("No problems found.", GREEN))
+    return status, "\n".join(lines)
+
+
+def _table(rows: list[tuple[str, str]]) -> list[str]:
+    width = max(len(name) for name, _ in rows)
+    return [f"  {name:{width}}  {text}" for name, text in rows]
+
+
+COMMAND = Command(
+    "doctor",
+    "list the installed versions, the repairs that they need, and how to fix a broken set",
+    lambda parser: None,
+    _run,
+)

@@ -1,0 +1,69 @@
+"""`tfspecs run`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from tfspecs.cli._command import BAD_INPUT
+
+NAME = "run"
+SUMMARY = "run a TF-Agents program, as python would after tfspecs.agents.install()"
+USAGE = "tfspecs run [-h] [--local-reverb] (script.py | -m module) [argument ...]"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--local-reverb",
+        action="store_const",
+        const=True,
+        help="use the local reverb even where the real one can be imported",
+    )
+    program = parser.add_mutually_exclusive_group(required=True)
+    program.add_argument("-m", dest="module", metavar="module", help="run a module")
+    program.add_argument(
+        "script",
+        nargs="?",
+        metavar="script.py",
+        help="run a script; all that follows it is its own",
+    )
+
+
+def split_arguments(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """The arguments up to the program's name, and those after it, which argparse must not see."""
+    words = [index for index, argument in enumerate(argv) if not argument.startswith("-")]
+    if words and argv[words[0]] == NAME:
+        for index in range(words[0] + 1, len(argv)):
+            if argv[index] in ("-m", "--"):
+                return argv[: index + 2], argv[index + 2 :]
+            if index in words or argv[index].startswith("-m"):
+                return argv[: index + 1], argv[index + 1 :]
+    return argv, []
+
+
+def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
+    """Runs the program. Its `SystemExit`, or any other exception, passes through."""
+    from tfspecs.cli import _program
+
+    try:
+        if options.module is None:
+            program = _program.prepare_script(options.script, arguments)
+        else:
+            program = _program.prepare_module(options.module, arguments)
+    except _program.ProgramNotFoundError as error:
+        return _fail(error, error.status)
+
+    from tfspecs.agents import install
+
+    try:
+        install(local_reverb=options.local_reverb)
+    except ImportError as error:
+        return _fail(error, BAD_INPUT)
+    _program.call(program)
+    return 0
+
+
+def _fail(error: Exception, status: int) -> int:
+    print(f"tfspecs: error: {error}", file=sys.stderr)
+    return status
