@@ -4,19 +4,30 @@
     python tools/agents_suites.py policies drivers every suite under those packages
     python tools/agents_suites.py --without ...    the same on TF-Agents alone
     python tools/agents_suites.py --classes ...    with our classes in place of the originals
+    python tools/agents_suites.py --reverb         the suites that use Reverb
+    python tools/agents_suites.py --log DIR --all  every suite, with each test's outcome in DIR
 
 It prints a line for each suite. A test that fails is run again without `install()`, and
-counts against tfspecs only if it passes there. With `--classes`, every failure counts.
+counts against tfspecs only if it passes there. With `--classes` or `--reverb`, every failure
+counts.
+
+With `--log`, each suite runs in a forked process with a time limit, and no test is run again. A
+suite that DIR already has is left out, so the same command continues a run that was stopped.
 """
 
 import argparse
+import collections
 import contextlib
 import importlib
 import importlib.util
 import io
+import json
+import multiprocessing
 import os
 import pathlib
+import signal
 import sys
+import traceback
 import types
 import unittest
 from collections.abc import Iterator
@@ -32,6 +43,13 @@ REQUIRED = [
     "specs.tensor_spec_test",
     "replay_buffers.table_test",
     "replay_buffers.tf_uniform_replay_buffer_test",
+]
+REVERB_SUITES = [
+    "replay_buffers.reverb_replay_buffer_test",
+    "replay_buffers.reverb_utils_test",
+    "experimental.distributed.reverb_variable_container_test",
+    "train.actor_test",
+    "train.learner_test",
 ]
 #: The modules whose classes `tfspecs.agents` has too, and the suite that tests each.
 CLASS_SUITES = {
@@ -69,7 +87,7 @@ def our_classes() -> Iterator[None]:
 def suites(names: list[str]) -> Iterator[str]:
     root = pathlib.Path(importlib.util.find_spec("tf_agents").origin).parent
     for name in names:
-        path = root.joinpath(*name.split("."))
+        path = root.joinpath(*name.split("."))  # The empty name is all of TF-Agents.
         for file in sorted(path.rglob("*_test.py")) if path.is_dir() else [path]:
             yield ".".join(file.relative_to(root).with_suffix("").parts)
 
@@ -78,47 +96,149 @@ def run(tests: unittest.TestSuite) -> unittest.TestResult:
     return unittest.TextTestRunner(stream=io.StringIO(), buffer=True).run(tests)
 
 
-def passes_without_tfspecs(test: unittest.TestCase) -> bool:
+def passes_without_tfspecs(test: unittest.TestCase, local_reverb: "bool | None") -> bool:
     tfspecs.agents.uninstall()
     try:
         return run(unittest.TestSuite([type(test)(test._testMethodName)])).wasSuccessful()
     finally:
-        tfspecs.agents.install()
+        tfspecs.agents.install(local_reverb=local_reverb)
+
+
+def load(name: str, options: argparse.Namespace) -> unittest.TestSuite:
+    with our_classes() if options.classes else contextlib.nullcontext():
+        module = importlib.import_module(f"tf_agents.{name}")
+    importlib.import_module("absl.flags").FLAGS(sys.argv[:1])
+    return unittest.defaultTestLoader.loadTestsFromModule(module)
+
+
+def check(name: str, options: argparse.Namespace) -> int:
+    """Runs a suite in this process, and gives the number of failures that count."""
+    try:
+        tests = load(name, options)
+    except ImportError as error:  # It needs a simulator that is not installed.
+        print(f"{name} 0 passed: {error}", flush=True)
+        return int(options.reverb)
+    result = run(tests)
+    failed = result.failures + result.errors
+    local = options.local_reverb or None
+    ours = [
+        (test, trace)
+        for test, trace in failed
+        if options.classes
+        or options.reverb
+        or (not options.without and passes_without_tfspecs(getattr(test, "test_case", test), local))
+    ]
+    passed = result.testsRun - len(failed) - len(result.skipped)
+    print(f"{name} {passed} passed, {len(failed)} failed, {len(ours)} by tfspecs", flush=True)
+    for test, trace in ours:
+        print(f"{test.id()}\n{trace}", file=sys.stderr, flush=True)
+    return len(ours)
+
+
+def note(log: pathlib.Path, test: str, outcome: str, detail: str = "") -> None:
+    with log.open("a") as file:
+        print(json.dumps({"test": test, "outcome": outcome, "detail": detail}), file=file)
+
+
+class LoggedResult(unittest.TestResult):
+    """Writes each outcome as soon as it is known. A test's last line in the log is its outcome."""
+
+    def __init__(self, log: pathlib.Path) -> None:
+        super().__init__()
+        self.log = log
+
+    def stopTest(self, test: unittest.TestCase) -> None:
+        super().stopTest(test)
+        self.write(test)
+
+    def addError(self, test: unittest.TestCase, err: tuple) -> None:
+        super().addError(test, err)
+        if not isinstance(test, unittest.TestCase):  # `setUpClass` or the like has failed.
+            self.write(test)
+
+    def write(self, test: unittest.TestCase) -> None:
+        failed = self.failures + self.errors
+        outcome = "failed" if failed else "skipped" if self.skipped else "passed"
+        note(self.log, test.id(), outcome, "\n".join(text for _, text in failed + self.skipped))
+        self.failures, self.errors, self.skipped = [], [], []
+
+
+def cases(tests: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for test in tests:
+        yield from cases(test) if isinstance(test, unittest.TestSuite) else [test]
+
+
+def run_in_child(name: str, log: pathlib.Path, options: argparse.Namespace) -> None:
+    os.setsid()  # The time limit then also ends the processes that the suite starts.
+    with (options.log / f"{name}.txt").open("w") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    try:
+        tests = load(name, options)
+    except Exception:
+        note(log, f"tf_agents.{name}", "not imported", traceback.format_exc())
+    else:
+        for test in cases(tests):
+            note(log, test.id(), "unfinished")
+        tests.run(LoggedResult(log))
+    os._exit(0)  # A suite may leave threads that never end.
+
+
+def record(name: str, options: argparse.Namespace) -> collections.Counter:
+    """Runs a suite in a process of its own unless it has a log, and counts its outcomes."""
+    log = options.log / f"{name}.jsonl"
+    if not log.exists():
+        partial = log.with_suffix(".partial")
+        partial.write_text("")
+        child = multiprocessing.get_context("fork").Process(
+            target=run_in_child, args=(name, partial, options)
+        )
+        child.start()
+        try:
+            child.join(options.limit)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.join()
+        if child.exitcode and not partial.read_text():
+            note(partial, f"tf_agents.{name}", "not imported", f"exit status {child.exitcode}")
+        partial.rename(log)
+    lines = map(json.loads, log.read_text().splitlines())
+    counts = collections.Counter({line["test"]: line["outcome"] for line in lines}.values())
+    print(name, describe(counts), flush=True)
+    return counts
+
+
+def describe(counts: collections.Counter) -> str:
+    return ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", help="packages or suites")
+    parser.add_argument("--all", action="store_true", help="every suite, after those named")
     parser.add_argument("--without", action="store_true", help="do not call install()")
     parser.add_argument("--classes", action="store_true", help="use our policy, buffers, observers")
+    parser.add_argument("--reverb", action="store_true", help="run the suites that use Reverb")
+    parser.add_argument("--local-reverb", action="store_true", help="even beside the real one")
+    parser.add_argument("--log", type=pathlib.Path, metavar="DIR", help="keep each outcome there")
+    parser.add_argument("--limit", type=float, default=600, help="seconds for a suite, with --log")
     options = parser.parse_args()
-    names = options.names or (list(CLASS_SUITES.values()) if options.classes else REQUIRED)
-    imports = our_classes if options.classes else contextlib.nullcontext
+    names = options.names + [""] * options.all
+    if not names and options.reverb:
+        names = REVERB_SUITES
+    names = names or (list(CLASS_SUITES.values()) if options.classes else REQUIRED)
     if not options.without:
-        tfspecs.agents.install()
-    importlib.import_module("absl.flags").FLAGS(sys.argv[:1])
-    regressions = 0
-    for name in suites(names):
-        try:
-            with imports():
-                module = importlib.import_module(f"tf_agents.{name}")
-        except ImportError as error:  # It needs a simulator that is not installed.
-            print(f"{name} 0 passed: {error}", flush=True)
-            continue
-        result = run(unittest.defaultTestLoader.loadTestsFromModule(module))
-        failed = result.failures + result.errors
-        ours = [
-            (test, trace)
-            for test, trace in failed
-            if options.classes
-            or (not options.without and passes_without_tfspecs(getattr(test, "test_case", test)))
-        ]
-        passed = result.testsRun - len(failed) - len(result.skipped)
-        print(f"{name} {passed} passed, {len(failed)} failed, {len(ours)} by tfspecs", flush=True)
-        for test, trace in ours:
-            print(f"{test.id()}\n{trace}", file=sys.stderr, flush=True)
-        regressions += len(ours)
-    return int(regressions > 0)
+        tfspecs.agents.install(local_reverb=options.local_reverb or None)
+    # The suites that start processes do this in their `__main__`, which is not run.
+    importlib.import_module("tf_agents.system.system_multiprocessing").enable_interactive_mode()
+    unique = dict.fromkeys(suites(names))
+    if options.log is None:
+        return int(sum(check(name, options) for name in unique) > 0)
+    options.log.mkdir(parents=True, exist_ok=True)
+    total = sum((record(name, options) for name in unique), collections.Counter())
+    print("total", describe(total))
+    return int(total["failed"] + total["unfinished"] > 0)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Swapping TF-Agents' nest and spec utilities for ours, and back."""
+"""Turning the whole layer on and off: repairs, the local Reverb and our functions."""
 
 from __future__ import annotations
 
@@ -8,8 +8,11 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 
+from tfspecs._import_hooks import when_imported
 from tfspecs._tensorflow import unconverted
-from tfspecs.agents._upstream import upstream
+from tfspecs.agents import _reverb_choice, _suite_gym
+from tfspecs.agents._child_processes import repeat_in_children, stop_repeating
+from tfspecs.agents._upstream import repair, upstream
 
 #: Each module of TF-Agents, and the module whose functions replace its own.
 _REPLACEMENTS = {
@@ -21,18 +24,30 @@ _REPLACEMENTS = {
 _lock = threading.RLock()
 #: While installed: each original function, and ours.
 _swapped: list[tuple[object, object]] = []
+#: While installed: the arguments of `install` that are in force.
+_options: dict[str, bool | None] = {}
 
 
 @unconverted
-def install() -> None:
-    """Makes TF-Agents use tfspecs' `nest_utils`, `tensor_spec` and `composite` functions.
+def install(*, local_reverb: bool | None = None) -> None:
+    """Makes TF-Agents run on the installed libraries, and use tfspecs' functions.
 
-    It can be called more than once, and before or after TF-Agents is imported. Only
-    TF-Agents' modules change: a function that your own code has imported by name stays
-    the original.
+    It applies the repairs that newer versions of Keras and NumPy need, provides `reverb` where
+    that is missing, replaces the functions of `nest_utils`, `tensor_spec` and `composite`, and
+    lets `suite_gym` take Gymnasium's environments. All of it holds in the child processes of
+    `multiprocessing`.
+
+    It can be called more than once. Beside Keras 3, call it before TF-Agents is imported.
+    A function that your own code has already imported by name stays the original.
+
+    Args:
+        local_reverb: True makes `import reverb` give the local one, and False never does.
+            None keeps an earlier call's choice, and otherwise uses the local one only where the
+            real one cannot be imported.
 
     Raises:
-        ImportError: TF-Agents is missing, or is a version that has not been tested.
+        ImportError: TF-Agents is missing, is a version that has not been tested, or was imported
+            while `tf.keras` was Keras 3.
 
     >>> from tf_agents.utils import nest_utils
     >>> install()
@@ -40,23 +55,20 @@ def install() -> None:
     True
     >>> uninstall()
     """
+    if local_reverb is not None and not isinstance(local_reverb, bool):
+        raise TypeError(f"local_reverb must be True, False or None, not {local_reverb!r}")
     with _lock:
-        modules = [
-            (upstream(name), importlib.import_module(ours)) for name, ours in _REPLACEMENTS.items()
-        ]
-        if not _swapped:
-            pairs = [
-                (getattr(theirs, name), getattr(ours, name))
-                for theirs, ours in modules
-                for name in ours.__all__
-            ]
-            _swapped.extend(pair for pair in pairs if pair[0] is not pair[1])
-        _rebind(_swapped)
+        if local_reverb is None:
+            local_reverb = _options.get("local_reverb")
+        _swap_functions()  # It fails first if TF-Agents cannot be used.
+        _set_options({"local_reverb": local_reverb})
 
 
 @unconverted
 def uninstall() -> None:
     """Undoes `install`, also in the modules of TF-Agents that were imported since.
+
+    The repairs stay, because TF-Agents cannot run without them.
 
     >>> from tf_agents.utils import nest_utils
     >>> install()
@@ -67,11 +79,15 @@ def uninstall() -> None:
     with _lock:
         _rebind((ours, theirs) for theirs, ours in _swapped)
         _swapped.clear()
+        _options.clear()
+        _reverb_choice.choose(False)
+        _suite_gym.unpatch()
+        stop_repeating(_install_in_child)
 
 
 @unconverted
 @contextlib.contextmanager
-def installed() -> Iterator[None]:
+def installed(*, local_reverb: bool | None = None) -> Iterator[None]:
     """Calls `install` for the length of a `with` block. An earlier `install` stays in force.
 
     >>> from tf_agents.utils import nest_utils
@@ -79,13 +95,51 @@ def installed() -> Iterator[None]:
     ...     nest_utils.where is tfspecs.agents.nest_utils.where
     True
     """
-    was_installed = bool(_swapped)
-    install()
+    earlier = dict(_options)
+    install(local_reverb=local_reverb)
     try:
         yield
     finally:
-        if not was_installed:
+        if not earlier:
             uninstall()
+        elif _options and _options != earlier:
+            with _lock:
+                _reverb_choice.choose(False)
+                _set_options(earlier)
+
+
+def _set_options(options: dict[str, bool | None]) -> None:
+    """The parts of `install` that import neither TensorFlow nor TF-Agents."""
+    _reverb_choice.choose(options["local_reverb"])
+    _suite_gym.patch()
+    _options.update(options)
+    repeat_in_children(_install_in_child, options)
+
+
+def _install_in_child(options: dict[str, bool | None]) -> None:
+    """`install`, at no cost to a process that never imports TF-Agents."""
+
+    def swap_unless_uninstalled(_: object) -> None:
+        if _options:
+            _swap_functions()
+
+    repair()
+    _set_options(options)
+    when_imported("tf_agents", swap_unless_uninstalled)
+
+
+def _swap_functions() -> None:
+    modules = [
+        (upstream(name), importlib.import_module(ours)) for name, ours in _REPLACEMENTS.items()
+    ]
+    if not _swapped:
+        pairs = [
+            (getattr(theirs, name), getattr(ours, name))
+            for theirs, ours in modules
+            for name in ours.__all__
+        ]
+        _swapped.extend(pair for pair in pairs if pair[0] is not pair[1])
+    _rebind(_swapped)
 
 
 def _rebind(pairs: Iterable[tuple[object, object]]) -> None:
