@@ -180,6 +180,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         time_stacked: bool = True,
     ) -> Nest:
         _require_positive(num_steps=num_steps)
+        sample_batch_size, num_steps = _as_int(sample_batch_size), _as_int(num_steps)
         with self._lock:
             numbers = self._draw(sample_batch_size, num_steps)
             if num_steps is None or time_stacked:
@@ -194,6 +195,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         num_parallel_calls: int | None = None,
     ) -> Iterable[Nest]:
         _require_positive(num_steps=num_steps)
+        sample_batch_size, num_steps = _as_int(sample_batch_size), _as_int(num_steps)
         if getattr(self._get_next, "__func__", None) is not _OWN_GET_NEXT:
             return super()._as_dataset(sample_batch_size, num_steps, sequence_preprocess_fn)
         outer = tuple(size for size in (sample_batch_size, num_steps) if size is not None)
@@ -218,6 +220,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         num_parallel_calls: int | None = None,
     ) -> Iterable[Nest]:
         _require_positive(sample_batch_size=sample_batch_size, num_steps=num_steps)
+        sample_batch_size, num_steps = _as_int(sample_batch_size), _as_int(num_steps)
 
         def in_order() -> Iterator[object]:
             with self._lock:
@@ -266,6 +269,11 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
 
 
 _OWN_GET_NEXT = PyUniformReplayBuffer._get_next
+
+
+def _as_int(size: int | None) -> int | None:
+    """In NumPy 2, arithmetic with one of its small integers keeps that dtype, and overflows."""
+    return int(size) if isinstance(size, np.integer) else size
 
 
 def _require_positive(**sizes: int | None) -> None:

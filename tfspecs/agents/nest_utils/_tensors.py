@@ -14,7 +14,12 @@ from tfspecs._tensorflow import classes, is_tensor, tensor_if_array, tf, unconve
 from tfspecs._types import Nest, Operand, Shaped, Tensor
 from tfspecs.agents import composite
 from tfspecs.agents.nest_utils._checks import flatten_with_outer_ranks
-from tfspecs.agents.nest_utils._conversions import as_tensor, in_native_order, require_unchanged
+from tfspecs.agents.nest_utils._conversions import (
+    as_tensor,
+    in_native_order,
+    require_in_range,
+    require_unchanged,
+)
 from tfspecs.agents.nest_utils._structure import assert_same_structure
 from tfspecs.checks._interface import (
     DTYPE,
@@ -141,6 +146,8 @@ def stack_nested_tensors(tensors: Iterable[Nest], axis: int = 0) -> Nest:
         are_typed = all(isinstance(leaf, (*NUMPY, tf.Tensor)) for leaf in column)
         if are_typed and len({describe(leaf).dtype for leaf in column}) == 1:
             return tf.raw_ops.Pack(values=list(map(tensor_if_array, column)), axis=axis)
+        # TensorFlow takes the dtype of the first tensor, or else that of the first leaf.
+        require_in_range(column, getattr(next(filter(is_tensor, column), column[0]), "dtype", None))
         # Copies, since the result of stacking one array is built on its memory.
         copies = [x.copy() if isinstance(x, np.ndarray) else x for x in column]
         stacked = tf.stack(tuple(map(in_native_order, copies)), axis)
