@@ -1,4 +1,4 @@
-"""Imports TensorFlow for every test file but those of tests/numpy_only."""
+"""Imports TensorFlow and repairs TF-Agents, for all but the tests of tests/numpy_only."""
 
 import functools
 import importlib.util
@@ -28,8 +28,15 @@ def _make_two_devices():
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 
+def _repair_agents():
+    """Test files import TF-Agents without `install`, to compare with its own functions."""
+    if importlib.util.find_spec("tf_agents") is not None:
+        importlib.import_module("tfspecs.agents._upstream").repair()
+
+
 class _ModuleThatNeedsTensorFlow(pytest.Module):
     def collect(self):
+        _repair_agents()
         _make_two_devices()
         return super().collect()
 

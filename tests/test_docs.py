@@ -16,6 +16,7 @@ from tools import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|pycon)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+USES_AGENTS = re.compile(r"tf_agents|tfspecs\.agents|import (agents|reverb)")
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in sorted((ROOT / "tfspecs").rglob("*.py"))
@@ -29,13 +30,18 @@ PAGES_WITH_EXAMPLES = [p for p in PAGES if p != reference.PAGE and BLOCK.search(
 
 @pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch, request):
-    if page.name == "tf-agents.md":
-        if not HAS_AGENTS:
+    blocks = BLOCK.findall(page.read_text())
+    others = [block for block in blocks if not USES_AGENTS.search(block[1])]
+    if others != blocks:
+        if HAS_AGENTS:
+            request.addfinalizer(importlib.import_module("tfspecs.agents").uninstall)
+        elif page.name == "README.md":  # Its other examples do not depend on those.
+            blocks = others
+        else:
             pytest.skip("needs TF-Agents")
-        request.addfinalizer(importlib.import_module("tfspecs.agents").uninstall)
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": __name__}
-    for index, (language, text) in enumerate(BLOCK.findall(page.read_text())):
+    for index, (language, text) in enumerate(blocks):
         if language == "python":
             source = tmp_path / f"example{index}.py"  # AutoGraph reads the source from a file.
             source.write_text(text)

@@ -2,6 +2,7 @@ import importlib
 import inspect
 import sys
 
+import numpy as np
 import pytest
 import tensorflow as tf
 import tf_agents
@@ -82,7 +83,7 @@ def test_the_suites_of_tf_agents_pass():
     assert pass_counts() == {
         "nest_utils_test": 62,
         "composite_test": 2,
-        "tensor_spec_test": 129,
+        "tensor_spec_test": 128 + hasattr(np, "string_"),  # One test uses that name itself.
         "table_test": 10,
         "tf_uniform_replay_buffer_test": 35,
     }

@@ -6,8 +6,6 @@ import tfspecs
 from tests.support import S
 from tfspecs import SpecError, agents
 
-reverb = pytest.importorskip("reverb")
-
 
 def step(number, make=trajectory.mid):
     observation = {"b": np.float32([number]), "a": np.float32([-number])}
@@ -18,7 +16,7 @@ SPEC = tfspecs.spec_of(step(0))
 
 
 @pytest.fixture
-def client():
+def client(reverb):
     tables = [
         reverb.Table.queue("pairs", 99, signature=agents.reverb_signature(SPEC, 2)),
         reverb.Table.queue("episodes", 99, signature=agents.reverb_signature(SPEC)),
@@ -29,7 +27,7 @@ def client():
     server.stop()
 
 
-def read(client, table):
+def read(reverb, client, table):
     dataset = reverb.TrajectoryDataset.from_table_signature(client.server_address, table, 1)
     return next(iter(dataset)).data.observation["b"].numpy().ravel().tolist()
 
@@ -42,7 +40,7 @@ def read(client, table):
         (agents.ReverbAddEpisodeObserver, "episodes", 9, [1, 2, 3]),
     ],
 )
-def test_a_wrong_step_sends_nothing(client, observer, table, length, stored):
+def test_a_wrong_step_sends_nothing(reverb, client, observer, table, length, stored):
     observe = observer(client, table, length)
     observe(step(1))
     with pytest.raises(SpecError, match="observation/a +missing"):
@@ -50,7 +48,7 @@ def test_a_wrong_step_sends_nothing(client, observer, table, length, stored):
     observe(step(2))
     observe(step(3, trajectory.boundary))
     observe.close()
-    assert read(client, table) == stored
+    assert read(reverb, client, table) == stored
 
 
 def test_the_spec_must_be_the_tables(client):

@@ -11,9 +11,6 @@ from tf_agents.trajectories import trajectory
 import tfspecs
 from tfspecs import SpecError, agents
 
-reverb = pytest.importorskip("reverb")
-portpicker = pytest.importorskip("portpicker")
-
 OBSERVERS = [
     "ReverbAddTrajectoryObserver",
     "ReverbTrajectorySequenceObserver",
@@ -36,7 +33,7 @@ SIGNATURES = {
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(reverb):
     signatures = {**SIGNATURES, "one leaf": tf.TensorSpec([2])}
     tables = [reverb.Table.queue(name, 99, signature=value) for name, value in signatures.items()]
     server = reverb.Server(tables)
@@ -163,8 +160,11 @@ def test_a_client_needs_only_a_writer(client):
     assert take_all(client, "none") == [[(np.int32, [7])]]
 
 
-def test_a_server_may_start_after_the_observer():
-    port = portpicker.pick_unused_port()
+def test_a_server_may_start_after_the_observer(reverb):
+    # Only the real Reverb lets a client wait for a server: the local one refuses the address.
+    if reverb.Server.__module__.startswith("tfspecs"):
+        pytest.skip("needs the real Reverb")
+    port = pytest.importorskip("portpicker").pick_unused_port()
     client = reverb.Client(f"localhost:{port}")
     observe = agents.ReverbTrajectorySequenceObserver(client, "late", 1)
     table = reverb.Table.queue("late", 9, signature={"a": tf.TensorSpec([1])})

@@ -111,6 +111,7 @@ class ReverbAddTrajectoryObserver(_CheckedObserver, _TrajectoryObserver):
             a spec nor a signature, the first step gives the spec.
         drop_extra_keys: ignore keys that the spec lacks.
 
+    >>> tfspecs.agents.install()  # It provides `reverb` where that is missing.
     >>> import reverb
     >>> server = reverb.Server([reverb.Table.queue("steps", max_size=10)])
     >>> spec = {"x": tf.TensorSpec([2])}
@@ -138,6 +139,7 @@ class ReverbTrajectorySequenceObserver(_CheckedObserver, _SequenceObserver):
             a spec nor a signature, the first step gives the spec.
         drop_extra_keys: ignore keys that the spec lacks.
 
+    >>> tfspecs.agents.install()  # It provides `reverb` where that is missing.
     >>> import reverb
     >>> server = reverb.Server([reverb.Table.queue("steps", max_size=10)])
     >>> spec = {"x": tf.TensorSpec([2])}
@@ -165,6 +167,7 @@ class ReverbAddEpisodeObserver(_CheckedObserver, _EpisodeObserver):
             a spec nor a signature, the first step gives the spec.
         drop_extra_keys: ignore keys that the spec lacks.
 
+    >>> tfspecs.agents.install()  # It provides `reverb` where that is missing.
     >>> import reverb
     >>> server = reverb.Server([reverb.Table.queue("steps", max_size=10)])
     >>> spec = {"x": tf.TensorSpec([2])}

@@ -3,6 +3,7 @@
 python tools/examples/dqn.py [--steps N] [--seed N]
 """
 
+# ruff: noqa: E402
 import argparse
 import os
 
@@ -11,14 +12,16 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import gymnasium
 import numpy as np
 import tensorflow as tf
-from tf_agents.agents.dqn.dqn_agent import DdqnAgent
-from tf_agents.networks.q_network import QNetwork
-from tf_agents.trajectories import time_step, trajectory
 
 import tfspecs
 from tfspecs import agents
 
-agents.install()
+agents.install()  # Beside Keras 3, this must come before TF-Agents is imported.
+
+from tf_agents.agents.dqn.dqn_agent import DdqnAgent
+from tf_agents.networks.q_network import QNetwork
+from tf_agents.trajectories import time_step, trajectory
+
 tf.get_logger().setLevel("ERROR")
 
 TRAIN_EVERY, WARM_UP, STEPS_PER_SAMPLE = 4, 1000, 4

@@ -1,21 +1,34 @@
 """Two collector processes feed one DQN learner through a Reverb server on loopback.
 
 python tools/examples/reverb_dqn.py [--steps N]
+
+It needs the real Reverb: the local one serves only its own process.
 """
 
+# ruff: noqa: E402
 import argparse
 import multiprocessing
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-import reverb
+import tfspecs
+from tfspecs import agents
+
+agents.install(local_reverb=False)
+
+try:
+    import reverb
+except ImportError as error:
+    raise SystemExit(
+        "This example has several processes, so it needs the real Reverb, which cannot be"
+        f" imported ({error}). Reverb runs on x86 Linux, with Python 3.11 or older;"
+        ' pip install ".[agents]" installs it there. tools/examples/dqn.py needs no Reverb.'
+    ) from None
+
 import tensorflow as tf
 from dqn import STEPS_PER_SAMPLE, make_agent, messy_cartpole
 from tf_agents.drivers.py_driver import PyDriver
-
-import tfspecs
-from tfspecs import agents
 
 COLLECTORS, STEPS_PER_ROUND = 2, 100
 
