@@ -32,7 +32,6 @@ from tfspecs.specs import ArraySpec as _ArraySpec
 from tfspecs.specs._interface import (
     OuterDims,
     as_type_spec,
-    bounds_of,
     dtype_of,
     is_spec,
     sample_tensor,
@@ -143,11 +142,7 @@ def to_array_spec(tensor_spec: Nest) -> Nest:
 
 def _with_given_bounds(spec: Spec) -> Spec:
     """An array spec whose bounds keep their shapes, since programs read a scalar as one."""
-    converted: Any = array_spec_of(spec)
-    bounds = bounds_of(spec)
-    if converted is spec or bounds is None or not hasattr(converted, "minimum"):
-        return converted
-    return type(converted)(converted.shape, converted.dtype, *bounds, name=converted.name)
+    return array_spec_of(spec, may_broadcast=False)
 
 
 @unconverted

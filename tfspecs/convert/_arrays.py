@@ -55,8 +55,8 @@ def to_array_spec(specs: Nest) -> Nest:
     return map_specs(array_spec_of, as_specs(specs))
 
 
-def array_spec_of(spec: Spec) -> Spec:
-    """`to_array_spec` for one spec."""
+def array_spec_of(spec: Spec, *, may_broadcast: bool = True) -> Spec:
+    """`to_array_spec` for one spec. Unless it `may_broadcast`, each bound keeps its shape."""
     plain, bounded = _array_spec_classes()
     if (
         isinstance(spec, plain if _agents_module() else public.ArraySpec)
@@ -73,7 +73,8 @@ def array_spec_of(spec: Spec) -> Spec:
     if bounds is None:
         return plain(shape, dtype, name)
     low, high = bounds
-    if dtype.kind in "iu" and max(low.size, high.size) > 1 and low.shape != high.shape:
+    is_uneven = low.shape != high.shape and max(low.size, high.size) > 1
+    if may_broadcast and is_uneven and dtype.kind in "iu":
         # TF-Agents' sampler of integers fails on a scalar bound beside an array.
         sizes = [size for size in shape if size is not None]
         low, high = np.broadcast_to(low, sizes), np.broadcast_to(high, sizes)
