@@ -63,7 +63,9 @@ class Directory(Memory):
             return None
         try:
             return Settings.from_json(json.loads(file.read_bytes()))
-        except (ValueError, RecursionError) as error:
+        except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+            raise ValueError(f"{file} is cut or damaged: it is not JSON ({error})") from None
+        except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
 
     def finish_creating(self, settings: Settings) -> None:

@@ -11,6 +11,7 @@ from tfspecs.checks import SpecError, conform
 from tfspecs.checks._interface import plain_path
 from tfspecs.nest import flatten, flatten_with_tuple_paths, get_in
 from tfspecs.nest._interface import PathParser, join_path, nearest, show_path
+from tfspecs.replay._eager import as_plain_array
 from tfspecs.replay._settings import LeafLayout
 
 _MOST_PROBLEMS = 10
@@ -107,5 +108,5 @@ def _default_values(specs: Nest, defaults: Mapping[object, Nest]) -> dict[Path, 
         key = f"defaults[{name!r}]"
         leaves = flatten(conform({key: default}, {key: part}, 0))
         for (inner, _), leaf in zip(flatten_with_tuple_paths(part), leaves):
-            values[tuple(plain_path(path + inner))] = np.asarray(leaf)
+            values[tuple(plain_path(path + inner))] = as_plain_array(leaf)
     return values

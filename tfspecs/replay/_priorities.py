@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfspecs._types import Array
+from tfspecs.replay._eager import as_plain_array
 from tfspecs.specs._interface import show_shape
 
 #: Above this, the sum of all the priorities could overflow.
@@ -15,7 +16,7 @@ def as_update(keys: object, priorities: object, alpha: float | None) -> tuple[Ar
     """The keys as an int64 vector, and their priorities to the power of `alpha`."""
     if alpha is None:
         raise ValueError("this store has no priorities: make it with alpha, such as alpha=0.6")
-    numbers, given = np.asarray(keys), np.asarray(priorities)
+    numbers, given = as_plain_array(keys), as_plain_array(priorities)
     if numbers.size and numbers.dtype.kind not in "iu":
         raise TypeError(f"keys must be a sample's keys, which are integers, not {numbers.dtype}")
     if given.dtype.kind in "cOSUTmM":

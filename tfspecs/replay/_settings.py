@@ -86,9 +86,11 @@ class Settings:
     def from_json(cls, data: Any) -> Settings:
         if not isinstance(data, dict) or data.get("format") != _FORMAT:
             raise ValueError("it does not describe a replay store")
-        if data.get("version") != _VERSION:
+        if not isinstance(data.get("version"), (int, float)):
+            raise ValueError("its settings are damaged (the version is no number)")
+        if data["version"] != _VERSION:
             raise ValueError(
-                f"it has format version {data.get('version')!r:.20}, and this tfspecs reads"
+                f"it has format version {data['version']}, and this tfspecs reads"
                 f" version {_VERSION}: upgrade tfspecs"
             )
         try:
@@ -98,7 +100,9 @@ class Settings:
             alpha = None if data["alpha"] is None else as_exponent(data["alpha"], "alpha")
             counts = (as_count(data[name], name) for name in ("capacity", "num_envs"))
             return cls(next(counts), next(counts), alpha, leaves, data["spec_json"])
-        except (KeyError, TypeError) as error:
+        except KeyError as error:
+            raise ValueError(f"its settings are damaged ({error} is missing)") from None
+        except TypeError as error:
             raise ValueError(f"its settings are damaged ({error})") from None
 
     def require_same(self, saved: Settings) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from tfspecs._types import Array, Nest
 from tfspecs.nest._interface import are_alike, flatten_with_structure, map_flat
+from tfspecs.replay._eager import as_plain_array
 from tfspecs.replay._item_validator import ItemValidator
-from tfspecs.specs._interface import Leaf, as_dtype, is_symbolic
+from tfspecs.specs._interface import Leaf, as_dtype
 
 #: Every float dtype that has 16 bits or more holds the integers up to this one.
 _SMALL_INTEGER = 256
@@ -63,16 +64,4 @@ class StepValidator(ItemValidator):
     def arrays(self, items: Nest, outer: int | tuple[int]) -> list[Array]:
         """The leaves as plain arrays, with this number of outer dims or with these sizes."""
         leaves = self.validate(items, outer).leaves
-        return map_flat(self.structure, _as_plain_array, leaves)
-
-
-def _as_plain_array(leaf: object) -> Array:
-    if type(leaf) is np.ndarray and leaf.dtype.isnative:
-        return leaf
-    if is_symbolic(leaf):
-        raise TypeError("a store cannot be added to inside a graph: call it eagerly")
-    if isinstance(leaf, np.ma.MaskedArray) and np.ma.is_masked(leaf):
-        raise TypeError("a masked array would lose its mask: store x.filled() and the mask")
-    # NumPy's own string dtypes would drop the zero bytes at the end.
-    array = np.asarray(leaf, object if isinstance(leaf, (str, bytes)) else None)
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+        return map_flat(self.structure, as_plain_array, leaves)

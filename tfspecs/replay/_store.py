@@ -16,6 +16,7 @@ from tfspecs.convert._interface import as_array_specs
 from tfspecs.nest._interface import map_flat
 from tfspecs.replay._batch import Batch
 from tfspecs.replay._dataset import dataset_of
+from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import FIRST, LAST, as_flags
 from tfspecs.replay._episodes import Episode, EpisodeIndex, Episodes
 from tfspecs.replay._priorities import as_update
@@ -24,6 +25,8 @@ from tfspecs.replay._store_files import StoreFiles
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+_SAMPLE_OUTSIDE = "pass the batch as an argument, or take it from an iterator over store.dataset"
 
 
 @unconverted
@@ -186,6 +189,7 @@ class Store(StoreFiles):
         count = as_count(batch_size, "batch_size")
         length = 1 if steps is None else as_count(steps, "steps")
         beta = as_exponent(beta, "beta")
+        refuse_tracing("a sample", _SAMPLE_OUTSIDE)
         with self._lock:
             slots, weights = self._contents.windows.draw(self._random, count, length, pad, beta)
             return self._batch(slots, weights, pad, steps is not None)
@@ -245,6 +249,7 @@ class Store(StoreFiles):
     def sample_episodes(self, batch_size: int) -> Batch:
         """Even, independent draws of `episodes()`, padded to the longest as `pad=True` pads."""
         count = as_count(batch_size, "batch_size")
+        refuse_tracing("a sample", _SAMPLE_OUTSIDE)
         with self._lock:
             return self._batch(self._contents.episodes.draw(self._random, count), None, True, True)
 

@@ -19,6 +19,7 @@ from tfspecs.convert._interface import as_array_specs
 from tfspecs.formats._interface import replacing
 from tfspecs.replay._archive import Archive, write_archive
 from tfspecs.replay._contents import Contents, about, same_store
+from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import EpisodeEnds
 from tfspecs.replay._migration import Sources, match_leaves
 from tfspecs.replay._settings import Settings
@@ -174,9 +175,12 @@ class StoreFiles(Saveable):
     def _children(self, for_saved_model: bool) -> Mapping[str, object]:
         from tfspecs.replay._checkpoint import SavedBytes  # That module imports TensorFlow.
 
+        if for_saved_model:
+            return {}
+        refuse_tracing("a checkpoint", "save and restore it outside the function")
         if self._checkpoint_entry is None:
             self._checkpoint_entry = SavedBytes(self._write, self._restore)
-        return {} if for_saved_model else {"contents": self._checkpoint_entry}
+        return {"contents": self._checkpoint_entry}
 
     def __getstate__(self) -> tuple[Nest, bytes]:
         """A copy or an unpickled store lives in memory."""

@@ -60,7 +60,7 @@ class SumTree:
         new = self.weights.take(indexes)
         if new.min() < self._least:
             new[new == 0] = np.inf
-            if new[place := new.argmin()] < self._least:
+            if new[(place := new.argmin())] < self._least:
                 self._least, self._least_index = float(new[place]), int(indexes[place])
         if self._ranks:
             self._changed.append(indexes >> _SHIFT)

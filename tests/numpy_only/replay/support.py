@@ -56,7 +56,8 @@ def assert_whole_steps(spec, batch):
 
 def windows_in(store, steps=1, *, pad=False, draws=600):
     """The different windows of ids among many draws from a small store."""
-    return set(map(tuple, store.sample(draws, steps, pad=pad).data["id"].tolist()))
+    data = store.sample(draws, steps, pad=pad).data
+    return set(map(tuple, (data["id"] if isinstance(data, dict) else data).tolist()))
 
 
 @dataclasses.dataclass

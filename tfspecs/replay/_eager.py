@@ -1,0 +1,35 @@
+"""A store works on NumPy's arrays, and so outside TensorFlow's graphs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfspecs._tensorflow import is_loaded, is_tensor, tf
+from tfspecs._types import Array
+from tfspecs.specs._interface import is_symbolic
+
+
+def as_plain_array(value: object) -> Array:
+    """The elements of an array, a scalar or an eager tensor, in this machine's byte order."""
+    if type(value) is np.ndarray and value.dtype.isnative:
+        return value
+    if is_symbolic(value):
+        raise TypeError(
+            "a store cannot be changed inside a graph: call it eagerly, or through"
+            " tf.numpy_function"
+        )
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise TypeError("a masked array would lose its mask: store x.filled() and the mask")
+    if is_tensor(value):
+        value = tf.convert_to_tensor(value).numpy()  # `np.asarray` misreads some scalar tensors.
+    # NumPy's own string dtypes would drop the zero bytes at the end.
+    array = np.asarray(value, object if isinstance(value, (str, bytes)) else None)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def refuse_tracing(result: str, advice: str) -> None:
+    if is_loaded() and tf.inside_function():
+        raise TypeError(
+            f"{result} of a store, made inside a tf.function, would be the same at every call:"
+            f" {advice}"
+        )
