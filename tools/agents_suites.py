@@ -27,6 +27,7 @@ import os
 import pathlib
 import signal
 import sys
+import time
 import traceback
 import types
 import unittest
@@ -195,7 +196,10 @@ def record(name: str, options: argparse.Namespace) -> collections.Counter:
         )
         child.start()
         try:
-            child.join(options.limit)
+            # `join` with a timeout would also wait for the processes that the suite has left.
+            deadline = time.monotonic() + options.limit
+            while child.is_alive() and time.monotonic() < deadline:
+                time.sleep(0.05)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
@@ -230,6 +234,8 @@ def main() -> int:
     names = names or (list(CLASS_SUITES.values()) if options.classes else REQUIRED)
     if not options.without:
         tfspecs.agents.install(local_reverb=options.local_reverb or None)
+    # Many suites use this name, which Python 3.12 has removed.
+    unittest.TestCase.assertRaisesRegexp = unittest.TestCase.assertRaisesRegex
     # The suites that start processes do this in their `__main__`, which is not run.
     importlib.import_module("tf_agents.system.system_multiprocessing").enable_interactive_mode()
     unique = dict.fromkeys(suites(names))

@@ -15,6 +15,7 @@ from tfspecs.agents.compat import (
     _gym_removed_names,
     _keras3_objects,
     _legacy_keras,
+    _repeated_rewards,
     _reshape_keyword,
     _scalar_byte_order,
 )
@@ -29,6 +30,7 @@ _REPAIRS = {
         _keras3_objects,
         _bounds_arithmetic,
         _discretized_actions,
+        _repeated_rewards,
         _array_to_int,
         _reshape_keyword,
         _scalar_byte_order,

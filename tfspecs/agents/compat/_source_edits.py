@@ -44,7 +44,7 @@ def edit(
 
 
 def _edit_functions(module: ModuleType, pattern: str, replacement: str) -> int:
-    # `linecache` never looks on disk for a name in angle brackets, where it would find the original.
+    # `linecache` does not fall back to the unedited source for a name in angle brackets.
     filename = f"<{module.__file__}, repaired by tfspecs>"
     source, count = re.subn(
         pattern, replacement, _sources.get(filename) or inspect.getsource(module)
