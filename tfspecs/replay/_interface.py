@@ -2,8 +2,12 @@
 
 from tfspecs.replay._columns import Column
 from tfspecs.replay._item_validator import ItemValidator
+from tfspecs.replay._memory import Memory
+from tfspecs.replay._sum_tree import SumTree
 
 __all__ = [
     "Column",
     "ItemValidator",
+    "Memory",
+    "SumTree",
 ]

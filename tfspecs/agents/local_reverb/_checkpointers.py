@@ -1,0 +1,102 @@
+"""Where a server's checkpoints are: one directory for each, named by its time."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import os
+import pathlib
+import tempfile
+import threading
+from collections.abc import Sequence
+
+from tfspecs._tensorflow import unconverted
+from tfspecs.agents.local_reverb._checkpoint_file import read_tables, write_tables
+from tfspecs.agents.local_reverb._errors import REAL_REVERB, left_out
+from tfspecs.agents.local_reverb._table import Table
+from tfspecs.formats._interface import replacing
+
+_FILE = "local_reverb.zip"
+#: The real Reverb puts this file into a checkpoint when it is complete.
+_REAL_MARK = "DONE"
+_saving = threading.Lock()
+
+
+class CheckpointerBase:
+    """The base of checkpointers. A server takes only a `DefaultCheckpointer`."""
+
+
+@unconverted
+class DefaultCheckpointer(CheckpointerBase):
+    """Keeps the latest checkpoint under `path`.
+
+    While there is none, a server starts from the checkpoint `fallback_checkpoint_path`.
+    """
+
+    def __init__(
+        self, path: str, group: str = "", fallback_checkpoint_path: str | None = None
+    ) -> None:
+        if group:
+            raise left_out("`group` for checkpoints")
+        for place in (path, fallback_checkpoint_path):
+            if place is not None and "://" in os.fspath(place):
+                raise left_out(f"checkpoints outside the local file system, such as {place}")
+        self.path, self.group = path, group
+        self.fallback_checkpoint_path = fallback_checkpoint_path
+
+    def _checkpoints(self) -> list[pathlib.Path]:
+        """The complete ones of either format, oldest first."""
+        root = pathlib.Path(self.path)
+        return sorted(filter(_is_checkpoint, root.iterdir())) if root.exists() else []
+
+    def save(self, tables: Sequence[Table]) -> str:
+        with _saving:
+            older = [place for place in self._checkpoints() if (place / _FILE).exists()]
+            now = datetime.datetime.now(datetime.timezone.utc)
+            directory = pathlib.Path(self.path, now.strftime("%Y-%m-%dT%H-%M-%S.%fZ"))
+            with replacing(directory / _FILE) as stream:
+                write_tables(stream, tables)
+            for place in older:
+                if place != directory:
+                    (place / _FILE).unlink()
+                    with contextlib.suppress(OSError):  # The user has put other files there.
+                        place.rmdir()
+        return str(directory)
+
+    def load_latest(self, tables: Sequence[Table]) -> None:
+        found = self._checkpoints()
+        if not found and self.fallback_checkpoint_path:
+            found = list(filter(_is_checkpoint, [pathlib.Path(self.fallback_checkpoint_path)]))
+        if not found:
+            return
+        file = found[-1] / _FILE
+        if not file.exists():
+            raise ValueError(
+                f"{found[-1]} is a checkpoint of the real Reverb, which has another format. "
+                f"Give the checkpointer another directory, or use {REAL_REVERB}."
+            )
+        with file.open("rb") as stream:
+            try:
+                read_tables(stream, tables)
+            except ValueError as error:
+                raise ValueError(f"cannot load {file}: {error}") from None
+
+
+def _is_checkpoint(directory: pathlib.Path) -> bool:
+    return (directory / _FILE).exists() or (directory / _REAL_MARK).exists()
+
+
+class TempDirCheckpointer(DefaultCheckpointer):
+    """Saves in a new temporary directory, which is made only when it is needed."""
+
+    def __init__(self) -> None:
+        super().__init__(os.path.join(tempfile.gettempdir(), f"reverb-{os.urandom(12).hex()}"))
+
+    def save(self, tables: Sequence[Table]) -> str:
+        os.makedirs(self.path, mode=0o700, exist_ok=True)
+        return super().save(tables)
+
+
+def default_checkpointer(group: str | None = None) -> DefaultCheckpointer:
+    """The checkpointer of a server that is given none."""
+    return TempDirCheckpointer()

@@ -1,0 +1,245 @@
+"""Datasets of samples. Importing this module imports TensorFlow.
+
+An iterator calls `_Fetcher.fetch` again and again, and each call gives a stack of items. A call
+that must wait soon returns an empty stack, so that TensorFlow can cancel the iterator.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tree
+
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Array, Nest, Tensor
+from tfspecs.agents.local_reverb._addresses import port_of, service_at
+from tfspecs.agents.local_reverb._client import Client
+from tfspecs.agents.local_reverb._errors import NoServerError
+from tfspecs.agents.local_reverb._info import ReplaySample, SampleInfo
+from tfspecs.agents.local_reverb._layouts import Layout
+from tfspecs.agents.local_reverb._signatures import Signature
+from tfspecs.agents.local_reverb._table import new_id
+from tfspecs.agents.local_reverb._tf_client import text
+from tfspecs.agents.local_reverb._trajectory_writer import require_positive
+from tfspecs.agents.local_reverb._waiting import POLL_SECONDS, callbacks
+
+_Dataset: Any = tf.data.Dataset
+
+
+@dataclasses.dataclass
+class _Progress:
+    """How many items an iterator may still take, and when its current wait runs out."""
+
+    items_left: float
+    deadline: float | None = None
+
+
+class _Fetcher:
+    """The Python side of a dataset. TensorFlow never frees it, so it holds no table."""
+
+    def __init__(
+        self, specs: Nest, by_step: bool, at_once: int, timeout_ms: int, max_samples: int
+    ) -> None:
+        self._signature = Signature(specs.data, "the dataset")
+        self._nothing = Signature(specs, "the dataset").empty_batch()
+        self._by_step, self._at_once = by_step, at_once
+        self._timeout = math.inf if timeout_ms < 0 else timeout_ms / 1000
+        self._max_samples = math.inf if max_samples < 0 else max_samples
+        self._is_endless = timeout_ms < 0 and max_samples < 0
+        self._iterators: dict[int, _Progress] = {}
+        self._checked: weakref.WeakSet[Layout] = weakref.WeakSet()
+
+    def _check(self, layout: Layout) -> None:
+        if layout not in self._checked:
+            self._signature.check(layout.step_leaves() if self._by_step else layout.leaves)
+            self._checked.add(layout)
+
+    def fetch(self, iterator: Array, address: Array, table: Array) -> list[object]:
+        """Whether the sequence goes on, and then the stacked leaves."""
+        progress = self._iterators.pop(int(iterator), None) or _Progress(self._max_samples)
+        arrays = None
+        try:
+            if progress.items_left and not callbacks.is_exiting:
+                arrays = self._next_stack(progress, text(address), text(table))
+        except NoServerError:
+            if not callbacks.is_exiting:
+                raise
+        finally:
+            if not self._is_endless:
+                self._iterators[int(iterator)] = progress
+        if arrays is None:
+            self._iterators.pop(int(iterator), None)
+            return [False, *self._nothing]
+        return [True, *arrays]
+
+    def _next_stack(self, progress: _Progress, address: str, table: str) -> list[Array] | None:
+        now = time.monotonic()
+        if progress.deadline is None:
+            progress.deadline = now + self._timeout
+        samples = (
+            service_at(address)
+            .table(table)
+            .live.sample(
+                int(min(self._at_once, progress.items_left)),
+                min(POLL_SECONDS, progress.deadline - now),
+                self._check,
+            )
+        )
+        if samples is None:
+            return self._nothing if time.monotonic() < progress.deadline else None
+        info, columns, _ = samples
+        progress.items_left -= len(info.key)
+        progress.deadline = None
+        if not self._by_step:
+            return [*info, *columns]
+        items, steps = columns[0].shape[:2]
+        return [field.repeat(steps) for field in info] + [
+            column.reshape(items * steps, *column.shape[2:]) for column in columns
+        ]
+
+
+def _map_on_calling_thread(
+    dataset: _Dataset, function: Callable[..., object], specs: tuple[Nest, ...]
+) -> _Dataset:
+    """`Dataset.map` would wait in one of the few threads that run all of the program's ops."""
+    traced = tf.function(function, autograph=False).get_concrete_function(*dataset.element_spec)
+    variant = tf.raw_ops.MapDataset(
+        input_dataset=tf.data.experimental.to_variant(dataset),
+        other_arguments=[],
+        f=traced,
+        output_types=[spec.dtype for spec in specs],
+        output_shapes=[spec.shape for spec in specs],
+        use_inter_op_parallelism=False,
+    )
+    mapped = tf.data.experimental.from_variant(variant, specs)
+    mapped.kept_alive = (dataset, traced)
+    return mapped
+
+
+def _samples(address: Nest, table: Nest, specs: Nest, fetcher: _Fetcher) -> _Dataset:
+    leaves = tree.flatten(specs)
+    outputs = (
+        tf.TensorSpec([], tf.bool),
+        *(tf.TensorSpec(tf.TensorShape([None]).concatenate(x.shape), x.dtype) for x in leaves),
+    )
+
+    @unconverted
+    def requests(*place: Tensor) -> _Dataset:
+        iterator = tf.numpy_function(lambda: np.int64(new_id()), [], tf.int64)
+        return _Dataset.from_tensors((tf.ensure_shape(iterator, []), *place)).repeat()
+
+    def fetch(*request: Tensor) -> object:
+        return tf.numpy_function(
+            lambda *values: callbacks.run(fetcher.fetch, *values),
+            request,
+            [spec.dtype for spec in outputs],
+        )
+
+    # `prefetch` takes no samples here. It is the step that a later `prefetch` can cancel.
+    endless = _Dataset.from_tensors((address, table)).flat_map(requests).prefetch(1)
+    return (
+        _map_on_calling_thread(endless, fetch, outputs)
+        .take_while(unconverted(lambda goes_on, *stacks: goes_on))
+        .map(unconverted(lambda goes_on, *stacks: tree.unflatten_as(specs, stacks)))
+        .unbatch()
+    )
+
+
+@unconverted
+class _SampleDataset(_Dataset):
+    _by_step = False
+
+    def __init__(
+        self,
+        server_address: str | Tensor,
+        table: str | Tensor,
+        dtypes: Nest,
+        shapes: Nest,
+        max_in_flight_samples_per_worker: int,
+        num_workers_per_iterator: int = -1,
+        max_samples_per_stream: int = -1,
+        rate_limiter_timeout_ms: int = -1,
+        max_samples: int = -1,
+    ) -> None:
+        tree.assert_same_structure(dtypes, shapes, check_types=False)
+        require_positive("max_in_flight_samples_per_worker", max_in_flight_samples_per_worker)
+        for name, value, least in [
+            ("num_workers_per_iterator", num_workers_per_iterator, 1),
+            ("max_samples_per_stream", max_samples_per_stream, 1),
+            ("rate_limiter_timeout_ms", rate_limiter_timeout_ms, 0),
+            ("max_samples", max_samples, 1),
+        ]:
+            if value < least and value != -1:
+                raise ValueError(f"{name} must be -1, or {least} or more, got {value}")
+        if isinstance(server_address, str):
+            port_of(server_address)
+        leaves = map(tf.TensorSpec, tree.flatten(shapes), tree.flatten(dtypes))
+        data = tree.traverse(  # tf.data would make one tensor of a list.
+            lambda part: tuple(part) if isinstance(part, list) else part,
+            tree.unflatten_as(dtypes, list(leaves)),
+            top_down=False,
+        )
+        info = SampleInfo._make(tf.TensorSpec([], dtype) for dtype in SampleInfo.tf_dtypes())
+        specs = ReplaySample(info, data)
+        at_once = max_in_flight_samples_per_worker * max(1, num_workers_per_iterator)
+        fetcher = _Fetcher(specs, self._by_step, at_once, rate_limiter_timeout_ms, max_samples)
+        self._samples = _samples(server_address, table, specs, fetcher)
+        super().__init__(tf.data.experimental.to_variant(self._samples))
+
+    @classmethod
+    def from_table_signature(
+        cls,
+        server_address: str,
+        table: str,
+        max_in_flight_samples_per_worker: int,
+        num_workers_per_iterator: int = -1,
+        max_samples_per_stream: int = -1,
+        rate_limiter_timeout_ms: int = -1,
+        get_signature_timeout_secs: int | None = None,
+        max_samples: int = -1,
+    ) -> _SampleDataset:
+        """The dataset whose dtypes and shapes are those of the table's signature."""
+        tables = Client(server_address).server_info(get_signature_timeout_secs)
+        if table not in tables:
+            raise ValueError(f"the server has no table {table!r}; it has {sorted(tables)}")
+        signature = tables[table].signature
+        if signature is None:
+            raise ValueError(f"table {table!r} has no signature")
+        return cls(
+            server_address,
+            table,
+            tree.map_structure(lambda spec: spec.dtype, signature),
+            tree.map_structure(lambda spec: spec.shape, signature),
+            max_in_flight_samples_per_worker,
+            num_workers_per_iterator,
+            max_samples_per_stream,
+            rate_limiter_timeout_ms,
+            max_samples,
+        )
+
+    def _inputs(self) -> list[_Dataset]:
+        return [self._samples]
+
+    @property
+    def element_spec(self) -> Nest:
+        return self._samples.element_spec
+
+
+class TrajectoryDataset(_SampleDataset):
+    """A `ReplaySample` for each sampled item.
+
+    An iterator takes up to `max_in_flight_samples_per_worker` items at once. It ends after
+    `max_samples` items, or when it has waited `rate_limiter_timeout_ms` for one; -1 is no limit.
+    """
+
+
+class TimestepDataset(_SampleDataset):
+    """A `ReplaySample` for each time step of each sampled item. `shapes` are those of one step."""
+
+    _by_step = True

@@ -1,0 +1,153 @@
+"""The one lock of the local Reverb, and what ends a wait: Ctrl-C, and the end of the process.
+
+Python handles a signal only on the main thread, between two instructions. While that thread is
+inside TensorFlow, waiting for a dataset, it handles none. So the waiting threads learn of Ctrl-C
+through `signal.set_wakeup_fd`, and fail, which lets the main thread return and raise.
+"""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from types import FrameType
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+#: Guards all tables and steps. A `__del__` must not take it, since one can run while it is held.
+LOCK = threading.Lock()
+#: How long a thread sleeps before it looks for Ctrl-C, a stopped server or a dropped iterator.
+POLL_SECONDS = 0.05
+
+
+class _CtrlC:
+    """Tells other threads that the main thread is inside TensorFlow with a Ctrl-C unhandled."""
+
+    def __init__(self) -> None:
+        self._pipe: tuple[int, int] | None = None
+        self._last_look = self._noticed = 0.0
+        self._place: tuple[FrameType, int] | None = None
+
+    def listen(self) -> None:
+        """Does nothing if the program, or its event loop, has a wakeup descriptor of its own."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if self._pipe is not None or not is_main or os.name != "posix":
+            return
+        self._pipe = os.pipe()
+        for end in self._pipe:
+            os.set_blocking(end, False)
+        self._set_wakeup(self._pipe[1], instead_of=-1)
+
+    def stop_listening(self) -> None:
+        if self._pipe is not None:
+            self._set_wakeup(-1, instead_of=self._pipe[1])
+            for end in self._pipe:
+                os.close(end)
+            self._pipe = None
+
+    @staticmethod
+    def _set_wakeup(descriptor: int, instead_of: int) -> None:
+        previous = signal.set_wakeup_fd(descriptor, warn_on_full_buffer=False)
+        if previous != instead_of:
+            signal.set_wakeup_fd(previous)
+
+    def is_unhandled(self) -> bool:
+        if self._pipe is None:
+            return False
+        now, signals = time.monotonic(), b""
+        with contextlib.suppress(BlockingIOError):
+            signals = os.read(self._pipe[0], 2**16)
+        is_recent, self._last_look = now - self._last_look < 1, now
+        if signal.SIGINT in signals and is_recent:
+            self._place, self._noticed = _place_in_tensorflow(), now
+        if self._place is not None and self._place != _place_in_tensorflow():
+            self._place = None
+        return (
+            self._place is not None
+            and now - self._noticed > 2 * POLL_SECONDS
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        )
+
+
+def _place_in_tensorflow() -> tuple[FrameType, int] | None:
+    """The main thread's frame and instruction, if they are TensorFlow's."""
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    if frame is None or not frame.f_globals.get("__name__", "").startswith("tensorflow."):
+        return None
+    return frame, frame.f_lasti
+
+
+ctrl_c = _CtrlC()
+
+
+def wait_until(
+    is_ready: Callable[[], object], changed: threading.Condition, timeout: float | None
+) -> bool:
+    """Whether `is_ready()` became true within `timeout` seconds. The caller holds `LOCK`."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while not is_ready():
+        left = deadline - time.monotonic()
+        if left <= 0:
+            return False
+        if ctrl_c.is_unhandled() and callbacks.is_inside():
+            raise InterruptedError("Ctrl-C ended the wait for a rate limiter")
+        changed.wait(min(left, POLL_SECONDS))
+    return True
+
+
+class _InterruptedError(Exception):
+    """Raises KeyboardInterrupt in the program, once TensorFlow has dropped this exception."""
+
+    __del__ = staticmethod(_thread.interrupt_main)
+
+
+class _Callbacks:
+    """The calls that TensorFlow makes into Python. None may be running when Python shuts down."""
+
+    def __init__(self) -> None:
+        self.is_exiting = False
+        self._threads: set[int] = set()
+        self._last_end = float("-inf")
+
+    def run(self, function: Callable[..., Result], *arguments: object) -> Result:
+        try:
+            self._threads.add(threading.get_ident())
+            return function(*arguments)
+        except KeyboardInterrupt:  # TensorFlow would turn it into an UnknownError.
+            raise _InterruptedError("Ctrl-C") from None
+        finally:
+            self._last_end = time.monotonic()
+            self._threads.discard(threading.get_ident())
+
+    def is_inside(self) -> bool:
+        return threading.get_ident() in self._threads
+
+    def finish(self) -> None:
+        """Waits until TensorFlow's threads have seen `is_exiting`, and call no more."""
+        self.is_exiting = True
+        deadline = time.monotonic() + 5
+        while (now := time.monotonic()) < deadline and (
+            self._threads or now - self._last_end < 2 * POLL_SECONDS
+        ):
+            time.sleep(0.01)
+
+    def forget_threads(self) -> None:
+        self._threads.clear()
+
+
+callbacks = _Callbacks()
+atexit.register(callbacks.finish)
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
+    os.register_at_fork(after_in_child=ctrl_c.stop_listening)
+    os.register_at_fork(after_in_child=callbacks.forget_threads)
