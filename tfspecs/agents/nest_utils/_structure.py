@@ -76,8 +76,8 @@ def fast_map_structure(func: Callable[..., object], *structure: Nest, **kwargs: 
 def has_tensors(*x: Nest) -> np.bool_:
     """Whether any leaf is or holds a tensor.
 
-    >>> has_tensors({"a": np.zeros(3)}), has_tensors({"a": tf.zeros([3])})
-    (False, True)
+    >>> print(has_tensors({"a": np.zeros(3)}), has_tensors({"a": tf.zeros([3])}))
+    False True
     """
     leaves = nest.flatten(x)
     if any(map(is_tensor, leaves)):
