@@ -44,12 +44,14 @@ def weights(path):
     return {name: reader.get_tensor(name) for name, dtype in dtypes.items() if dtype.is_floating}
 
 
+def checkpoint(folder, steps):
+    return folder / "out" / "policies" / "checkpoints" / f"policy_checkpoint_{steps:010d}"
+
+
 def assert_trained(folder, steps):
     """Requires that the policy's weights after `steps` are finite, and not those it began with."""
-    policies = folder / "out" / "policies"
-    checkpoint = policies / "checkpoints" / f"policy_checkpoint_{steps:010d}"
-    before = weights(policies / "policy" / "variables" / "variables")
-    after = weights(checkpoint / "variables" / "variables")
+    before = weights(folder / "out" / "policies" / "policy" / "variables" / "variables")
+    after = weights(checkpoint(folder, steps) / "variables" / "variables")
     assert all(np.isfinite(value).all() for value in after.values())
     assert any((after[name] != before[name]).any() for name in after)
 
@@ -71,12 +73,13 @@ def test_dqn_trains_and_saves_a_policy_that_acts(tmp_path):
     )
     assert "AverageReturn" in log
     assert_trained(tmp_path, 20)
-    policy = tf.saved_model.load(str(tmp_path / "out" / "policies" / "greedy_policy"))
-    action = policy.signatures["action"]
-    specs = action.structured_input_signature[1]
-    inputs = {name: tf.zeros([3, *spec.shape[1:]], spec.dtype) for name, spec in specs.items()}
-    actions = action(**inputs)["action"].numpy()
-    assert actions.shape == (3,) and set(actions) <= {0, 1}
+    from tf_agents.environments import suite_gym
+    from tf_agents.policies import policy_loader
+
+    policy = policy_loader.load(str(tmp_path / "out" / "policies" / "greedy_policy"))
+    policy.update_from_checkpoint(str(checkpoint(tmp_path, 20)))
+    assert policy.get_train_step() == 20
+    assert policy.action(suite_gym.load("CartPole-v0").reset()).action.tolist() in (0, 1)
 
 
 def test_dqn_with_an_rnn(tmp_path):
