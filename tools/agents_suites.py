@@ -108,7 +108,7 @@ def passes_without_tfspecs(test: unittest.TestCase, local_reverb: "bool | None")
 def load(name: str, options: argparse.Namespace) -> unittest.TestSuite:
     with our_classes() if options.classes else contextlib.nullcontext():
         module = importlib.import_module(f"tf_agents.{name}")
-    importlib.import_module("absl.flags").FLAGS(sys.argv[:1])
+    importlib.import_module("absl.flags").FLAGS(sys.argv)
     return unittest.defaultTestLoader.loadTestsFromModule(module)
 
 
@@ -228,6 +228,7 @@ def main() -> int:
     parser.add_argument("--log", type=pathlib.Path, metavar="DIR", help="keep each outcome there")
     parser.add_argument("--limit", type=float, default=600, help="seconds for a suite, with --log")
     options = parser.parse_args()
+    del sys.argv[1:]  # The suites parse absl's flags.
     names = options.names + [""] * options.all
     if not names and options.reverb:
         names = REVERB_SUITES

@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 _LOCAL = "tfspecs.agents.local_reverb"
-_is_local = False
 
 
 def choose(local: bool | None) -> None:
@@ -22,21 +21,23 @@ def choose(local: bool | None) -> None:
             sys.meta_path.insert(0, _FALLBACK)
         elif sys.modules["reverb"] is None:  # The program has blocked its import.
             _use_local(True)
-    elif local != _is_local:
+    elif local != _is_local():
         replaced = sys.modules.get("reverb")
         _use_local(local)
         if replaced is not None:
             _replace_in_modules(replaced, warn=local)
 
 
+def _is_local() -> bool:
+    return _LOCAL in sys.modules and sys.modules[_LOCAL].is_active()
+
+
 def _use_local(local: bool) -> None:
-    global _is_local
     package = importlib.import_module(_LOCAL)
     if local:
         package.activate()
     else:
         package.deactivate()
-    _is_local = local
 
 
 def _replace_in_modules(replaced: ModuleType, warn: bool) -> None:

@@ -64,7 +64,7 @@ def _warn_of_names_in_use() -> None:
     taken = [
         f"{name}.{attribute}"
         for name, module in _modules()
-        if name.partition(".")[0] not in ("tensorflow", "keras")
+        if name.partition(".")[0] not in ("tensorflow", "keras", "__mp_main__")
         for attribute, value in list(vars(module).items())
         if _is_keras3(value) and value is not sys.modules["keras"] and _came_from_tensorflow(value)
     ]
