@@ -43,7 +43,7 @@ def prepare_script(path: str, arguments: Sequence[str]) -> Callable[[], object]:
             content = file.read()
     except OSError as error:
         raise ProgramNotFoundError(f"can't open file {absolute!r}: {error.strerror}", 2) from None
-    code = pkgutil.read_code(io.BytesIO(content))  # type: ignore[attr-defined]
+    code = pkgutil.read_code(io.BytesIO(content))
     loader = SourceFileLoader if code is None else SourcelessFileLoader
     if not isinstance(code, CodeType):
         code = call(functools.partial(compile, content, absolute, "exec", dont_inherit=True))
