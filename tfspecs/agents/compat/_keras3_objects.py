@@ -103,11 +103,12 @@ def _refuse_keras3(owner: type, named_values: Iterable[tuple[str, object]]) -> N
         if id(value) in seen:
             continue
         seen[id(value)] = value
-        kind = _kind(type(value))
+        cls: type = type(value)
+        kind = _kind(cls)
         if kind is not None:
             noun, place = kind
             message = (
-                f"{owner.__name__}: {path} is a Keras 3 {noun} ({type(value).__name__}), which"
+                f"{owner.__name__}: {path} is a Keras 3 {noun} ({cls.__name__}), which"
                 f" TF-Agents can neither train nor save. Take it from {place} instead: write"
                 " `from tensorflow import keras` or `import tf_keras as keras` in place of"
                 " `import keras`, after tfspecs.agents.install()."
