@@ -1,0 +1,112 @@
+"""The Python metrics, for a step of one environment.
+
+The originals add a batch axis to the whole trajectory and work with masks. These read the two step
+types as integers. The state stays where the originals keep it, so checkpoints are the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import ARRAY_TYPES, unconverted
+from tfspecs._types import Nest
+from tfspecs.agents.fast_paths._stock_methods import StockMethods, attributes
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_FIRST, _LAST = 0, 2
+_ZERO, _ONE = np.int64(0), np.int64(1)
+_ONE_ENVIRONMENT = ((), (1,))
+#: Takes a metric and a trajectory. It returns False, having changed nothing, to leave them to the
+#: original.
+_Update = Callable[[Any, Nest], bool]
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    updates = _Updates(module)
+
+    def trying(update: _Update) -> Callable[[Callable[..., None]], Callable[..., None]]:
+        def make(original: Callable[..., None]) -> Callable[..., None]:
+            def call(self: object, trajectory: Nest) -> None:
+                if not update(self, trajectory):
+                    original(self, trajectory)
+
+            return call
+
+        return make
+
+    patcher.replace(module.StreamingMetric, "call", trying(updates.average))
+    patcher.replace(module.EnvironmentSteps, "call", trying(updates.count_step))
+    patcher.replace(module.NumberOfEpisodes, "call", trying(updates.count_episode))
+
+
+@unconverted
+class _Updates:
+    def __init__(self, module: ModuleType) -> None:
+        self._trajectory = module.traj.Trajectory
+        self._state = module.numpy_storage.NumpyState
+        self._deque = module.NumpyDeque
+        self._return_metric = module.AverageReturnMetric
+        self._predicates = StockMethods(self._trajectory, "is_first", "is_last", "is_boundary")
+        skipped = ("_batched_call", "add_to_buffer")
+        self._of_return = StockMethods(module.AverageReturnMetric, *skipped)
+        self._of_length = StockMethods(module.AverageEpisodeLengthMetric, *skipped)
+
+    def _step_types(self, trajectory: Nest) -> tuple[int, int] | None:
+        if type(trajectory) is not self._trajectory or not self._predicates.are_used_by(trajectory):
+            return None
+        now, following = trajectory.step_type, trajectory.next_step_type
+        if type(now) not in ARRAY_TYPES or type(following) not in ARRAY_TYPES:
+            return None
+        if now.shape not in _ONE_ENVIRONMENT or following.shape != now.shape:
+            return None
+        return now.item(), following.item()
+
+    def _cell(self, metric: Any, name: str) -> Any:
+        """The object whose `array` is that part of the metric's state, or None."""
+        state = metric._np_state
+        cell = attributes(state).get(name) if type(state) is self._state else None
+        return cell if hasattr(cell, "array") else None
+
+    def count_step(self, metric: object, trajectory: Nest) -> bool:
+        types, cell = self._step_types(trajectory), self._cell(metric, "environment_steps")
+        if types is None or cell is None:
+            return False
+        cell.array += _ZERO if types[0] == _LAST else _ONE
+        return True
+
+    def count_episode(self, metric: object, trajectory: Nest) -> bool:
+        types, cell = self._step_types(trajectory), self._cell(metric, "number_episodes")
+        if types is None or cell is None:
+            return False
+        cell.array += _ONE if types[1] == _LAST else _ZERO
+        return True
+
+    def average(self, metric: Any, trajectory: Nest) -> bool:
+        is_return = isinstance(metric, self._return_metric)
+        if not (self._of_return if is_return else self._of_length).are_used_by(metric):
+            return False
+        types = self._step_types(trajectory)
+        # The original ends each episode, and takes the first step, which tells it the batch size.
+        if types is None or types[1] == _LAST or not metric._batch_size:
+            return False
+        cell = self._cell(metric, "episode_return" if is_return else "episode_steps")
+        if cell is None or cell.array.shape != (1,) or type(metric._buffer) is not self._deque:
+            return False
+        total = cell.array
+        if not is_return:
+            if types[0] != _LAST:
+                total[0] += 1
+            return True
+        reward = trajectory.reward
+        if type(reward) not in ARRAY_TYPES or reward.shape != trajectory.step_type.shape:
+            return False
+        if types[0] == _FIRST:
+            total[0] = 0
+        total += reward
+        return True

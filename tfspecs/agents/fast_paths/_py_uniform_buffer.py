@@ -1,0 +1,115 @@
+"""`PyUniformReplayBuffer`, read and written through the arrays that it already has.
+
+A batch is drawn with one call of `np.random.randint`, which gives the numbers that the original's
+call for each sample gives, and leaves the generator in the same state.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import unconverted
+from tfspecs._types import Array, Nest
+from tfspecs.agents.fast_paths._stock_methods import StockMethods, attributes
+from tfspecs.nest import flatten, pack_sequence_as
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_Method = Callable[..., Nest]
+_ONE = np.int64(1)
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    access = _Access(module)
+
+    def make_add(original: _Method) -> _Method:
+        def add_batch(self: object, items: Nest) -> None:
+            if not access.add(self, items):
+                original(self, items)
+
+        return add_batch
+
+    def make_get(original: _Method) -> _Method:
+        def get_next(
+            self: object,
+            sample_batch_size: int | None = None,
+            num_steps: int | None = None,
+            time_stacked: bool = True,
+        ) -> Nest:
+            sample = access.sample(self, sample_batch_size, num_steps, time_stacked)
+            if sample is None:
+                return original(self, sample_batch_size, num_steps, time_stacked)
+            return sample
+
+        return get_next
+
+    patcher.replace(module.PyUniformReplayBuffer, "_add_batch", make_add)
+    patcher.replace(module.PyUniformReplayBuffer, "_get_next", make_get)
+
+
+@unconverted
+class _Access:
+    def __init__(self, module: ModuleType) -> None:
+        hooks = ("_encoded_data_spec", "_encode", "_decode", "_on_delete")
+        self._of_buffer = StockMethods(module.PyUniformReplayBuffer, *hooks)
+        self._of_storage = StockMethods(module.numpy_storage.NumpyStorage, "get", "set", "_array")
+
+    def _arrays(self, buffer: Any) -> list[Array] | None:
+        """The array of each leaf, or None if they are not all made yet or must not be used."""
+        storage = buffer._storage
+        if not (self._of_buffer.are_used_by(buffer) and self._of_storage.are_used_by(storage)):
+            return None
+        cells = attributes(storage._np_state)
+        arrays = [cells[name].array for name in storage._buf_names]
+        is_usable = isinstance(buffer._capacity, (int, np.signedinteger)) and all(
+            array.ndim and array.dtype.kind in "biufc" and array.dtype.isnative for array in arrays
+        )
+        return arrays if is_usable and arrays else None
+
+    def add(self, buffer: Any, items: Nest) -> bool:
+        """Adds a batch of one item, or changes nothing and returns False."""
+        leaves = flatten(items)
+        with buffer._lock:
+            arrays = self._arrays(buffer)
+            if arrays is None or len(arrays) != len(leaves):
+                return False
+            for array, leaf in zip(arrays, leaves):
+                if type(leaf) is not np.ndarray or leaf.ndim != array.ndim or len(leaf) != 1:
+                    return False
+            state = attributes(buffer._np_state)
+            row, capacity = int(state["cur_id"].array), buffer._capacity
+            for array, leaf in zip(arrays, leaves):
+                array[row] = leaf.squeeze(0)
+            state["size"].array = np.int64(min(int(state["size"].array) + 1, capacity))
+            state["cur_id"].array = np.int64((row + 1) % capacity)
+            state["item_count"].array += _ONE
+        return True
+
+    def sample(self, buffer: Any, count: object, steps: object, time_stacked: bool) -> Nest:
+        """What `get_next` returns, or None if nothing was drawn."""
+        if not all(size is None or (type(size) is int and size > 0) for size in (count, steps)):
+            return None
+        if type(getattr(np.random.randint, "__self__", None)) is not np.random.RandomState:
+            return None
+        with buffer._lock:
+            arrays, state = self._arrays(buffer), attributes(buffer._np_state)
+            size, capacity = int(state["size"].array), buffer._capacity
+            if arrays is None or size < (steps or 1):
+                return None
+            starts = np.random.randint(size - (steps or 1) + 1, size=count)
+            if size == capacity:
+                starts += int(state["cur_id"].array)
+            if steps is None:
+                rows = [starts % capacity]
+            elif time_stacked:
+                rows = [np.add.outer(starts, np.arange(steps)) % capacity]
+            else:
+                rows = [(starts + step) % capacity for step in range(steps)]
+            read = [[array[indices] for array in arrays] for indices in rows]
+        nests = [pack_sequence_as(buffer._storage._data_spec, leaves) for leaves in read]
+        return nests[0] if steps is None or time_stacked else nests

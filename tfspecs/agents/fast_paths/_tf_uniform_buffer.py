@@ -1,0 +1,181 @@
+"""`TFUniformReplayBuffer` outside a graph.
+
+`add_batch` becomes one call of the original, traced. `get_next` works out its rows with NumPy. It
+draws with the same two ops as the original, because a traced op would give other numbers.
+
+The replacements have no mark for AutoGraph, so inside a graph it converts the originals as before.
+"""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import FlatFunction, classes, private, tf, to_tensor, unconverted
+from tfspecs._types import Nest, Operand, Tensor
+from tfspecs.agents.fast_paths._stock_methods import StockMethods
+from tfspecs.nest._interface import are_alike, flatten_with_structure
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_Method = Callable[..., Nest]
+#: Tracing costs about as much as this many calls of the original, so a buffer that is used only a
+#: few times is never traced.
+ADDS_BEFORE_TRACING = 20
+#: The attributes of a buffer that a trace of its write depends on.
+_traced_parts = operator.attrgetter(
+    "_data_spec",
+    "_data_table",
+    "_id_table",
+    "_last_id",
+    "_last_id_cs",
+    "_batch_offsets",
+    "_max_length",
+    "_device",
+)
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    access = _Access(module)
+
+    def make_add(original: _Method) -> _Method:
+        def add_batch(self: object, items: Nest) -> object:
+            if access.add(self, items, original):
+                return None
+            return original(self, items)
+
+        return add_batch
+
+    def make_get(original: _Method) -> _Method:
+        def get_next(
+            self: object,
+            sample_batch_size: int | None = None,
+            num_steps: int | None = None,
+            time_stacked: bool = True,
+        ) -> Nest:
+            sample = access.sample(self, sample_batch_size, num_steps, time_stacked)
+            if sample is None:
+                return original(self, sample_batch_size, num_steps, time_stacked)
+            return sample
+
+        return get_next
+
+    patcher.replace(module.TFUniformReplayBuffer, "_add_batch", make_add)
+    patcher.replace(module.TFUniformReplayBuffer, "_get_next", make_get)
+
+
+@unconverted
+class _Access:
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+        hooks = ("_increment_last_id", "_get_last_id", "_get_rows_for_id")
+        self._of_buffer = StockMethods(module.TFUniformReplayBuffer, *hooks)
+        self._of_table = StockMethods(module.table.Table, "read", "write")
+        self._valid_range = module._valid_range_ids
+        #: By the id of a buffer, since a subclass may define equality.
+        self._writers: dict[int, _Writer] = {}
+
+    def _is_usual(self, buffer: Any) -> bool:
+        return (
+            tf.executing_eagerly()
+            and self._of_buffer.are_used_by(buffer)
+            and self._of_table.are_used_by(buffer._data_table)
+            and self._of_table.are_used_by(buffer._id_table)
+            and isinstance(buffer._batch_size, (int, np.signedinteger))
+            and isinstance(buffer._max_length, (int, np.signedinteger))
+            and not tf.distribute.has_strategy()
+            and not isinstance(buffer._last_id, tf.distribute.DistributedValues)
+        )
+
+    def add(self, buffer: object, items: Nest, original: _Method) -> bool:
+        """Adds a batch, or changes nothing and returns False."""
+        may_record = private.could_record is None or private.could_record()
+        if may_record or not self._is_usual(buffer) or tf.config.functions_run_eagerly():
+            return False
+        writer = self._writers.get(id(buffer))
+        if writer is None or not all(map(operator.is_, writer.parts, _traced_parts(buffer))):
+            writer = self._writers[id(buffer)] = _Writer(buffer, original, self._writers)
+        return writer.add(items)
+
+    def sample(self, buffer: Any, count: Any, steps: Any, time_stacked: bool) -> Nest:
+        """What `get_next` returns, or None if nothing was drawn."""
+        if not self._is_usual(buffer) or self._module._valid_range_ids is not self._valid_range:
+            return None
+        if not all(size is None or (type(size) is int and size > 0) for size in (count, steps)):
+            return None
+        length, environments = int(buffer._max_length), int(buffer._batch_size)
+        added = int(buffer._last_id.numpy()) + 1
+        first, end = max(added - length, 0), added - (steps or 1) + 1
+        if end <= first or (steps is not None and not time_stacked):
+            return None
+        shape = () if count is None else (count,)
+        probability = np.float32(1) / np.float32((end - first) * environments)
+        with tf.device(buffer._device):
+            ids = tf.random.uniform(shape, first, end, tf.int64).numpy()
+            offsets = tf.random.uniform(shape, 0, environments, tf.int64).numpy() * length
+            if steps is not None:
+                ids, offsets = np.add.outer(ids, np.arange(steps)), np.expand_dims(offsets, -1)
+            rows = to_tensor(ids % length + offsets)
+            data, stored_ids = buffer._data_table.read(rows), buffer._id_table.read(rows)
+            probabilities = to_tensor(np.full(shape, probability))
+        return data, self._module.BufferInfo(stored_ids, probabilities)
+
+
+@unconverted
+class _Writer:
+    """The traced write of one buffer. It leaves `writers` when the buffer is dropped."""
+
+    def __init__(self, buffer: Any, original: _Method, writers: dict[int, _Writer]) -> None:
+        key = id(buffer)
+        alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
+        structure, specs = flatten_with_structure(buffer._data_spec)
+
+        def write(tensors: list[Operand]) -> list[Operand]:
+            original(alive(), structure.pack(tensors))
+            return []
+
+        self.parts = _traced_parts(buffer)
+        self._structure = structure
+        self._adds = 0
+        self._function = None
+        if all(isinstance(spec, tf.TensorSpec) and spec.shape.is_fully_defined() for spec in specs):
+            size = int(buffer._batch_size)
+            self._leaves = [((size, *spec.shape.as_list()), spec.dtype) for spec in specs]
+            signature = [tf.TensorSpec(shape, dtype) for shape, dtype in self._leaves]
+            self._function = FlatFunction(write, signature, jit_compile=False, name="add_batch")
+
+    def add(self, items: Nest) -> bool:
+        self._adds += 1
+        if self._function is None or self._adds <= ADDS_BEFORE_TRACING:
+            return False
+        structure, leaves = flatten_with_structure(items)
+        if not are_alike(structure, self._structure):
+            return False
+        tensors = []
+        for leaf, (shape, dtype) in zip(leaves, self._leaves):
+            tensor = _as_tensor(leaf, dtype)
+            if tensor is None or tensor.dtype is not dtype or private.eager_shape(tensor) != shape:
+                return False
+            tensors.append(tensor)
+        self._function(tensors)
+        return True
+
+
+def _as_tensor(leaf: Any, dtype: Any) -> Tensor | None:
+    """A tensor as it is, and a numeric array as the original's write would convert it."""
+    if type(leaf) is classes.EagerTensor:
+        return leaf
+    if type(leaf) is not np.ndarray or leaf.dtype.kind not in "biuf" or not leaf.dtype.isnative:
+        return None
+    if leaf.dtype == dtype.as_numpy_dtype:
+        return to_tensor(leaf)
+    try:
+        return tf.convert_to_tensor(leaf, dtype)
+    except (TypeError, ValueError, tf.errors.OpError):
+        return None
