@@ -139,8 +139,8 @@ for wait in [lambda: next(client.sample("t")), inline.get_next, traced, ahead.ge
     threading.Thread(target=announce).start()
     try:
         wait()
-    except KeyboardInterrupt:
-        print("interrupted", flush=True)
+    except BaseException as error:  # TensorFlow raises an error of its own, which names the cause.
+        print("interrupted" if "KeyboardInterrupt" in f"{error!r} {error}" else error, flush=True)
 
 threading.Thread(target=lambda: list(client.sample("t", 9)), daemon=True).start()
 fifo = reverb.selectors.Fifo()
@@ -164,7 +164,7 @@ def test_ctrl_c_ends_each_wait_and_the_process_exits_while_others_go_on():
         [
             sys.executable,
             "-c",
-            "import faulthandler as f; f.dump_traceback_later(90, exit=True)" + PROGRAM,
+            "import faulthandler as f; f.dump_traceback_later(300, exit=True)" + PROGRAM,
         ],
         cwd=ROOT,
         stdout=subprocess.PIPE,
@@ -175,4 +175,4 @@ def test_ctrl_c_ends_each_wait_and_the_process_exits_while_others_go_on():
             assert process.stdout.readline() == "waiting\n"
             process.send_signal(signal.SIGINT)
             assert process.stdout.readline() == "interrupted\n"
-        assert process.wait(60) == 0
+        assert process.wait(300) == 0

@@ -66,9 +66,8 @@ class Items:
         key, priority, layout, slots, episodes, times_sampled = item
         number = self._free.pop() if self._free else len(self.numbers)
         if number == len(self._keys):
-            self._keys, self._priorities, self._times_sampled, self._rows = map(
-                doubled, (self._keys, self._priorities, self._times_sampled, self._rows)
-            )
+            self._keys, self._priorities = doubled(self._keys), doubled(self._priorities)
+            self._times_sampled, self._rows = doubled(self._times_sampled), doubled(self._rows)
         group = self.groups.get(layout)
         if group is None:
             group = self.groups[layout] = ItemGroup(layout)

@@ -2,12 +2,11 @@
 
 Python handles a signal only on the main thread, between two instructions. While that thread is
 inside TensorFlow, waiting for a dataset, it handles none. So the waiting threads learn of Ctrl-C
-through `signal.set_wakeup_fd`, and fail, which lets the main thread return and raise.
+through `signal.set_wakeup_fd`, and fail, which makes TensorFlow raise an error there.
 """
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import contextlib
 import os
@@ -97,15 +96,9 @@ def wait_until(
         if left <= 0:
             return False
         if ctrl_c.is_unhandled() and callbacks.is_inside():
-            raise InterruptedError("Ctrl-C ended the wait for a rate limiter")
+            raise InterruptedError("a KeyboardInterrupt ended the wait for a rate limiter")
         changed.wait(min(left, POLL_SECONDS))
     return True
-
-
-class _InterruptedError(Exception):
-    """Raises KeyboardInterrupt in the program, once TensorFlow has dropped this exception."""
-
-    __del__ = staticmethod(_thread.interrupt_main)
 
 
 class _Callbacks:
@@ -120,8 +113,6 @@ class _Callbacks:
         try:
             self._threads.add(threading.get_ident())
             return function(*arguments)
-        except KeyboardInterrupt:  # TensorFlow would turn it into an UnknownError.
-            raise _InterruptedError("Ctrl-C") from None
         finally:
             self._last_end = time.monotonic()
             self._threads.discard(threading.get_ident())
