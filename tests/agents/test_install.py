@@ -67,7 +67,7 @@ def test_a_module_imported_meanwhile_is_restored():
 
 def test_an_untested_version_is_refused(monkeypatch):
     monkeypatch.setattr(tf_agents, "__version__", "0.12.0")
-    with pytest.raises(ImportError, match=r"found tf-agents 0.12.0.*tf-agents==0.19"):
+    with pytest.raises(ImportError, match=r"(?s)found tf-agents 0.12.0.*tf-agents==0.19"):
         agents.install()
     assert nest_utils.where is not agents.nest_utils.where
 
