@@ -47,7 +47,9 @@ def _require(module: str) -> Any:
 
 def _advice() -> str:
     steps = _versions.problems() or [f"To install it, run: {_versions.install_command()}"]
-    return "\n".join(["tfspecs.agents needs tf-agents 0.19.", *steps])
+    return "\n".join(
+        ["tfspecs.agents needs tf-agents==0.19.0 and the packages that it runs on.", *steps]
+    )
 
 
 def with_arguments_of(parent: type) -> Callable[[_F], _F]:
