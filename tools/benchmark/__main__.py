@@ -1,44 +1,91 @@
 import argparse
+import importlib
+import importlib.metadata
+import importlib.util
 import platform
-
-import tensorflow as tf
+import sys
+from collections.abc import Iterator
+from types import ModuleType
 
 from tools.benchmark import __doc__ as summary
-from tools.benchmark import boundary, dropin, nests, operations, startup
 from tools.benchmark.timing import measure
 
+AGENTS = ["tensorflow", "tf_agents"]
+#: For each group: its module, the function that gives its rows, and the libraries that it needs.
+#: No environment has them all, so a module is imported only when its group runs.
 GROUPS = {
-    "nests": nests.usual,
-    "unfavourable": nests.unfavourable,
-    "operations": operations.rows,
-    "dropin": dropin.rows,
-    "boundary": boundary.rows,
+    "import": ("startup", None, []),
+    "nests": ("nests", "usual", [*AGENTS, "optree"]),
+    "unfavourable": ("nests", "unfavourable", [*AGENTS, "optree"]),
+    "operations": ("operations", "rows", AGENTS),
+    "dropin": ("dropin", "rows", AGENTS),
+    "boundary": ("boundary", "rows", AGENTS),
+    "programs": ("programs", None, [*AGENTS, "reverb"]),
+    "replay": ("replay", "rows", ["cpprb", "stable_baselines3"]),
 }
-NAMES = ["import", *GROUPS]
+
+
+def load(name: str) -> ModuleType:
+    return importlib.import_module(f"tools.benchmark.{name}")
+
+
+def lacking(group: str) -> str:
+    return " and ".join(name for name in GROUPS[group][2] if not importlib.util.find_spec(name))
+
+
+def versions(groups: list[str]) -> str:
+    parts = [f"Python {platform.python_version()}", platform.machine()]
+    for name in sorted({"numpy"}.union(*(GROUPS[group][2] for group in groups))):
+        try:
+            parts.append(f"{name} {importlib.metadata.version(name)}")
+        except importlib.metadata.PackageNotFoundError:  # It is installed under another name.
+            parts.append(f"{name} {importlib.import_module(name).__version__}")
+    return ", ".join(parts)
+
+
+def lines(group: str, only: str, rounds: int) -> Iterator[str]:
+    name, function, _ = GROUPS[group]
+    module = load(name)
+    if group == "programs":
+        yield f"\n## {group}\n"
+        yield from module.lines(only, rounds)
+        return
+    if function is None:
+        if only in group:
+            yield f"\n## {group}\n\n{module.table(rounds)}"
+        return
+    yield f"\n## {group}\n\n| call | tfspecs, µs | peer | peer, µs | ratio | target |"
+    yield "|---|--:|---|--:|--:|--:|"
+    for row in getattr(module, function)():
+        if only in row.name:
+            yield from measure(row, rounds)
+    if group == "unfavourable" and not only:
+        yield f"\n{module.memory()}"
+    if group == "replay" and not only:
+        yield ""
+        yield from load("replay_growth").table(rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=summary)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(NAMES))
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--only", default="", help="only the rows whose name contains this")
     parser.add_argument("--rounds", type=int, default=21, help="turns that each side gets")
     options = parser.parse_args()
-    if not set(options.groups) <= set(NAMES):
-        parser.error(f"the groups are {', '.join(NAMES)}")
-    print(f"TensorFlow {tf.__version__}, Python {platform.python_version()}, {platform.machine()}")
-    for group in options.groups or NAMES:
-        if group == "import":
-            if options.only in group:
-                print(f"\n## import\n\n{startup.table(options.rounds)}", flush=True)
-            continue
-        print(f"\n## {group}\n\n| call | tfspecs, µs | peer | peer, µs | ratio | target |")
-        print("|---|--:|---|--:|--:|--:|")
-        for row in GROUPS[group]():
-            if options.only in row.name:
-                for line in measure(row, options.rounds):
-                    print(line, flush=True)
-        if group == "unfavourable" and not options.only:
-            print(f"\n{nests.memory()}")
+    if not set(options.groups) <= set(GROUPS):
+        parser.error(f"the groups are {', '.join(GROUPS)}")
+    groups = []
+    for group in options.groups or GROUPS:
+        if not lacking(group):
+            groups.append(group)
+        elif options.groups:
+            parser.error(f"{group} needs {lacking(group)}: use python3 tools/run.py bench {group}")
+        else:
+            print(f"Skipping {group}, which needs {lacking(group)}.", file=sys.stderr)
+    print(versions(groups))
+    for group in groups:
+        for line in lines(group, options.only, options.rounds):
+            print(line, flush=True)
 
 
 main()

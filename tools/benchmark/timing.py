@@ -26,6 +26,11 @@ class Row(NamedTuple):
     around: Callable[[], object] = contextlib.nullcontext
 
 
+class Side(NamedTuple):
+    call: Callable[[], object]
+    around: Callable[[], object] = contextlib.nullcontext
+
+
 def burst(call: Callable[[], object], count: int, around: Callable) -> float:
     with around():
         start = time.perf_counter()
@@ -41,17 +46,27 @@ def calls_per_burst(call: Callable[[], object], around: Callable) -> int:
     return max(1, int(BURST_SECONDS / usual))
 
 
-def measure(row: Row, rounds: int) -> Iterator[str]:
-    """The sides take turns. A ratio is the median, over rounds, of the peer's time by ours."""
-    sides = [(row.call, row.around), *((peer.call, contextlib.nullcontext) for peer in row.peers)]
+def take_turns(sides: list[Side], rounds: int) -> list[list[float]]:
+    """For each side, the seconds that a call took in each round."""
     counts = [calls_per_burst(*side) for side in sides]
     times: list[list[float]] = [[] for _ in sides]
     for turn in range(rounds):
         for index in list(range(len(sides)))[:: -1 if turn % 2 else 1]:
             call, around = sides[index]
             times[index].append(burst(call, counts[index], around))
+    return times
+
+
+def median_ratio(times: list[float], divisors: list[float]) -> float:
+    return statistics.median(seconds / divisor for seconds, divisor in zip(times, divisors))
+
+
+def measure(row: Row, rounds: int) -> Iterator[str]:
+    """The sides take turns. A ratio is the median, over rounds, of the peer's time by ours."""
+    sides = [Side(row.call, row.around), *(Side(peer.call) for peer in row.peers)]
+    times = take_turns(sides, rounds)
     for peer, theirs in zip(row.peers, times[1:]):
-        ratio = statistics.median(other / own for own, other in zip(times[0], theirs))
+        ratio = median_ratio(theirs, times[0])
         target = "" if peer.target is None else f"{peer.target:g}"
         target += " missed" * (peer.target is not None and ratio < peer.target)
         ours, other = microseconds(times[0]), microseconds(theirs)
