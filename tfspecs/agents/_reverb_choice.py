@@ -50,7 +50,7 @@ def _replace_in_modules(replaced: ModuleType, warn: bool) -> None:
             package = name.partition(".")[0]
             if package == "tf_agents" and lazy is not None:
                 names["reverb"] = lazy.LazyLoader("reverb", names, "reverb")
-            elif package not in ("reverb", "tfspecs"):
+            elif package not in ("reverb", "tfspecs", "__mp_main__"):
                 others.append(name)
     if warn and others:
         warnings.warn(
