@@ -5,6 +5,7 @@ import json
 import math
 import re
 import zipfile
+import zlib
 
 import keras
 import numpy as np
@@ -33,7 +34,7 @@ def test_the_benchmark_beside_the_peers_runs():
 
 
 def test_the_benchmark_of_growth_runs():
-    output = python_output("-m", "tools.benchmark.replay_growth", 1000, "--rounds", 1)
+    output = python_output("-m", "tools.benchmark.replay_growth", 3000, "--rounds", 1)
     assert "| prioritized, short episodes | add, then sample and update |" in output
 
 
@@ -65,8 +66,7 @@ def read_as_the_manual_says(path):
     settings = json.loads((root / "store.json").read_bytes())
     assert (settings["format"], settings["version"]) == ("tfspecs.replay", 1)
     if path.is_dir():
-        end, floor, was_closed = array("counters", "<i8")
-        assert was_closed == 1
+        end, floor, closed = array("counters", "<i8")
         numbers = np.arange(max(end - settings["capacity"], floor), end)
         rows = numbers % (settings["capacity"] + settings["num_envs"])
         tails, greatest = array("tails", "<i8").tolist(), array("greatest_priority", "<f8")[0]
@@ -76,6 +76,9 @@ def read_as_the_manual_says(path):
         numbers, tails, greatest = state["first"] + rows, state["tails"], state["greatest_priority"]
     rings = {"previous": "<i8", "marks": "<i4", "priorities": "<f8"}
     columns = {name: array(name, dtype)[rows] for name, dtype in rings.items()}
+    if path.is_dir():
+        summed = [end, floor, array("tails", "<i8"), columns["previous"], columns["marks"]]
+        assert closed == 1 + zlib.crc32(b"".join(part.tobytes() for part in summed))
     for index, leaf in enumerate(settings["leaves"]):
         name, shape, axis = f"leaf{index}", leaf["shape"], leaf["frame_axis"]
         if axis is not None:
