@@ -8,6 +8,14 @@ TensorFlow does not make public.
 from tfspecs._tensorflow import classes, private
 from tfspecs._tensorflow._autograph import pass_through, unconverted, with_autograph
 from tfspecs._tensorflow._checkpoints import GuardedRestore, SavedObject, save_instead
+from tfspecs._tensorflow._direct_calls import (
+    DirectCall,
+    flush_summaries,
+    has_soft_placement_set,
+    is_plain_eager,
+    variable_numpy,
+)
+from tfspecs._tensorflow._existing_traces import count_traces, find_trace, is_tf_function
 from tfspecs._tensorflow._flat_function import FlatFunction
 from tfspecs._tensorflow._loading import (
     is_available,
@@ -29,16 +37,23 @@ from tfspecs._tensorflow._trackable import SIGNATURE_CHILD, Saveable, track_whil
 __all__ = [
     "ARRAY_TYPES",
     "SIGNATURE_CHILD",
+    "DirectCall",
     "FlatFunction",
     "GuardedRestore",
     "Saveable",
     "SavedObject",
     "classes",
+    "count_traces",
     "executing_eagerly",
+    "find_trace",
+    "flush_summaries",
+    "has_soft_placement_set",
     "is_available",
     "is_compiling",
     "is_loaded",
+    "is_plain_eager",
     "is_tensor",
+    "is_tf_function",
     "pass_through",
     "private",
     "require_tensorflow",
@@ -48,6 +63,7 @@ __all__ = [
     "to_tensor",
     "track_while_saving",
     "unconverted",
+    "variable_numpy",
     "when_loaded",
     "with_autograph",
 ]

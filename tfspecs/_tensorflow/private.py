@@ -28,6 +28,9 @@ _PLACES = {
     "flatten_components_up_to": ("", "__internal__.nest.flatten_up_to"),
     # These only save time.
     "EagerTensor": ("python.framework.ops", "EagerTensor"),
+    "FileWriter": ("python.ops.summary_ops_v2", "_ResourceSummaryWriter"),
+    "Function": ("python.eager.polymorphic_function.polymorphic_function", "Function"),
+    "ResourceVariable": ("python.ops.resource_variable_ops", "ResourceVariable"),
     "add_source_lines": (
         "python.eager.polymorphic_function.atomic_function",
         "InterpolateRuntimeError",
@@ -37,6 +40,9 @@ _PLACES = {
     "context": ("python.eager.context", "context"),
     "convert_code": ("python.autograph.impl.api", "convert"),
     "could_record": ("python.eager.record", "could_possibly_record"),
+    "execute_op": ("python.pywrap_tfe", "TFE_Py_Execute"),
+    "function_context": ("python.eager.polymorphic_function", "function_context"),
+    "function_types": ("python.eager.polymorphic_function", "function_type_utils"),
     "in_save_context": ("python.saved_model.save_context", "in_save_context"),
     "in_xla_context": ("python.ops.control_flow_util", "GraphOrParentsInXlaContext"),
 }
@@ -70,6 +76,12 @@ def eager_signature(tensor: Tensor) -> tuple[tuple[int, ...], object]:
         return tensor._shape_tuple(), tensor._datatype_enum()  # type: ignore[attr-defined]
     except AttributeError:
         return tuple(tensor.shape), tensor.dtype.name
+
+
+def seed_token() -> object:
+    """An object that each call of `tf.random.set_seed` replaces, whatever the seed."""
+    context = globals().get("context") or __getattr__("context")
+    return context and getattr(context(), "_rng", None)
 
 
 def type_spec_shape(spec: object) -> Any:

@@ -1,6 +1,6 @@
 """Datasets of samples. Importing this module imports TensorFlow.
 
-An iterator calls `_Fetcher.fetch` again and again, and each call gives a stack of items. A call
+An iterator calls `Fetcher.fetch` again and again, and each call gives a stack of items. A call
 that must wait soon returns an empty stack, so that TensorFlow can cancel the iterator.
 """
 
@@ -33,26 +33,37 @@ _Dataset: Any = tf.data.Dataset
 
 
 @dataclasses.dataclass
-class _Progress:
-    """How many items an iterator may still take, and when its current wait runs out."""
+class Progress:
+    """How many items an iterator may still take, and when its current wait runs out.
+
+    Attributes:
+        held: stacks of items that it has taken, which are too few for a batch.
+    """
 
     items_left: float
     deadline: float | None = None
+    held: list[list[Array]] = dataclasses.field(default_factory=list)
 
 
-class _Fetcher:
+class Fetcher:
     """The Python side of a dataset. TensorFlow never frees it, so it holds no table."""
 
     def __init__(
-        self, specs: Nest, by_step: bool, at_once: int, timeout_ms: int, max_samples: int
+        self,
+        item_specs: Nest,
+        element_specs: Nest,
+        at_once: int,
+        timeout_ms: int,
+        max_samples: int = -1,
+        by_step: bool = False,
     ) -> None:
-        self._signature = Signature(specs.data, "the dataset")
-        self._nothing = Signature(specs, "the dataset").empty_batch()
+        self._signature = Signature(item_specs, "the dataset")
+        self._nothing = Signature(element_specs, "the dataset").empty_batch()
         self._by_step, self._at_once = by_step, at_once
         self._timeout = math.inf if timeout_ms < 0 else timeout_ms / 1000
         self._max_samples = math.inf if max_samples < 0 else max_samples
         self._is_endless = timeout_ms < 0 and max_samples < 0
-        self._iterators: dict[int, _Progress] = {}
+        self._iterators: dict[int, Progress] = {}
         self._checked: weakref.WeakSet[Layout] = weakref.WeakSet()
 
     def _check(self, layout: Layout) -> None:
@@ -62,7 +73,7 @@ class _Fetcher:
 
     def fetch(self, iterator: Array, address: Array, table: Array) -> list[object]:
         """Whether the sequence goes on, and then the stacked leaves."""
-        progress = self._iterators.pop(int(iterator), None) or _Progress(self._max_samples)
+        progress = self._iterators.pop(int(iterator), None) or Progress(self._max_samples)
         arrays = None
         try:
             if progress.items_left and not callbacks.is_exiting:
@@ -71,14 +82,14 @@ class _Fetcher:
             if not callbacks.is_exiting:
                 raise
         finally:
-            if not self._is_endless:
+            if progress.held or not self._is_endless:
                 self._iterators[int(iterator)] = progress
         if arrays is None:
             self._iterators.pop(int(iterator), None)
             return [False, *self._nothing]
         return [True, *arrays]
 
-    def _next_stack(self, progress: _Progress, address: str, table: str) -> list[Array] | None:
+    def _next_stack(self, progress: Progress, address: str, table: str) -> list[Array] | None:
         now = time.monotonic()
         if progress.deadline is None:
             progress.deadline = now + self._timeout
@@ -122,7 +133,7 @@ def _map_on_calling_thread(
     return mapped
 
 
-def _samples(address: Nest, table: Nest, specs: Nest, fetcher: _Fetcher) -> _Dataset:
+def fetched_dataset(address: Nest, table: Nest, specs: Nest, fetcher: Fetcher) -> _Dataset:
     leaves = tree.flatten(specs)
     outputs = (
         tf.TensorSpec([], tf.bool),
@@ -188,8 +199,8 @@ class _SampleDataset(_Dataset):
         info = SampleInfo._make(tf.TensorSpec([], dtype) for dtype in SampleInfo.tf_dtypes())
         specs = ReplaySample(info, data)
         at_once = max_in_flight_samples_per_worker * max(1, num_workers_per_iterator)
-        fetcher = _Fetcher(specs, self._by_step, at_once, rate_limiter_timeout_ms, max_samples)
-        self._samples = _samples(server_address, table, specs, fetcher)
+        fetcher = Fetcher(data, specs, at_once, rate_limiter_timeout_ms, max_samples, self._by_step)
+        self._samples = fetched_dataset(server_address, table, specs, fetcher)
         super().__init__(tf.data.experimental.to_variant(self._samples))
 
     @classmethod

@@ -58,6 +58,18 @@ class StepBuffer:
         structure, leaves = self._history
         return structure.pack(leaves)
 
+    def last_whole_steps(self, count: int) -> list[Row] | None:
+        """The row of each of the last steps, if all have one form, which has every column."""
+        steps = self._steps
+        if len(steps) < count:
+            return None
+        rows = [steps[place][0] for place in range(-count, 0)]
+        form = rows[0].form
+        for row in rows:
+            if row.form is not form:
+                return None
+        return rows if 0 < len(form.leaf_of) == len(self._columns) else None
+
     def append(self, data: Nest, is_partial: bool) -> None:
         paths = self._paths_of(data)
         values: list[Array] = []

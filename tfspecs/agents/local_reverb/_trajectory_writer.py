@@ -100,13 +100,43 @@ class TrajectoryWriter:
         rows = runs[0] if len(runs) == 1 else list(itertools.chain.from_iterable(runs))
         live = self._table(table)
         key += (live, *map(len, runs), *[row.form for row in rows])
-        layout = self._layouts.get(tuple(key))
-        if layout is None:
-            layout = _layout_of(columns, runs)
-            self._check(live, layout)
-            if len(self._layouts) >= 64:
-                self._layouts.clear()
-            self._layouts[tuple(key)] = layout
+        layout = self._layouts.get(tuple(key)) or self._new_layout(tuple(key), live, columns, runs)
+        self._insert(live, priority, layout, rows)
+
+    def _create_items_of_last_steps(
+        self, tables: Sequence[str], priority: float, count: int
+    ) -> bool:
+        """`create_item` with `column[-count:]` of every column, for each table.
+
+        It does nothing, and gives False, unless all those steps were appended whole and alike.
+        """
+        rows = self._buffer.last_whole_steps(count)
+        if rows is None:
+            return False
+        for table in tables:
+            live = self._table(table)
+            key = (live, count, rows[0].form)
+            layout = self._layouts.get(key) or self._new_layout(
+                key, live, [column[-count:] for column in tree.flatten(self.history)], [rows]
+            )
+            self._insert(live, priority, layout, rows)
+        return True
+
+    def _new_layout(
+        self,
+        key: tuple[object, ...],
+        live: LiveTable,
+        columns: Sequence[TrajectoryColumn],
+        runs: list[list[Row]],
+    ) -> Layout:
+        layout = _layout_of(columns, runs)
+        self._check(live, layout)
+        if len(self._layouts) >= 64:
+            self._layouts.clear()
+        self._layouts[key] = layout
+        return layout
+
+    def _insert(self, live: LiveTable, priority: float, layout: Layout, rows: list[Row]) -> None:
         priority = float(priority)
         episodes = tuple({row.episode for row in rows})
         with LOCK:
