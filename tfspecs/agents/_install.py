@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from tfspecs._import_hooks import when_imported
 from tfspecs._tensorflow import unconverted
-from tfspecs.agents import _reverb_choice, _suite_gym
+from tfspecs.agents import _patches, _reverb_choice, _suite_gym
 from tfspecs.agents._child_processes import repeat_in_children, stop_repeating
 from tfspecs.agents._upstream import repair, upstream
 
@@ -29,13 +29,13 @@ _options: dict[str, bool | None] = {}
 
 
 @unconverted
-def install(*, local_reverb: bool | None = None) -> None:
+def install(*, local_reverb: bool | None = None, trace_policies: bool = False) -> None:
     """Makes TF-Agents run on the installed libraries, and use tfspecs' functions.
 
     It applies the repairs that newer versions of Keras and NumPy need, provides `reverb` where
-    that is missing, replaces the functions of `nest_utils`, `tensor_spec` and `composite`, and
-    lets `suite_gym` take Gymnasium's environments. All of it holds in the child processes of
-    `multiprocessing`.
+    that is missing, and lets `suite_gym` take Gymnasium's environments. It replaces slow functions
+    and methods with ones that give the same results, and makes a mismatch name its leaf. All of
+    it holds in the child processes of `multiprocessing`.
 
     It can be called more than once. Beside Keras 3, call it before TF-Agents is imported.
     A function that your own code has already imported by name stays the original.
@@ -44,6 +44,8 @@ def install(*, local_reverb: bool | None = None) -> None:
         local_reverb: True makes `import reverb` give the local one, and False never does.
             None keeps an earlier call's choice, and otherwise uses the local one only where the
             real one cannot be imported.
+        trace_policies: also trace the policies that the program calls eagerly. That freezes the
+            Python values which they read. It then stays on until `uninstall`.
 
     Raises:
         ImportError: TF-Agents is missing, is a version that has not been tested, or was imported
@@ -61,7 +63,8 @@ def install(*, local_reverb: bool | None = None) -> None:
         if local_reverb is None:
             local_reverb = _options.get("local_reverb")
         _swap_functions()  # It fails first if TF-Agents cannot be used.
-        _set_options({"local_reverb": local_reverb})
+        traces = bool(trace_policies or _options.get("trace_policies"))
+        _set_options({"local_reverb": local_reverb, "trace_policies": traces})
 
 
 @unconverted
@@ -77,6 +80,7 @@ def uninstall() -> None:
     'tf_agents.utils.nest_utils'
     """
     with _lock:
+        _patches.undo()
         _rebind((ours, theirs) for theirs, ours in _swapped)
         _swapped.clear()
         _options.clear()
@@ -87,7 +91,7 @@ def uninstall() -> None:
 
 @unconverted
 @contextlib.contextmanager
-def installed(*, local_reverb: bool | None = None) -> Iterator[None]:
+def installed(*, local_reverb: bool | None = None, trace_policies: bool = False) -> Iterator[None]:
     """Calls `install` for the length of a `with` block. An earlier `install` stays in force.
 
     >>> from tf_agents.utils import nest_utils
@@ -96,7 +100,7 @@ def installed(*, local_reverb: bool | None = None) -> Iterator[None]:
     True
     """
     earlier = dict(_options)
-    install(local_reverb=local_reverb)
+    install(local_reverb=local_reverb, trace_policies=trace_policies)
     try:
         yield
     finally:
@@ -112,6 +116,7 @@ def _set_options(options: dict[str, bool | None]) -> None:
     """The parts of `install` that import neither TensorFlow nor TF-Agents."""
     _reverb_choice.choose(options["local_reverb"])
     _suite_gym.patch()
+    _patches.apply(bool(options["trace_policies"]))
     _options.update(options)
     repeat_in_children(_install_in_child, options)
 

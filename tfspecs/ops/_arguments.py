@@ -79,12 +79,13 @@ def as_parts(parts: Any, total: Size | None) -> int | Array | Tensor:
         if sizes < 1 or (isinstance(total, int) and total % int(sizes)):
             raise ValueError(f"cannot split {total} rows into {sizes} equal parts")
         return int(sizes)
+    given = sizes.tolist()
     if sizes.max() >= 2**63:
-        raise ValueError(f"cannot split {total} rows into parts of {parts!r:.60}")
+        raise ValueError(f"cannot split {total} rows into parts of {given!s:.60}")
     sizes = sizes.astype(np.int64)
     if isinstance(total, int):
         if np.count_nonzero(sizes == -1) == 1:
             sizes[sizes == -1] = total - sizes.sum() - 1
         if sizes.sum() != total or sizes.min() < 0:
-            raise ValueError(f"cannot split {total} rows into parts of {parts!r:.60}")
+            raise ValueError(f"cannot split {total} rows into parts of {given!s:.60}")
     return sizes

@@ -10,7 +10,9 @@ from tfspecs.cli._command import BAD_INPUT
 
 NAME = "run"
 SUMMARY = "run a TF-Agents program, as python would after tfspecs.agents.install()"
-USAGE = "tfspecs run [-h] [--local-reverb] (script.py | -m module) [argument ...]"
+USAGE = (
+    "tfspecs run [-h] [--local-reverb] [--trace-policies] (script.py | -m module) [argument ...]"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_const",
         const=True,
         help="use the local reverb even where the real one can be imported",
+    )
+    parser.add_argument(
+        "--trace-policies",
+        action="store_true",
+        help="also trace the policies that the program calls eagerly",
     )
     program = parser.add_mutually_exclusive_group(required=True)
     program.add_argument("-m", dest="module", metavar="module", help="run a module")
@@ -57,7 +64,7 @@ def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
     from tfspecs.agents import install
 
     try:
-        install(local_reverb=options.local_reverb)
+        install(local_reverb=options.local_reverb, trace_policies=options.trace_policies)
     except ImportError as error:
         return _fail(error, BAD_INPUT)
     _program.call(program)
