@@ -34,6 +34,8 @@ import unittest
 from collections.abc import Iterator
 from unittest import mock
 
+import numpy as np
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import tfspecs.agents
@@ -108,6 +110,9 @@ def passes_without_tfspecs(test: unittest.TestCase, local_reverb: "bool | None")
 def load(name: str, options: argparse.Namespace) -> unittest.TestSuite:
     with our_classes() if options.classes else contextlib.nullcontext():
         module = importlib.import_module(f"tf_agents.{name}")
+    if name == "replay_buffers.reverb_utils_test":
+        # Its own code calls `int` on arrays of one number, which NumPy 2.5 refuses.
+        module.int = lambda number: int(np.asarray(number).item())
     importlib.import_module("absl.flags").FLAGS(sys.argv)
     return unittest.defaultTestLoader.loadTestsFromModule(module)
 

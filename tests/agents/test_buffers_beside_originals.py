@@ -12,7 +12,6 @@ from tf_agents.replay_buffers.py_uniform_replay_buffer import PyUniformReplayBuf
 from tf_agents.replay_buffers.tf_uniform_replay_buffer import TFUniformReplayBuffer
 from tf_agents.specs import ArraySpec
 from tf_agents.trajectories import PolicyStep, time_step, trajectory
-from tf_agents.utils.numpy_storage import NumpyStorage
 
 from tests.agents.test_buffers import ORIGINALS, OURS, SPEC, batch, both
 from tests.support import S, assert_same
@@ -92,20 +91,6 @@ def as_lists(items):
     ]
 
 
-@pytest.fixture
-def _storage_of_numpy1(monkeypatch):
-    """The original stores an array of one number as a scalar, which NumPy 2 refuses."""
-    store = NumpyStorage.set
-
-    def with_scalars(self, index, item):
-        leaves = zip(tf.nest.flatten(item), self._flat_specs)
-        store(self, index, [leaf if spec.shape else np.reshape(leaf, ()) for leaf, spec in leaves])
-
-    if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
-        monkeypatch.setattr(NumpyStorage, "set", with_scalars)
-
-
-@pytest.mark.usefixtures("_storage_of_numpy1")
 @pytest.mark.parametrize("subclass", [lambda base: base, with_hooks, with_get_next])
 @pytest.mark.parametrize("seed", range(2))
 def test_the_python_buffer_gives_the_originals_results(subclass, seed):

@@ -1,4 +1,4 @@
-import importlib
+import importlib.util
 import inspect
 import sys
 
@@ -96,4 +96,16 @@ def test_the_suites_of_tf_agents_pass_with_our_classes():
         "py_replay_buffers_test": 18,
         "tf_uniform_replay_buffer_test": 35,
         "reverb_utils_test": 23,  # TensorFlow skips the 24th, its own `test_session`.
+    }
+
+
+@pytest.mark.skipif(importlib.util.find_spec("tf_keras") is None, reason="needs the newest stack")
+def test_the_suites_of_tf_agents_pass_on_the_local_reverb():
+    counts = pass_counts("--reverb", "--local-reverb")
+    assert counts.pop("learner_test") > 0
+    assert counts == {
+        "reverb_replay_buffer_test": 30,
+        "reverb_utils_test": 23,
+        "reverb_variable_container_test": 17,
+        "actor_test": 4,
     }

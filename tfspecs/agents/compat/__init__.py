@@ -8,6 +8,7 @@ from __future__ import annotations
 import threading
 
 from tfspecs.agents.compat import (
+    _array_into_scalar,
     _array_to_int,
     _bounds_arithmetic,
     _discretized_actions,
@@ -32,6 +33,7 @@ _REPAIRS = {
         _discretized_actions,
         _repeated_rewards,
         _array_to_int,
+        _array_into_scalar,
         _reshape_keyword,
         _scalar_byte_order,
         _gym_precision,
