@@ -167,6 +167,7 @@ def ppo(folder):
         value_network.ValueNetwork(observation_spec, fc_layer_params=(8,)),
         num_epochs=1,
         use_gae=True,
+        normalize_rewards=False,  # The dataset would read the normalizer while it changes.
         compute_value_and_advantage_in_train=False,
         update_normalizers_in_train=False,
         train_step_counter=step,
@@ -179,7 +180,7 @@ def ppo(folder):
         env,
         wrap(agent.collect_policy),
         step,
-        steps_per_run=30,
+        episodes_per_run=1,  # One item. Reverb may drop any more that it fetches ahead.
         observers=[writer, seen.append],
         metrics=actor.collect_metrics(3),
         summary_dir=str(folder / "collect"),
