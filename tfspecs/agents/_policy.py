@@ -12,6 +12,7 @@ import numpy as np
 from tfspecs._tensorflow import is_tensor, unconverted
 from tfspecs._types import Array, Nest, Shape
 from tfspecs.agents._policy_inputs import Policy, PolicyInputs, validate
+from tfspecs.agents._policy_loaded import with_policy_specs
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import Validated
@@ -32,7 +33,7 @@ class PyTFEagerPolicy(_Base):
     is a SpecError that names the leaf.
 
     Args:
-        policy: the `TFPolicy` to run on NumPy arrays.
+        policy: the `TFPolicy` to run on NumPy arrays, or a saved one from `tf.saved_model.load`.
         use_tf_function: make each step one call of a traced function.
         batch_time_steps: add a batch axis to each time step, and remove it from the action.
             A time step that already has a batch axis keeps it, and so does its action.
@@ -49,6 +50,7 @@ class PyTFEagerPolicy(_Base):
 
     @with_arguments_of(_Base)
     def __init__(self, *args: object, jit_compile: bool = False, **kwargs: object) -> None:
+        args, kwargs = with_policy_specs(args, kwargs)
         super().__init__(*args, **kwargs)
         if jit_compile:
             self._policy_action_fn = _agents_common.function(self._policy.action, jit_compile=True)

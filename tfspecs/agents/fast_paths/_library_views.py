@@ -1,0 +1,80 @@
+"""Quick answers from `tf` and `np` for the modules that build time steps and run drivers.
+
+Those modules spend their time asking `tf.is_tensor`, `tf.nest` and `np.sum` about single arrays.
+Their global `tf` or `np` becomes a view of the library that answers such cases itself. Their own
+functions stay in place, so a name that a program imported earlier is as fast, and still pickles.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfspecs._tensorflow import ARRAY_TYPES, classes, tf, unconverted
+from tfspecs._types import Array, Nest
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_LEAVES = ARRAY_TYPES | {int, float, bool}
+_ZERO, _ONE = np.sum(np.False_), np.sum(np.True_)
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    if module.__name__.endswith(".py_driver"):
+        patcher.set(module, "np", _view(module.np, sum=_sum))
+        return
+    nest = _view(module.tf.nest, flatten=_flatten, map_structure=_map_structure)
+    patcher.set(module, "tf", _view(module.tf, is_tensor=_is_tensor, nest=nest))
+    if module.__name__.endswith(".time_step"):
+        patcher.replace(module, "_as_array", _fast_as_array)
+
+
+def _view(library: ModuleType, **replacements: object) -> ModuleType:
+    """A module with these attributes, and the library's current value for any other."""
+    view = ModuleType(library.__name__)
+    vars(view).update(replacements, __getattr__=lambda name: getattr(library, name))
+    return view
+
+
+@unconverted
+def _is_tensor(x: object) -> bool:
+    cls = type(x)
+    return cls not in _LEAVES and (cls is classes.EagerTensor or tf.is_tensor(x))
+
+
+@unconverted
+def _flatten(structure: Nest, expand_composites: bool = False) -> list[object]:
+    if type(structure) in _LEAVES:
+        return [structure]
+    return tf.nest.flatten(structure, expand_composites)
+
+
+@unconverted
+def _map_structure(func: Callable[..., object], *structures: Nest, **options: bool) -> Nest:
+    if len(structures) == 1 and not options and type(structures[0]) in _LEAVES:
+        return func(structures[0])
+    return tf.nest.map_structure(func, *structures, **options)
+
+
+@unconverted
+def _sum(flags: Array) -> np.generic:
+    if type(flags) is np.bool_:
+        return _ONE if flags else _ZERO
+    return np.sum(flags)
+
+
+def _fast_as_array(original: Callable[..., Array]) -> Callable[..., Array]:
+    @unconverted
+    def _as_array(a: object, t: object = np.float32) -> Array:
+        if type(a) in _LEAVES and (t is None or t is np.float32):
+            array = np.asarray(a, np.float32)
+            if not array.ndim and not math.isnan(array):
+                return array
+        return original(a, t)
+
+    return _as_array

@@ -1,0 +1,98 @@
+"""`PyTFEagerPolicy` and `SavedModelPyTFEagerPolicy`: arrays go straight to the policy's graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import (
+    ARRAY_TYPES,
+    classes,
+    is_plain_eager,
+    is_tf_function,
+    to_tensor,
+    unconverted,
+)
+from tfspecs._types import Nest, Tensor
+from tfspecs.agents._policy_loaded import with_policy_specs
+from tfspecs.agents.fast_paths._function_calls import Arguments, call_function
+from tfspecs.nest._interface import flatten_with_structure
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_BATCHABLE = ARRAY_TYPES | {int, float, bool}
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    def fast_action(original: Callable[..., Nest]) -> Callable[..., Nest]:
+        # AutoGraph converts this function, and through it the original.
+        def _action(self: object, time_step: Nest, policy_state: Nest, seed: object = None) -> Nest:
+            if seed is None and patcher.is_active:
+                step = _act(module, self, time_step, policy_state)
+                if step is not NotImplemented:
+                    return step
+            return original(self, time_step, policy_state, seed)
+
+        return _action
+
+    def accepting_loaded_policies(original: Callable[..., None]) -> Callable[..., None]:
+        def __init__(self: object, *args: object, **kwargs: object) -> None:
+            args, kwargs = with_policy_specs(args, kwargs)
+            original(self, *args, **kwargs)
+
+        return __init__
+
+    patcher.replace(module.PyTFEagerPolicyBase, "_action", fast_action)
+    patcher.replace(module.PyTFEagerPolicy, "__init__", accepting_loaded_policies)
+
+
+@unconverted
+def _act(module: ModuleType, wrapper: Any, time_step: Nest, state: Nest) -> Nest:
+    """The wrapper's result, or NotImplemented if nothing was done and the original must run."""
+    if not is_plain_eager():
+        return NotImplemented
+    function, adds_batch = wrapper._policy_action_fn, wrapper._batch_time_steps
+    try:
+        step_structure, leaves = flatten_with_structure(time_step)
+        tensors = _as_batch(leaves) if adds_batch else _as_tensors(leaves)
+        state_structure, leaves = flatten_with_structure(state)
+    except (TypeError, ValueError):
+        return NotImplemented
+    if tensors is None:
+        return NotImplemented
+    if is_tf_function(function) and (state_tensors := _as_tensors(leaves)) is not None:
+        arguments = Arguments(step_structure, state_structure, tensors + state_tensors)
+        step = call_function(function, arguments)
+    else:
+        step = function(step_structure.pack(tensors), state)
+    if not adds_batch:
+        return step
+    unbatch = module.nest_utils.unbatch_nested_tensors_to_arrays
+    return step._replace(action=unbatch(step.action), info=unbatch(step.info))
+
+
+def _as_batch(leaves: list[object]) -> list[Tensor] | None:
+    """A batch of one for each leaf, or None unless all are plain numbers or arrays of them."""
+    tensors = []
+    for leaf in leaves:
+        if type(leaf) not in _BATCHABLE or (array := np.asarray(leaf)).dtype.kind not in "biuf":
+            return None
+        tensors.append(to_tensor(array[None]))
+    return tensors
+
+
+def _as_tensors(leaves: list[Any]) -> list[Tensor] | None:
+    """A tensor for each leaf, or None unless all are eager tensors or arrays of numbers."""
+    tensors = []
+    for leaf in leaves:
+        if type(leaf) is classes.EagerTensor:
+            tensors.append(leaf)
+        elif type(leaf) is np.ndarray and leaf.dtype.kind in "biuf":
+            tensors.append(to_tensor(leaf))
+        else:
+            return None
+    return tensors
