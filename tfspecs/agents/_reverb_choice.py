@@ -18,6 +18,7 @@ def choose(local: bool | None) -> None:
     _FALLBACK.remove()
     if local is None:
         if "reverb" not in sys.modules:
+            _forget_real_one()
             sys.meta_path.insert(0, _FALLBACK)
         elif sys.modules["reverb"] is None:  # The program has blocked its import.
             _use_local(True)
@@ -95,9 +96,14 @@ def _real_one_imports() -> bool:
     except Exception:  # Beside the wrong TensorFlow, it can raise anything.
         works = False
     if not works:
-        for name in [name for name in sys.modules if name.partition(".")[0] == "reverb"]:
-            del sys.modules[name]
+        _forget_real_one()
     return works
+
+
+def _forget_real_one() -> None:
+    """An import that fails leaves behind the submodules that it had loaded."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "reverb"]:
+        del sys.modules[name]
 
 
 _FALLBACK: Any = _Fallback()
