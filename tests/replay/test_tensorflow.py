@@ -79,11 +79,18 @@ def test_a_dataset_has_static_shapes_and_the_stores_own_draws():
         assert_whole_steps(RICH, expected)
         np.testing.assert_array_equal(found.data["stack"], expected.data["stack"])
         np.testing.assert_array_equal(found.weights, expected.weights)
-        assert found.lengths["id"] is None
+        assert found.lengths["id"] == ()
         beta.assign_add(0.25)
         for store in stores:
             store.update_priorities(found.keys, tf.range(1.0, 6.0))
             store.add(step_of(RICH, number))
+
+
+def test_a_dataset_gives_numpy_arrays():
+    store = Store({"id": ID, "tokens": S([None], tf.int32)}, 9)
+    store.add({"id": 7, "tokens": np.int32([1, 2])})
+    (batch,) = store.dataset(1).take(1).as_numpy_iterator()
+    assert (batch.data["id"].tolist(), batch.lengths["tokens"].tolist()) == ([7], [2])
 
 
 def test_a_dataset_says_why_it_has_nothing_and_feeds_n_step_returns():
@@ -180,3 +187,30 @@ def test_a_trajectory_ends_its_own_episodes(way, tmp_path):
     assert way == "loaded" or type(data) is Trajectory
     assert set(map(tuple, data.observation.numpy().tolist())) == {(0, 1), (1, 2), (3, 4), (5, 6)}
     assert [episode.observation.tolist() for episode in store.episodes()] == [[0, 1, 2], [5, 6]]
+
+
+@needs_agents
+def test_an_agent_trains_on_what_a_driver_collected():
+    from tf_agents.agents import DqnAgent
+    from tf_agents.drivers.py_driver import PyDriver
+    from tf_agents.environments import suite_gym
+    from tf_agents.networks.q_network import QNetwork
+    from tf_agents.policies.random_py_policy import RandomPyPolicy
+    from tf_agents.specs import tensor_spec
+
+    env = suite_gym.load("CartPole-v1", max_episode_steps=4)
+    specs = env.time_step_spec(), env.action_spec()
+    time_step, action = tensor_spec.from_spec(specs)
+    network = QNetwork(time_step.observation, action, fc_layer_params=(4,))
+    agent = DqnAgent(time_step, action, network, tf.compat.v1.train.GradientDescentOptimizer(0.1))
+    store = Store(agent.collect_data_spec, 99, alpha=0.6, seed=0)
+    PyDriver(env, RandomPyPolicy(*specs), [store.add], max_episodes=3).run(env.reset())
+    assert [e.step_type.tolist() for e in store.episodes()] == [[FIRST, MID, MID, MID, LAST]] * 3
+    for train, batch in [
+        (tf.function(agent.train), store.sample(8, 2)),
+        (agent.train, next(iter(store.dataset(8, 2)))),
+    ]:
+        errors = train(batch.data, weights=batch.weights).extra.td_error
+        assert np.all(errors != 0)  # The agent gives 0 for a pair that crosses an episode's end.
+        store.update_priorities(batch.keys, tf.abs(errors))
+    assert store.sample(99, 2).weights.min() < 1

@@ -39,7 +39,8 @@ def dataset_of(
         keys, weights, mask, *rest = tensors
         sizes = iter(rest[len(leaves) :])
         data = structure.pack(rest[: len(leaves)])
-        lengths = structure.pack([next(sizes) if count else None for count in open_dims])
+        # With None at a fixed leaf, `as_numpy_iterator` would fail in TensorFlow 2.15.
+        lengths = structure.pack([next(sizes) if count else () for count in open_dims])
         return Batch(_without_lists(data), keys, weights, mask, _without_lists(lengths))
 
     # A batch that was drawn ahead of its use would miss the newest steps and priorities.

@@ -33,6 +33,10 @@ class Directory(Memory):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = pathlib.Path(path).absolute()
+        if self.path.is_file():
+            raise NotADirectoryError(
+                f"{self.path} is a file: give a directory, or open a saved store with Store.load"
+            )
         self.path.mkdir(parents=True, exist_ok=True)
         self._maps: dict[str, mmap.mmap] = {}
         self._require_own()

@@ -31,7 +31,8 @@ class FrameColumn(Column):
         frame_shape = [size or 0 for size in leaf.shape]
         depth = frame_shape.pop(self._axis)
         super().__init__(memory.array(self._rows_name, (size, depth), np.dtype(np.int64)))
-        shape = (size + size // 4 + depth, *frame_shape)
+        # A file grows at no cost. Memory is copied to grow, and its spare part costs nothing.
+        shape = (size + size // (16 if memory.is_persistent else 4) + depth, *frame_shape)
         self._pool = memory.array(self._name, shape, as_dtype(leaf.dtype).numpy, may_grow=True)
         #: For each place that has been handed out, the number of the last step that uses it.
         self._last_use = np.zeros(0, np.int64)

@@ -35,6 +35,14 @@ class NStepReturns(NamedTuple):
     count: Array  # type: ignore[assignment]
 
 
+def _leaf(batch: Batch, path: object, wanted: str) -> Array:
+    try:
+        return np.asarray(get_in(batch.data, path))
+    except KeyError as error:
+        error.args = (f"{error}. Give n_step_returns {wanted}",)
+        raise
+
+
 @unconverted
 def n_step_returns(
     batch: Batch,
@@ -70,8 +78,12 @@ def n_step_returns(
     gamma, mask = as_exponent(gamma, "gamma"), np.asarray(batch.mask)
     if mask.ndim != 2 or mask.shape[1] < 2:
         raise ValueError("n-step returns need windows: sample with steps=n + 1 and pad=True")
-    rewards = np.asarray(get_in(batch.data, reward))
-    discounts = np.asarray(get_in(batch.data, discount if terminated is None else terminated))
+    rewards = _leaf(batch, reward, "the path of the reward as reward=")
+    discounts = _leaf(
+        batch,
+        discount if terminated is None else terminated,
+        "the path of the discount as discount=, or of a flag for a termination as terminated=",
+    )
     if discounts.shape != mask.shape or rewards.shape[:2] != mask.shape:
         raise ValueError(
             f"the discount must be one number a step, and the reward an array: found shapes"

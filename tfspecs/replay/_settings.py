@@ -6,8 +6,10 @@ import dataclasses
 import math
 import numbers
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tfspecs._types import Nest, Path, Shape
 from tfspecs.checks._interface import plain_path
@@ -145,6 +147,15 @@ def as_exponent(value: object, name: str) -> float:
     return value
 
 
+def as_generator(seed: int | Sequence[int] | None) -> np.random.Generator:
+    try:
+        return np.random.Generator(np.random.PCG64(seed))
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"seed must be a whole number of 0 or more, a list of them, or None, not {seed!r:.40}"
+        ) from None
+
+
 def layouts_of(specs: Nest, frame_stacks: Mapping[object, int] | None) -> tuple[LeafLayout, ...]:
     structure, leaves = flatten_with_structure(specs)
     if not leaves:
@@ -175,6 +186,8 @@ def layouts_of(specs: Nest, frame_stacks: Mapping[object, int] | None) -> tuple[
 def _with_frames(leaf: LeafLayout, axis: int) -> LeafLayout:
     if leaf.dtype == "string" or None in leaf.shape or 0 in leaf.shape:
         raise ValueError(f"frame_stacks takes numbers of a fixed shape, not {leaf}")
+    if not hasattr(axis, "__index__"):
+        raise TypeError(f"frame_stacks takes the index of an axis, not {axis!r:.40}")
     if not -len(leaf.shape) <= operator.index(axis) < len(leaf.shape):
         raise ValueError(f"frame_stacks names axis {axis}, which {leaf} does not have")
     return leaf._replace(frame_axis=operator.index(axis) % len(leaf.shape))

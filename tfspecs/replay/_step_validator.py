@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._types import Array, Nest
-from tfspecs.nest._interface import are_alike, flatten_with_structure, map_flat
+from tfspecs._types import Array, Nest, Path
+from tfspecs.checks import SpecError
+from tfspecs.nest import Structure
+from tfspecs.nest._interface import are_alike, flatten_with_structure, map_flat, show_path
 from tfspecs.replay._eager import as_plain_array
 from tfspecs.replay._item_validator import ItemValidator
-from tfspecs.specs._interface import Leaf, as_dtype
+from tfspecs.specs._interface import DType, Leaf, as_dtype
 
 #: Every float dtype that has 16 bits or more holds the integers up to this one.
 _SMALL_INTEGER = 256
@@ -21,16 +23,33 @@ def _scalar_ranges(leaf: Leaf) -> dict[type, tuple[float, float] | None]:
     dtype = as_dtype(leaf.dtype)
     if leaf.shape != () or not dtype.is_real or dtype.numpy.kind == "V":
         return {}
-    ranges: dict[type, tuple[float, float] | None] = {dtype.as_numpy_dtype: None, bool: None}
+    ranges: dict[type, tuple[float, float] | None] = {bool: None, np.bool_: None}
     if dtype.is_integer:
         ranges[int] = dtype.limits
     elif dtype.is_floating and dtype.size > 1:
-        ranges[float], ranges[int] = dtype.limits, (-_SMALL_INTEGER, _SMALL_INTEGER)
-    return ranges
+        ranges[float] = ranges[np.float64] = dtype.limits
+        ranges[int] = -_SMALL_INTEGER, _SMALL_INTEGER
+    return {**ranges, dtype.as_numpy_dtype: None}
+
+
+def _rounded(numbers: Array, dtype: DType, path: Path) -> Array:
+    """float64 numbers in a narrower float dtype, which must have room for them."""
+    sizes = np.abs(numbers)
+    if not sizes.max(initial=0) <= dtype.limits[1]:
+        too_large = np.asarray(numbers)[np.isfinite(sizes) & (sizes > dtype.limits[1])]
+        if too_large.size:
+            raise SpecError(
+                f"{show_path(path)}: {dtype.name} cannot hold {too_large[0]}: rescale it, or"
+                " declare a wider dtype"
+            )
+    return np.asarray(numbers, dtype.numpy)
 
 
 class StepValidator(ItemValidator):
-    """Accepts nothing that `validate` would refuse, and leaves all else to it."""
+    """Accepts what `validate` accepts, and float64 wherever the spec has one narrower float.
+
+    Gymnasium gives a reward as a Python float or as NumPy's float64, so both are rounded alike.
+    """
 
     def __init__(self, specs: Nest, drop_extra_keys: bool) -> None:
         super().__init__(specs, drop_extra_keys)
@@ -40,14 +59,17 @@ class StepValidator(ItemValidator):
         ]
         self.dtypes = [dtype for _, dtype, _ in self._expected]
         self._last_structure = self.structure
+        self._narrow_floats = {
+            path: dtype
+            for path, leaf in zip(self.structure.paths, self.checker.described)
+            if leaf.shape == () and (dtype := as_dtype(leaf.dtype)).is_floating and dtype.size < 8
+        }
 
     def leaves_of_step(self, step: Nest) -> list[Any]:
         """Arrays, or scalars that NumPy assigns to an array of the spec's dtype as they are."""
         structure, leaves = flatten_with_structure(step)
-        if structure is not self._last_structure:
-            if not are_alike(structure, self.structure):
-                return self.arrays(step, 0)
-            self._last_structure = structure
+        if structure is not self._last_structure and not self._is_alike(structure):
+            return self.arrays(step, 0)
         for leaf, (shape, dtype, ranges) in zip(leaves, self._expected):
             cls = type(leaf)
             if cls is np.ndarray:
@@ -63,5 +85,28 @@ class StepValidator(ItemValidator):
 
     def arrays(self, items: Nest, outer: int | tuple[int]) -> list[Array]:
         """The leaves as plain arrays, with this number of outer dims or with these sizes."""
-        leaves = self.validate(items, outer).leaves
+        structure, given = flatten_with_structure(items)
+        leaves, is_changed = list(given), False
+        for index, (path, leaf) in enumerate(zip(structure.paths, given)):
+            is_numpy = type(leaf) is np.ndarray or type(leaf) is np.float64
+            if is_numpy and path in self._narrow_floats and leaf.dtype == np.float64:
+                leaves[index], is_changed = _rounded(leaf, self._narrow_floats[path], path), True
+        if isinstance(outer, tuple) and self._are_exact(structure, leaves, outer):
+            return leaves
+        leaves = self.validate(structure.pack(leaves) if is_changed else items, outer).leaves
         return map_flat(self.structure, as_plain_array, leaves)
+
+    def _are_exact(self, structure: Structure, leaves: list[Array], outer: tuple[int]) -> bool:
+        return (structure is self._last_structure or self._is_alike(structure)) and all(
+            type(leaf) is np.ndarray
+            and leaf.dtype == dtype
+            and (leaf.shape[:1], leaf.shape[1:]) == (outer, shape)
+            for leaf, (shape, dtype, _) in zip(leaves, self._expected)
+        )
+
+    def _is_alike(self, structure: Structure) -> bool:
+        """Whether it has the spec's keys in the spec's order. If so, it is remembered."""
+        if not are_alike(structure, self.structure):
+            return False
+        self._last_structure = structure
+        return True

@@ -12,6 +12,7 @@ import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.checks import SpecError
 from tfspecs.convert._interface import as_array_specs
 from tfspecs.nest._interface import map_flat
 from tfspecs.replay._batch import Batch
@@ -20,7 +21,7 @@ from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import FIRST, LAST, as_flags
 from tfspecs.replay._episodes import Episode, EpisodeIndex, Episodes
 from tfspecs.replay._priorities import as_update
-from tfspecs.replay._settings import Settings, as_count, as_exponent
+from tfspecs.replay._settings import Settings, as_count, as_exponent, as_generator
 from tfspecs.replay._store_files import StoreFiles
 
 if TYPE_CHECKING:
@@ -70,8 +71,7 @@ class Store(StoreFiles):
     ) -> None:
         specs = as_array_specs(spec)
         settings = Settings.from_arguments(specs, capacity, num_envs, alpha, frame_stacks)
-        random = np.random.Generator(np.random.PCG64(seed))
-        self._open(specs, settings, random, directory, drop_extra_keys)
+        self._open(specs, settings, as_generator(seed), directory, drop_extra_keys)
 
     @property
     def capacity(self) -> int:
@@ -94,7 +94,11 @@ class Store(StoreFiles):
             last: whether it ends its episode. With None, a `Trajectory` says so itself by
                 `is_boundary()`, and any other step does not end one.
         """
-        leaves = self._validator.leaves_of_step(step)
+        try:
+            leaves = self._validator.leaves_of_step(step)
+        except SpecError:
+            self._require_one_env()  # The step is probably a batch, so this is the cause.
+            raise
         if last is None:
             index = self._ends.step_type
             if index is not None:
@@ -109,15 +113,18 @@ class Store(StoreFiles):
             if is_usual and steps.takes_single_steps:
                 steps.append_one(leaves, is_last)
                 return
-        if self.num_envs > 1:
-            raise ValueError(
-                f"this store has {self.num_envs} environments: use add_batch for a step of each,"
-                " or extend(steps, env=i) for the steps of one"
-            )
+        self._require_one_env()
         rows = [
             np.asarray(leaf, dtype)[None] for leaf, dtype in zip(leaves, self._validator.dtypes)
         ]
         self._add_across(step, rows, None if last is None else as_flags(last, ()))
+
+    def _require_one_env(self) -> None:
+        if self.num_envs > 1:
+            raise ValueError(
+                f"this store has {self.num_envs} environments: use add_batch for a step of each,"
+                " or extend(steps, env=i) for the steps of one"
+            ) from None
 
     def add_batch(self, steps: Nest, last: ArrayLike | None = None) -> None:
         """Adds one step of each environment.
@@ -263,8 +270,8 @@ class Store(StoreFiles):
     ) -> Any:
         """An endless `tf.data.Dataset` of what `sample` gives, as tensors of static shapes.
 
-        Each batch is drawn when it is asked for. A list in the spec comes as a tuple. `beta`
-        may be a function that gives its present value.
+        Each batch is drawn when it is asked for. A list in the spec comes as a tuple, and
+        `lengths` has `()` in place of None. `beta` may be a function that gives its present value.
         """
         outer = (as_count(batch_size, "batch_size"),)
         time = () if steps is None else (as_count(steps, "steps"),)

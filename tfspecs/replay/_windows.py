@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfspecs._types import Array
-from tfspecs.replay._columns import chunks, read_rows
+from tfspecs.replay._columns import chunks, read_rows, spans
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._steps import Steps
 from tfspecs.replay._sum_tree import SumTree
@@ -86,7 +86,7 @@ class Windows:
             weights = (ratios if beta == 1 else ratios**beta).astype(np.float32)
         self._starts[needed] = starts
         if slots is None:
-            if starts.is_start.any():
+            if steps.priorities is not None and any(map(np.any, spans(starts.is_start, stored))):
                 raise ValueError("cannot sample: every step that starts a window has priority 0")
             raise self._no_window(needed)
         return self._from(slots, length), weights

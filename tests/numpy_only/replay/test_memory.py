@@ -39,10 +39,7 @@ def test_a_stack_takes_at_most_1_1_frames_a_step(num_envs, tmp_path):
             )
     np.testing.assert_array_equal(store.episodes()[-1], episodes[-1])
     store.close()
-    # A frame that was never written is a hole in its file, and takes no memory.
-    frames = np.fromfile(tmp_path / "leaf0_frames.bin", np.uint8).reshape(-1, FRAME_BYTES)
-    others = sum(file.stat().st_size for file in tmp_path.iterdir()) - frames.nbytes
-    assert frames.any(1).sum() + others / FRAME_BYTES <= 1.1 * capacity
+    assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 1.1 * capacity * FRAME_BYTES
 
 
 def test_memory_is_taken_as_the_store_fills():
