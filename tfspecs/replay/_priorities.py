@@ -30,7 +30,8 @@ def as_update(keys: object, priorities: object, alpha: float | None) -> tuple[Ar
         given = np.broadcast_to(given, numbers.shape)
     numbers, values = numbers.astype(np.int64).reshape(-1), given.astype(np.float64).reshape(-1)
     limit = _MAX_WEIGHT ** (1 / max(alpha, 1))
-    if values.size and not (values.min() >= 0 and values.max() <= limit):
+    # `argmin` and `argmax` find a NaN too, and for short arrays are faster than `min` and `max`.
+    if values.size and not (values[values.argmin()] >= 0 and values[values.argmax()] <= limit):
         index = int(np.argmin((values >= 0) & (values <= limit)))
         raise ValueError(
             f"priorities[{index}] is {values[index]}, and a priority must be a finite number from 0"

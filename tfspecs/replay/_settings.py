@@ -127,6 +127,8 @@ def _layout_from_json(data: Any) -> LeafLayout:
 
 def as_count(value: object, name: str) -> int:
     """A whole number of 1 or more. It may be written as a float, such as 1e6."""
+    if type(value) is int and value > 0:
+        return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not hasattr(value, "__index__"):

@@ -58,7 +58,7 @@ class SumTree:
                 groups = _without_repeats(groups)
             level[groups] = below.take(groups, 0) @ _ONES
         new = self.weights.take(indexes)
-        if new.min() < self._least:
+        if new[new.argmin()] < self._least:  # For short arrays this is faster than `min`.
             new[new == 0] = np.inf
             if new[(place := new.argmin())] < self._least:
                 self._least, self._least_index = float(new[place]), int(indexes[place])
@@ -79,8 +79,8 @@ class SumTree:
             unit *= running[:, -1]
             indexes = (indexes << _SHIFT) + (running > unit[:, None]).argmax(1)
         weights = self.weights.take(indexes, mode="clip")
-        if not weights.all() or indexes.max() >= len(self.weights):  # Only by rounding.
-            wrong = (weights == 0) | (indexes >= len(self.weights))
+        wrong = (weights == 0) | (indexes >= len(self.weights))
+        if np.count_nonzero(wrong):  # Only by rounding.
             indexes[wrong] = self.draw(random, int(wrong.sum()))
         return indexes
 
@@ -114,5 +114,10 @@ def _rank(weights: Array) -> Array:
 
 
 def _without_repeats(groups: Array) -> Array:
+    size = int(groups.max()) + 1
+    if size < 64 * len(groups):  # Then marking them is much faster than sorting them.
+        is_present = np.zeros(size, bool)
+        is_present[groups] = True
+        return np.flatnonzero(is_present)
     groups = np.sort(groups)
     return groups[np.concatenate([[True], groups[1:] != groups[:-1]])]

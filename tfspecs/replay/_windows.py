@@ -18,6 +18,8 @@ from tfspecs.replay._sum_tree import SumTree
 _MAX_TREES = 8
 #: Without priorities, windows are first drawn by trying any steps as starts, this many times.
 _ATTEMPTS = 3
+#: For this many new steps, a Python loop is faster than calls to NumPy.
+_FEW_STEPS = 8
 
 
 class _Starts:
@@ -137,10 +139,14 @@ class Windows:
             return
         size = self._steps.size
         for new in chunks(range(max(self._linked, stored.start), stored.stop), 8):
-            slots, previous = (
-                np.arange(new.start, new.stop) % size,
-                read_rows(self._steps.previous, new),
-            )
+            previous = read_rows(self._steps.previous, new)
+            if len(new) <= _FEW_STEPS:
+                for number, before in zip(new, previous.tolist()):
+                    self._following[number % size] = number % size
+                    if before >= stored.start:
+                        self._following[before % size] = number % size
+                continue
+            slots = np.arange(new.start, new.stop) % size
             self._following[slots] = slots
             continues = previous >= stored.start
             self._following[previous[continues] % size] = slots[continues]
@@ -157,7 +163,7 @@ class Windows:
         """`weights` are priorities to the power of alpha. Overwritten steps are skipped."""
         steps, stored = self._steps, self._steps.stored()
         assert steps.priorities is not None
-        least, greatest = keys.min(), keys.max()
+        least, greatest = keys[keys.argmin()], keys[keys.argmax()]
         if least < 0 or greatest >= stored.stop:
             wrong = least if least < 0 else greatest
             raise ValueError(f"no step of this store has had the key {wrong}: pass a sample's keys")
@@ -167,7 +173,7 @@ class Windows:
                 return
         slots = keys % steps.size
         trees, self._starts = self._starts, {}
-        steps.greatest_priority[0] = max(steps.greatest_priority[0], weights.max())
+        steps.greatest_priority[0] = max(steps.greatest_priority[0], weights[weights.argmax()])
         steps.priorities[slots] = weights
         for starts in trees.values():
             # A slot that a tree has not caught up with yet is set again when it does.
