@@ -1,23 +1,11 @@
 """Running one program on stock TF-Agents and after `install()`, and comparing what it gives."""
 
 import collections.abc
-import contextlib
 
 import numpy as np
 import tensorflow as tf
 
 from tfspecs import agents
-from tfspecs.agents import _patches
-
-
-@contextlib.contextmanager
-def fast(trace_policies=False, **options):
-    with agents.installed(**options):
-        _patches.apply(trace_policies=trace_policies)
-        try:
-            yield
-        finally:
-            _patches.undo()
 
 
 def exactly(value):
@@ -44,7 +32,7 @@ def same_on_both_sides(program):
     """Requires that the generator function yields the same, and gives what it yields."""
     expected = [exactly(value) for value in program()]
     found = []
-    with fast():
+    with agents.installed():
         for value, wanted in zip(program(), expected):
             assert exactly(value) == wanted, f"value {len(found)} differs"
             found.append(value)

@@ -19,7 +19,6 @@ if SIDE != "stock":
     import tfspecs.agents
 
     tfspecs.agents.install(local_reverb=SIDE == "local")
-    importlib.import_module("tfspecs.agents._patches").apply()
 elif importlib.util.find_spec("reverb") is None:
     # On this stack TF-Agents cannot run without the repairs and the local Reverb.
     importlib.import_module("tfspecs.agents._upstream").repair()

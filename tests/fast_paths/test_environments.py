@@ -19,7 +19,8 @@ from tf_agents.environments import (
 from tf_agents.specs import ArraySpec, BoundedArraySpec
 from tf_agents.trajectories import time_step as ts
 
-from tests.fast_paths.both_sides import attempt, fast, same_on_both_sides
+from tests.fast_paths.both_sides import attempt, same_on_both_sides
+from tfspecs.agents import installed
 
 TFPyEnvironment = tf_py_environment.TFPyEnvironment
 BOX = gym.spaces.Box(-9, 9, (2,), np.float32)
@@ -185,7 +186,7 @@ def test_members_of_a_batch_can_wait_for_each_other():
             barrier.wait(20)
             return super()._step(action)
 
-    with fast(), batched_py_environment.BatchedPyEnvironment([Waiting(), Waiting()]) as env:
+    with installed(), batched_py_environment.BatchedPyEnvironment([Waiting(), Waiting()]) as env:
         env.reset()
         assert env.step(tf.nest.map_structure(np.array, action(2))).reward.tolist() == [1, 1]
 
@@ -211,7 +212,7 @@ def test_a_replaced_method_is_called(name, place):
 def test_an_eager_step_runs_no_op():
     env = TFPyEnvironment(load("CartPole-v0"))
     env.reset()
-    with fast(), mock.patch.object(tf, "numpy_function", side_effect=AssertionError):
+    with installed(), mock.patch.object(tf, "numpy_function", side_effect=AssertionError):
         assert env.step(tf.constant([1], tf.int64)).is_mid()
         assert env.reset().is_first()
     assert env.step(tf.constant([1], tf.int64)).is_mid()

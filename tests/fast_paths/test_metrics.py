@@ -9,7 +9,8 @@ import tensorflow as tf
 from tf_agents.metrics import py_metrics
 from tf_agents.trajectories import Trajectory
 
-from tests.fast_paths.both_sides import attempt, fast, same_on_both_sides
+from tests.fast_paths.both_sides import attempt, same_on_both_sides
+from tfspecs.agents import installed
 
 CLASSES = [
     py_metrics.AverageReturnMetric,
@@ -87,7 +88,7 @@ def test_a_middle_step_is_not_batched():
     metrics = [cls() for cls in CLASSES]
     for metric in metrics:
         metric(middle)
-    with fast(), mock.patch.object(py_metrics, "nest_utils", None):
+    with installed(), mock.patch.object(py_metrics, "nest_utils", None):
         for metric in metrics:
             metric(middle)
     assert metrics[2].result() == 2

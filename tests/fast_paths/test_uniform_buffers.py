@@ -15,7 +15,8 @@ from tf_agents.replay_buffers.py_uniform_replay_buffer import PyUniformReplayBuf
 from tf_agents.replay_buffers.tf_uniform_replay_buffer import TFUniformReplayBuffer
 from tf_agents.specs import ArraySpec
 
-from tests.fast_paths.both_sides import attempt, fast, same_on_both_sides
+from tests.fast_paths.both_sides import attempt, same_on_both_sides
+from tfspecs.agents import installed
 from tfspecs.agents.fast_paths import _tf_uniform_buffer
 
 Item = collections.namedtuple("Item", "number parts")
@@ -196,7 +197,7 @@ def test_tf_buffer_calls_overrides_eagerly_and_converts_them_in_a_graph():
 
 
 def test_a_traced_write_runs_no_python_and_does_not_keep_its_buffer():
-    with fast():
+    with installed():
         buffer = tf_buffer()
         for number in range(3):
             buffer.add_batch(item(number, 2))

@@ -62,7 +62,8 @@ class _CheckedObserver:
         self, *args: object, spec: object = None, drop_extra_keys: bool = False, **kwargs: object
     ) -> None:
         super().__init__(*args, **kwargs)
-        self._step_checker = StepChecker(spec, drop_extra_keys)
+        reads_step_type = not isinstance(self, _SequenceObserver)
+        self._step_checker = StepChecker(spec, drop_extra_keys, reads_step_type)
         self._steps_seen = 0
         #: While the server has not answered, the number of the step at which to ask again.
         self._next_request: int | None = 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
+from tfspecs.agents._reverb_batches import explain_batch
 from tfspecs.checks import SpecError, explain
 from tfspecs.checks._interface import CastPolicy, SpecChecker, checker_for, report_error
 from tfspecs.convert import to_tensor_spec
@@ -22,7 +23,8 @@ class StepChecker:
     signature leaves a size open. If it refuses a later step, it has stored a part of it.
     """
 
-    def __init__(self, spec: object, drop_extra_keys: bool) -> None:
+    def __init__(self, spec: object, drop_extra_keys: bool, reads_step_type: bool) -> None:
+        self._reads_step_type = reads_step_type
         self._spec = None if spec is None else to_tensor_spec(spec)
         self._drop_extra_keys = drop_extra_keys
         #: For the spec and for each table, some checkers. The first step must pass one of them.
@@ -59,6 +61,9 @@ class StepChecker:
             return self._validate(step, self._first_step)
         for checkers in self._requirements:
             step = self._validate_by_any(step, checkers)
+        # The observer could not tell whether the episode of a batch has ended.
+        if self._reads_step_type and np.size(getattr(step, "step_type", 0)) > 1:
+            _refuse_batch(step, None)
         structure, leaves = flatten_with_structure(step)
         step = without_wrappers(structure).pack(
             [_private_copy(as_array(x) if _is_scalar(x) else x) for x in leaves]
@@ -73,6 +78,7 @@ class StepChecker:
                 return self._validate(step, checker)
             except SpecError as error:
                 errors.append(error)
+        _refuse_batch(step, checkers[0].nest)
         raise errors[0]
 
     def _validate(self, step: object, checker: SpecChecker) -> object:
@@ -92,6 +98,12 @@ class StepChecker:
         return without_wrappers(structure).pack(
             checker.validate(copy, 0, cast=CastPolicy.LOSSLESS).leaves
         )
+
+
+def _refuse_batch(step: object, specs: object) -> None:
+    if batch := explain_batch(step, specs):
+        report, fix = batch
+        raise SpecError(f"{report}\n{fix}", report) from None
 
 
 def _may_have_time_dim(signature: object) -> bool:

@@ -23,6 +23,7 @@ GROUPS = {
     "programs": ("programs", None, [*AGENTS, "reverb"]),
     "replay": ("replay", "rows", ["cpprb", "stable_baselines3"]),
 }
+PACKAGES = {"reverb": "dm-reverb"}
 
 
 def load(name: str) -> ModuleType:
@@ -37,7 +38,7 @@ def versions(groups: list[str]) -> str:
     parts = [f"Python {platform.python_version()}", platform.machine()]
     for name in sorted({"numpy"}.union(*(GROUPS[group][2] for group in groups))):
         try:
-            parts.append(f"{name} {importlib.metadata.version(name)}")
+            parts.append(f"{name} {importlib.metadata.version(PACKAGES.get(name, name))}")
         except importlib.metadata.PackageNotFoundError:  # It is installed under another name.
             parts.append(f"{name} {importlib.import_module(name).__version__}")
     return ", ".join(parts)

@@ -7,5 +7,30 @@ applies them.
 #: For each module of TF-Agents, the modules of this package that patch it.
 PATCHES: dict[str, tuple[str, ...]] = {
     # Environments, drivers and policies.
+    "drivers.dynamic_episode_driver": ("_drivers",),
+    "drivers.dynamic_step_driver": ("_drivers",),
+    "drivers.py_driver": ("_drivers",),
+    "drivers.tf_driver": ("_drivers",),
+    "environments.batched_py_environment": ("_environments",),
+    "environments.gym_wrapper": ("_environments",),
+    "environments.parallel_py_environment": ("_environments",),
+    "environments.py_environment": ("_environments",),
+    "environments.tf_environment": ("_environments",),
+    "environments.tf_py_environment": ("_tf_py_environment",),
+    "environments.utils": ("_validator",),
+    "policies.py_policy": ("_policies",),
+    "policies.py_tf_eager_policy": ("_policies",),
+    "policies.tf_policy": ("_policies",),
     # Networks, agents and replay.
+    "agents.categorical_dqn.categorical_dqn_agent": ("_n_step",),
+    "agents.tf_agent": ("_agent",),
+    "distributions.utils": ("_actor_outputs",),
+    "networks.categorical_projection_network": ("_actor_outputs",),
+    "networks.network": ("_network",),
+    "replay_buffers.py_uniform_replay_buffer": ("_uniform_buffers",),
+    "replay_buffers.reverb_replay_buffer": ("_reverb",),
+    "replay_buffers.reverb_utils": ("_reverb",),
+    "replay_buffers.tf_uniform_replay_buffer": ("_uniform_buffers",),
+    "train.learner": ("_learner",),
+    "trajectories.trajectory": ("_n_step",),
 }

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Optional
 from tfspecs._tensorflow import pass_through, tf, unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import Fault, Report, explain
+from tfspecs.checks._interface import Outer, checker_for
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
@@ -80,7 +81,7 @@ def is_explained(error: BaseException) -> bool:
 def find_faults(
     values: Nest,
     specs: Nest,
-    outer_rank: int | None,
+    outer_rank: Outer,
     *,
     allow_extra_fields: bool = False,
     bounds: bool = False,
@@ -88,9 +89,14 @@ def find_faults(
     hint: Hint | None = None,
 ) -> Report:
     """`tfspecs.explain`, less the kinds of fault in `ignore`, with hints that suit TF-Agents."""
-    report = explain(
-        values, specs, outer_rank, allow_extra_fields=allow_extra_fields, bounds=bounds
-    )
+    if isinstance(outer_rank, tuple):
+        checker = checker_for(specs)
+        examination = checker.examine(values, outer_rank, allow_extra_fields, bounds)
+        report = examination.report(len(checker.specs))
+    else:
+        report = explain(
+            values, specs, outer_rank, allow_extra_fields=allow_extra_fields, bounds=bounds
+        )
     faults = [
         dataclasses.replace(fault, hint=(hint and hint(fault)) or _general_hint(fault))
         for fault in report.faults
@@ -109,7 +115,7 @@ def mismatch(
     error: Exception,
     values: Nest,
     specs: Nest,
-    outer_rank: int | None,
+    outer_rank: Outer,
     argument: str,
     *,
     spec_name: str = "its spec",
@@ -126,7 +132,8 @@ def mismatch(
         error: what the original raised.
         values: what it was given.
         specs: what they had to match.
-        outer_rank: how many outer dims were due. None takes what most leaves have.
+        outer_rank: how many outer dims were due, or a tuple of their sizes, in which None is any
+            size. None takes what most leaves have.
         argument: the user's name for the values, such as "`experience`".
         spec_name: the user's name for the specs, such as "`agent.training_data_spec`".
         fix: a last line, for a fix that concerns the whole value.

@@ -1,0 +1,90 @@
+"""An actor network's output against the action spec, as PPO and `ActorPolicy` compare them.
+
+TF-Agents refuses its own actor networks for a vector of discrete actions: they give a batch of
+`Categorical` distributions, and it compares only the shape of one. Its losses sum over that batch,
+so the output is accepted here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Nest, Spec
+from tfspecs.agents.error_hooks._explain import hook, mismatch, reworded
+from tfspecs.checks import Fault
+from tfspecs.nest import map_structure
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_STOCK_NETWORK = "ActorDistributionNetwork(observation_spec, action_spec)"
+_HINTS = {
+    "dtype": f"give its distribution the action's dtype; for discrete actions use {_STOCK_NETWORK}",
+    "shape": (
+        "its distribution's event_shape must be the action's shape: wrap it in"
+        " tfp.distributions.Independent, or give the environment and the network a flat action"
+    ),
+}
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    if hasattr(module, "CategoricalProjectionNetwork"):
+        hook(patcher, module.CategoricalProjectionNetwork, "__init__", _explain_bounds)
+        return
+    categorical = module.tfp.distributions.Categorical
+
+    def sample_spec(output: Any) -> Spec:
+        """The spec of what a policy draws from one of the network's outputs."""
+        if not isinstance(output, module.DistributionSpecV2):
+            return output
+        if output.parameters.type_ is not categorical:
+            return output.event_spec
+        parameters = output.parameters.params
+        table = parameters["probs"] if parameters.get("logits") is None else parameters["logits"]
+        return tf.TensorSpec(table.shape[:-1], output.event_spec.dtype)
+
+    def make(original: Callable[[Nest, Nest, str], None]) -> Callable[[Nest, Nest, str], None]:
+        @unconverted
+        def compare(network_output_spec: Nest, spec: Nest, message_prefix: str) -> None:
+            try:
+                original(network_output_spec, spec, message_prefix)
+            except ValueError:
+                original(map_structure(sample_spec, network_output_spec), spec, message_prefix)
+
+        return compare
+
+    def explain_outputs(
+        error: Exception, network_output_spec: Nest, spec: Nest, message_prefix: str
+    ) -> Exception | None:
+        outputs = map_structure(sample_spec, network_output_spec)
+        return mismatch(
+            error, outputs, spec, 0, "The network's output", spec_name="`action_spec`", hint=_hint
+        )
+
+    patcher.replace(module, "assert_specs_are_compatible", make)
+    hook(patcher, module, "assert_specs_are_compatible", explain_outputs)
+
+
+def _hint(fault: Fault) -> str:
+    general = f"it must give one distribution for each action, as {_STOCK_NETWORK} does"
+    return _HINTS.get("shape" if fault.kind == "outer" else fault.kind, general)
+
+
+def _explain_bounds(
+    error: Exception, network: object, sample_spec: Any, *_: object, **__: object
+) -> Exception | None:
+    maxima = np.broadcast_to(sample_spec.maximum, sample_spec.shape)
+    if "Bounds on discrete actions" not in str(error) or len(np.unique(maxima)) < 2:
+        return None
+    return reworded(
+        error,
+        f"The action {sample_spec.name or ''!r} has the maxima {maxima.tolist()}. Give the"
+        " environment one scalar action for each:\n"
+        f"    tuple(BoundedArraySpec((), np.{tf.as_dtype(sample_spec.dtype).name}, 0, maximum)"
+        f" for maximum in {maxima.ravel().tolist()})",
+    )

@@ -1,0 +1,132 @@
+"""The errors of `agent.train` and `agent.loss`."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tfspecs._types import Nest, Shape
+from tfspecs.agents.error_hooks._causes import harmless_kinds, may_be_mismatch, modules_passed
+from tfspecs.agents.error_hooks._explain import find_faults, hook, reworded
+from tfspecs.checks import Fault
+from tfspecs.checks._interface import in_words
+from tfspecs.nest import flatten
+from tfspecs.specs._interface import describe, show_shape
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_CONVERTERS = "tf_agents.agents.data_converter"
+_NOT_PREPROCESSED = (
+    "the agent adds it: pass agent.preprocess_sequence(experience), or give as_dataset"
+    " sequence_preprocess_fn=agent.preprocess_sequence"
+)
+_OTHER_POLICY = "collect with agent.collect_policy, into a buffer made from agent.collect_data_spec"
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    for name in ("train", "loss"):
+        hook(patcher, module.TFAgent, name, _explain_experience)
+
+
+def _explain_experience(
+    error: Exception,
+    agent: Any,
+    experience: Nest,
+    weights: Nest = None,
+    *_: object,
+    **__: object,
+) -> Exception | None:
+    if not may_be_mismatch(error):
+        return None
+    specs, name = agent.training_data_spec, "`agent.training_data_spec`"
+    length = agent.train_sequence_length
+    due: Shape = (None, length) if agent._num_outer_dims == 2 else (None,)
+    if type(experience) is tuple and len(experience) == 2 and _is_like(experience[0], specs):
+        return reworded(
+            error,
+            "`experience` is a pair of the experience and the sample's info. Unpack it:"
+            " experience, info = next(iterator)",
+        )
+    if _is_like(experience, agent.data_context.transition_spec):
+        specs, name = agent.data_context.transition_spec, "`agent.data_context.transition_spec`"
+        is_recurrent = bool(flatten(agent.policy.policy_state_spec))
+        due = (None,) if length is not None and not is_recurrent else (None,) * len(due)
+    elif not _is_like(experience, specs) and _CONVERTERS not in modules_passed(error):
+        return None  # An agent of the program's own may take anything.
+
+    options: dict[str, Any] = {"allow_extra_fields": True, "ignore": harmless_kinds(error)}
+    agreed = find_faults(experience, specs, None, **options)
+    is_uniform = all(fault.kind not in ("outer", "shape") for fault in agreed.faults)
+    found = agreed.outer_dims if is_uniform else None
+    problem, fix = _outer_dims_advice(found, due) if found is not None else ("", "")
+
+    def hint(fault: Fault) -> str | None:
+        if fault.kind == "outer":
+            return problem
+        if fault.path[:1] == ("policy_info",) and fault.kind in ("missing", "container"):
+            is_collected = find_faults(experience, agent.collect_data_spec, None, **options).ok
+            return _NOT_PREPROCESSED if is_collected else _OTHER_POLICY
+        return None
+
+    report = find_faults(experience, specs, due, hint=hint, **options)
+    if not report.ok:
+        text = f"`experience` does not match {name}: {report}\n{fix}"
+        return reworded(error, text, report=report)
+    if fix and _CONVERTERS in modules_passed(error):
+        return reworded(
+            error, f"`experience` has outer dims {show_shape(found)}: {problem}.\n{fix}"
+        )
+    return _explain_weights(error, weights, report.outer_dims or ())
+
+
+def _is_like(value: Nest, specs: Nest) -> bool:
+    fields = getattr(specs, "_fields", None)
+    return type(value) is type(specs) or bool(fields and getattr(value, "_fields", None) == fields)
+
+
+def _outer_dims_advice(found: Shape, due: Shape) -> tuple[str, str]:
+    """What is wrong with the outer dims that all leaves have, and the fix. Both may be empty."""
+    if len(due) == 1:
+        if len(found) == 1:
+            return "", ""
+        problem = "it has a spare axis" if found else "it lacks the batch axis"
+        return problem, "The agent takes one outer dim, [batch], here: give it no time axis."
+    steps = due[1]
+    if steps is None:
+        layout = "[batch, time]"
+        fix = (
+            "Sample with as_dataset(sample_batch_size=..., num_steps=...), with num_steps of 2 or"
+            " more. For one whole episode, pass tf.nest.map_structure(lambda x: x[None], episode)."
+        )
+    else:
+        layout = f"[batch, {steps}]"
+        fix = (
+            f"Sample with as_dataset(sample_batch_size=..., num_steps={steps}), which is"
+            f" agent.train_sequence_length. With Reverb, also give the buffer and its observer"
+            f" sequence_length={steps}."
+        )
+    if len(found) == 2:
+        if steps in (None, found[1]):
+            return "", ""
+        size = "an unknown number of" if found[1] is None else found[1]
+        problem = f"its time axis has {size} steps, and the agent takes {steps}"
+    elif len(found) > 2:
+        problem = "it has a spare outer axis"
+        fix += " Do not call batch() on a dataset that has a sample_batch_size."
+    elif found:
+        problem = "it lacks the time axis or the batch axis"
+    else:
+        problem = "it lacks the batch axis and the time axis"
+    return problem, f"The agent takes outer dims {layout}. {fix}"
+
+
+def _explain_weights(error: Exception, weights: Nest, outer: Shape) -> Exception | None:
+    shape = None if weights is None else describe(weights).shape
+    if not shape or not outer or None in (shape[0], outer[0]) or shape[0] in (1, outer[0]):
+        return None
+    return reworded(
+        error,
+        f"`weights` is {in_words(weights)}, and `experience` has outer dims {show_shape(outer)}:"
+        f" pass one weight for each of its {outer[0]} rows.",
+    )

@@ -1,0 +1,129 @@
+"""Errors of a driver's `run`, where an environment, a policy and a first time step must agree."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tfspecs._types import Nest
+from tfspecs.agents._upstream import upstream
+from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
+from tfspecs.agents.error_hooks._explain import hook, is_explained
+from tfspecs.agents.error_hooks._input_reports import (
+    batch_dims,
+    examine,
+    is_about_inputs,
+    is_precision,
+    only,
+    with_reports,
+    with_text,
+)
+from tfspecs.agents.error_hooks._origins import came_through, may_be_mismatch, method_variables
+from tfspecs.agents.error_hooks._policies import examine_state, inputs_of
+from tfspecs.checks import Report
+from tfspecs.nest import flatten
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_CLASSES = {
+    "dynamic_episode_driver": "DynamicEpisodeDriver",
+    "dynamic_step_driver": "DynamicStepDriver",
+    "py_driver": "PyDriver",
+    "tf_driver": "TFDriver",
+}
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    hook(patcher, getattr(module, _CLASSES[module.__name__.rpartition(".")[2]]), "run", _explain)
+
+
+def _explain(
+    error: Exception,
+    self: Any,
+    time_step: Nest = None,
+    policy_state: Nest = None,
+    *_: object,
+    **__: object,
+) -> Exception | None:
+    if not may_be_mismatch(error) or (is_explained(error) and not is_about_inputs(error)):
+        return None
+    if _is_from_observer(error, self):
+        return None
+    if fix := _fix_for_wrong_kind(self):
+        return with_text(error, fix, report=getattr(error, "report", None))
+    if explained := with_reports(error, _compare_specs(error, self.env, self.policy)):
+        return explained
+    if is_explained(error):
+        return None
+    return with_reports(error, _examine_arguments(error, self, time_step, policy_state))
+
+
+def _is_from_observer(error: Exception, driver: Any) -> bool:
+    observers = [*driver.observers, *driver.transition_observers]
+    return any(came_through(error, observer) for observer in observers)
+
+
+def _fix_for_wrong_kind(driver: Any) -> str | None:
+    """The fix for a Python environment or policy in a TensorFlow driver, or the reverse."""
+    name = type(driver).__name__
+    is_py_env = isinstance(driver.env, upstream("environments.py_environment").PyEnvironment)
+    is_py_policy = isinstance(driver.policy, upstream("policies.py_policy").PyPolicy)
+    if isinstance(driver, upstream("drivers.py_driver").PyDriver):
+        if is_py_env and hasattr(driver.policy, "distribution") and not is_py_policy:
+            option = ", batch_time_steps=False" if driver.env.batched else ""
+            return f"{name} takes a Python policy: give it PyTFEagerPolicy(policy{option})."
+    elif is_py_policy:
+        return f"{name} takes a TensorFlow policy: use PyDriver and a Python environment."
+    elif is_py_env:
+        return f"{name} takes a TensorFlow environment: give it TFPyEnvironment(env)."
+    return None
+
+
+def _compare_specs(error: Exception, env: Any, policy: Any) -> list[tuple[str, Report]]:
+    """How the policy's specs differ from the environment's, on the side that has failed."""
+
+    def hint(_: object) -> str:
+        return "build the policy or its agent from this environment's specs, wrappers included"
+
+    if method_variables(error, env):
+        heading = "The policy's action_spec does not match the environment's action_spec()"
+        report = examine(policy.action_spec, env.action_spec(), (), hint=hint)
+        return [(heading, only(report, lambda fault: not is_precision(fault)))]
+    inputs = inputs_of(policy)
+    heading = "The environment's time_step_spec() does not match the policy's time_step_spec"
+    report = examine(
+        env.time_step_spec(),
+        inputs.time_step,
+        (),
+        allow_extra_fields=not inputs.is_saved,
+        hint=hint,
+    )
+    refused = {fault.path for fault in getattr(error, "report", report).faults}
+    return [(heading, only(report, lambda fault: fault.path in refused or not is_precision(fault)))]
+
+
+def _examine_arguments(
+    error: Exception, driver: Any, time_step: Nest, state: Nest
+) -> list[tuple[str, Report]]:
+    env, sections = driver.env, []
+    if method_variables(error, env):
+        return sections
+    outer, inputs = batch_dims(env), inputs_of(driver.policy)
+    if time_step is not None:
+        hint = "pass the time step from the driver's own environment: env.reset()"
+        heading = "`time_step` does not match the environment's time_step_spec()"
+        sections.append(
+            (heading, examine(time_step, env.time_step_spec(), outer, hint=lambda _: hint))
+        )
+    if (last := vars(env).get("_time_step", vars(env).get("_current_time_step"))) is not None:
+        report = examine_time_step(last, env.time_step_spec(), outer)
+        if not report.ok:  # Then `time_step` probably came from the environment too.
+            sections = [(returned_by("the environment"), report)]
+    # Only a loop in a graph, or a saved policy, minds a state that starts as ().
+    if state is not None and (flatten(state) or inputs.is_saved or "policy_state" in str(error)):
+        heading = "`policy_state` does not match the policy's policy_state_spec"
+        sections.append((heading, examine_state(state, inputs, outer or (1,))))
+    is_refusal = hasattr(error, "report") or inputs.is_saved
+    faults = [fault for _, report in sections for fault in report.faults]
+    return sections if is_refusal or not all(map(is_precision, faults)) else []

@@ -1,0 +1,145 @@
+"""The errors of TF-Agents' Reverb observers and of `ReverbReplayBuffer`'s datasets.
+
+Reverb takes any step, and finds out only inside a dataset's op that it cannot be sampled, where it
+names a leaf by its number. So once a process has both written to a table and made a dataset of it,
+the observer's first step is compared with the buffer's spec, and Reverb's error is raised early.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import is_tensor, tf, unconverted
+from tfspecs._types import Nest, Spec
+from tfspecs.agents._reverb_batches import explain_batch
+from tfspecs.agents.error_hooks._causes import may_be_mismatch
+from tfspecs.agents.error_hooks._explain import (
+    find_faults,
+    hook,
+    is_explained,
+    mismatch,
+    raise_explained,
+    reworded,
+)
+from tfspecs.agents.error_hooks._positions import would_misplace
+from tfspecs.nest import flatten, map_structure, pack_sequence_as
+from tfspecs.specs import spec_of
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_OBSERVERS = (
+    "ReverbAddEpisodeObserver",
+    "ReverbAddTrajectoryObserver",
+    "ReverbTrajectorySequenceObserver",
+)
+_INCOMPATIBLE = "Received incompatible tensors."
+_DATA_SPEC = "the `data_spec` of the ReverbReplayBuffer"
+
+#: By the id of each observer that has had a step: the observer, and that step's specs or None.
+_writers: dict[int, tuple[weakref.ref[Any], Nest]] = {}
+#: The buffers that have made a dataset, by their ids.
+_readers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    if hasattr(module, "ReverbReplayBuffer"):
+        for name in ("_as_dataset", "_single_deterministic_pass_dataset"):
+            patcher.replace(module.ReverbReplayBuffer, name, _checking_writers)
+        hook(patcher, module.ReverbReplayBuffer, "_verify_num_steps", _explain_num_steps)
+        return
+    for name in _OBSERVERS:
+        patcher.replace(getattr(module, name), "__call__", _checking_first_step)
+
+
+def _checking_writers(original: Callable[..., object]) -> Callable[..., object]:
+    def as_dataset(self: object, *args: object, **kwargs: object) -> object:
+        dataset = original(self, *args, **kwargs)
+        _add_reader(self)
+        return dataset
+
+    return as_dataset
+
+
+def _checking_first_step(original: Callable[[object, Nest], None]) -> Callable[..., None]:
+    def call(self: object, trajectory: Nest) -> None:
+        if id(self) not in _writers:
+            _add_writer(self, trajectory)
+        try:
+            return original(self, trajectory)
+        except Exception as error:
+            raise_explained(error, _explain_step, (self, trajectory), {})
+            raise
+
+    return call
+
+
+@unconverted
+def _add_reader(buffer: Any) -> None:
+    for observer, specs in list(_writers.values()):
+        _require_fit(observer(), specs, buffer)
+    _readers[id(buffer)] = buffer
+
+
+@unconverted
+def _add_writer(observer: Any, step: Nest) -> None:
+    try:
+        specs = map_structure(_stored_spec, step)
+    except (TypeError, ValueError):
+        specs = None  # Reverb judges what no spec describes.
+    for buffer in list(_readers.values()):
+        _require_fit(observer, specs, buffer)
+    key, writers = id(observer), _writers
+    writers[key] = (weakref.ref(observer, lambda _: writers.pop(key, None)), specs)
+
+
+def _stored_spec(leaf: object) -> Spec:
+    return spec_of(leaf if is_tensor(leaf) else np.asarray(leaf))
+
+
+def _require_fit(observer: Any, specs: Nest, buffer: Any) -> None:
+    """Raises if the buffer's datasets would get this observer's items, and fail or misread them."""
+    address = getattr(getattr(observer, "_py_client", None), "server_address", None)
+    table = buffer._table_name
+    if specs is None or address != buffer._server_address or table not in observer._table_names:
+        return
+    error = tf.errors.InvalidArgumentError(None, None, _INCOMPATIBLE)
+    wanted, given = buffer.data_spec, specs
+    if not would_misplace(specs, wanted):
+        given = pack_sequence_as(wanted, flatten(specs))
+    report = find_faults(given, wanted, 0)
+    if not report.ok:
+        report, fix = explain_batch(given, wanted) or (report, "")
+        text = f"The steps written to table {table!r} do not match {_DATA_SPEC}: {report}\n{fix}"
+        raise reworded(error, text, report=report)
+    written, read = getattr(observer, "_sequence_length", None), buffer._sequence_length
+    if None not in (written, read) and written != read:
+        raise reworded(
+            error,
+            f"The observer of table {table!r} has sequence_length={written}, and the"
+            f" ReverbReplayBuffer has sequence_length={read}: give both the same.",
+        )
+
+
+def _explain_step(error: Exception, observer: Any, step: Nest) -> Exception | None:
+    if is_explained(error) or not may_be_mismatch(error) or "max_sequence_length" in str(error):
+        return None
+    if "truth value" in str(error) and (batch := explain_batch(step)):
+        report, fix = batch
+        return reworded(error, f"`trajectory` is not one step: {report}\n{fix}", report=report)
+    first = _writers[id(observer)][1]
+    stored = map_structure(_stored_spec, step)
+    return mismatch(error, stored, first, 0, "`trajectory`", spec_name="this observer's first step")
+
+
+def _explain_num_steps(error: Exception, buffer: Any, num_steps: int) -> Exception:
+    return reworded(
+        error,
+        f"Ask for num_steps={buffer._sequence_length}, or give the ReverbReplayBuffer and its"
+        f" observer sequence_length={num_steps}.",
+    )

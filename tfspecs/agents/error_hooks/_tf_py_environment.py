@@ -1,0 +1,93 @@
+"""Errors of `TFPyEnvironment` for a time step that its Python environment has returned.
+
+In a graph, TensorFlow refuses a wrong dtype after the Python code has returned, and the error
+passes through no method of TF-Agents. So the function in the graph compares the dtypes first.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Array, Nest
+from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
+from tfspecs.agents.error_hooks._explain import hook, is_explained
+from tfspecs.agents.error_hooks._input_reports import batch_dims, is_precision, with_reports
+from tfspecs.agents.error_hooks._origins import may_be_mismatch
+from tfspecs.agents.fast_paths._library_views import _view
+from tfspecs.checks import Report
+from tfspecs.nest import map_structure
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_OPS_THAT_RETURN_STEPS = ("step_py_func", "current_time_step_py_func")
+#: TensorFlow's words for these dtypes.
+_C_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    hook(patcher, module.TFPyEnvironment, "_time_step_from_numpy_function_outputs", _explain)
+    patcher.set(module, "tf", _view(module.tf, numpy_function=_numpy_function))
+
+
+def _section(env: Any) -> tuple[str, Report]:
+    step: Nest = map_structure(np.asarray, env._time_step)
+    inner = vars(env.pyenv).get("_envs") or [env.pyenv]
+    if len(inner) == 1 and (own := vars(inner[0]).get("_current_time_step")) is not None:
+        # The user's environment, without the batch axis that TFPyEnvironment has added.
+        report = examine_time_step(own, inner[0].time_step_spec(), batch_dims(inner[0]))
+        if not report.ok:
+            return returned_by(type(inner[0]).__name__), report
+    report = examine_time_step(step, env.pyenv.time_step_spec(), batch_dims(env))
+    return returned_by(type(inner[0] if len(inner) == 1 else env.pyenv).__name__), report
+
+
+def _explain(error: Exception, self: Any, outputs: object) -> Exception | None:
+    if is_explained(error) or not may_be_mismatch(error):
+        return None
+    heading, report = _section(self)
+    return (
+        None if all(map(is_precision, report.faults)) else with_reports(error, [(heading, report)])
+    )
+
+
+@unconverted
+def _numpy_function(func: Callable[..., Nest], inp: list, dtypes: list, name: str) -> Nest:
+    if name in _OPS_THAT_RETURN_STEPS and not tf.executing_eagerly():
+        env = inspect.getclosurevars(func).nonlocals.get("self")
+        if env is not None:
+            func = _comparing_dtypes(func, env, [np.dtype(one.as_numpy_dtype) for one in dtypes])
+    return tf.numpy_function(func, inp, dtypes, name=name)
+
+
+def _comparing_dtypes(
+    function: Callable[..., list[Array]], env: object, dtypes: list[np.dtype]
+) -> Callable[..., list[Array]]:
+    def run(*actions: Array) -> list[Array]:
+        leaves = function(*actions)
+        is_usual = [getattr(leaf, "dtype", "O") for leaf in leaves] == dtypes
+        if not is_usual and (words := _refusal(leaves, dtypes)):
+            heading, report = _section(env)
+            if not report.ok:  # TensorFlow turns this into the InvalidArgumentError that was due.
+                raise ValueError(f"{words}\n{heading}: {report}")
+        return leaves
+
+    return run
+
+
+def _refusal(leaves: list[Array], dtypes: list[np.dtype]) -> str | None:
+    """The words with which TensorFlow is certain to refuse these results, if it is."""
+    if len(leaves) != len(dtypes):
+        return f"pyfunc returns {len(leaves)} values, but expects to see {len(dtypes)} values."
+    for index, (leaf, wanted) in enumerate(zip(leaves, dtypes)):
+        found = np.asarray(leaf).dtype
+        if found.kind in "biufc" and wanted.kind in "biufc" and found.name != wanted.name:
+            given, due = (_C_NAMES.get(one.name, one.name) for one in (found, wanted))
+            return f"{index}-th value returned by pyfunc is {given}, but expects {due}"
+    return None

@@ -1,0 +1,60 @@
+"""The error of `validate_py_environment`."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._types import Nest, Path
+from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
+from tfspecs.agents.error_hooks._explain import hook
+from tfspecs.agents.error_hooks._input_reports import batch_dims, with_reports
+from tfspecs.checks import Fault, Report
+from tfspecs.nest import flatten, flatten_with_tuple_paths
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_NAME = "validate_py_environment"
+_LEAD = "Given `time_step`: TimeStep(...) does not match expected `time_step_spec`:"
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    package, original = sys.modules["tf_agents.environments"], getattr(module, _NAME)
+    hook(patcher, module, _NAME, _explain)
+    if vars(package).get(_NAME) is original:
+        patcher.set(package, _NAME, getattr(module, _NAME))
+
+
+def _explain(error: Exception, environment: Any, *_: object, **__: object) -> Exception | None:
+    if not str(error).startswith("Given `time_step`"):
+        return None
+    step, spec = environment._current_time_step, environment.time_step_spec()
+    report = examine_time_step(step, spec, batch_dims(environment), bounds=True)
+    if not any(fault.kind in ("container", "missing", "extra") for fault in report.faults):
+        _add_faults_of_class(report, step, spec)
+    return with_reports(error, [(returned_by(type(environment).__name__), report)], lead=_LEAD)
+
+
+def _add_faults_of_class(report: Report, step: Nest, specs: Nest) -> None:
+    """The validator takes only specs of known shape, and NumPy values of their dtype."""
+    faulty = {fault.path for fault in report.faults}
+    for (path, spec), leaf in zip(flatten_with_tuple_paths(specs), flatten(step)):
+        if path not in faulty and (fault := _fault_of_class(path, leaf, spec)):
+            report.faults.append(fault)
+
+
+def _fault_of_class(path: Path, leaf: object, spec: Any) -> Fault | None:
+    if None in spec.shape:
+        hint = "the validator takes no dim of None: declare its size"
+        return Fault(path, "shape", str(list(spec.shape)), str(list(np.shape(leaf))), hint)
+    is_array = isinstance(leaf, np.ndarray)
+    if (is_array and leaf.dtype == spec.dtype) or (not is_array and spec.check_array(leaf)):
+        return None
+    dtype = f"np.{spec.dtype.name}" if spec.dtype.kind in "iufc" else repr(spec.dtype.name)
+    found = str(leaf.dtype) if isinstance(leaf, np.ndarray) else f"a {type(leaf).__name__}"
+    hint = f"return np.asarray(x, dtype={dtype})"
+    return Fault(path, "dtype", f"an array of {spec.dtype.name}", found, hint)
