@@ -8,7 +8,18 @@ from types import TracebackType
 from tfspecs._tensorflow import tf
 
 _LIBRARIES = frozenset(
-    ["builtins", "gin", "keras", "numpy", "tensorflow", "tensorflow_probability", "tf_agents", "tf_keras", "tfspecs", "tree"]
+    [
+        "builtins",
+        "gin",
+        "keras",
+        "numpy",
+        "tensorflow",
+        "tensorflow_probability",
+        "tf_agents",
+        "tf_keras",
+        "tfspecs",
+        "tree",
+    ]
 )
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
