@@ -19,6 +19,7 @@ from tfspecs.agents.compat import (
     _repeated_rewards,
     _reshape_keyword,
     _scalar_byte_order,
+    _summary_steps,
 )
 
 __all__: list[str] = []
@@ -29,6 +30,7 @@ _REPAIRS = {
     for module in (
         _legacy_keras,
         _keras3_objects,
+        _summary_steps,
         _bounds_arithmetic,
         _discretized_actions,
         _repeated_rewards,
