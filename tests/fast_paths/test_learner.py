@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.fast_paths.both_sides import attempt, fast, same_on_both_sides
+from tests.fast_paths.both_sides import attempt, same_on_both_sides
 from tfspecs import agents
 from tfspecs._tensorflow import DirectCall
 
@@ -129,7 +129,7 @@ def test_a_strategy_a_subclass_and_eager_functions(make):
 def test_later_runs_are_direct_and_keep_nothing_alive(make):
     trainer, iterator = make(), iter(numbers())
     trainer.run(iterator=iterator)
-    with fast():
+    with agents.installed():
         trainer.run(iterator=iterator)
         with mock.patch.object(
             DirectCall, "__call__", autospec=True, side_effect=DirectCall.__call__

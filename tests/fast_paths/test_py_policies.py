@@ -12,14 +12,20 @@ import tensorflow as tf
 from tf_agents.policies.policy_saver import PolicySaver
 from tf_agents.policies.py_tf_eager_policy import PyTFEagerPolicy, SavedModelPyTFEagerPolicy
 
-from tests.fast_paths.both_sides import attempt, exactly, fast, same_on_both_sides
+from tests.fast_paths.both_sides import attempt, exactly, same_on_both_sides
 from tests.fast_paths.policies import Recurrent, Stateless, episode, step, tensor_step
 from tfspecs import agents
+from tfspecs.agents.fast_paths import _function_calls
 
 
 def save(policy, folder, **options):
     PolicySaver(policy, **options).save(str(folder))
     return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def direct_calls_begin_at_once(monkeypatch):
+    monkeypatch.setattr(_function_calls, "PUBLIC_CALLS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +77,7 @@ def test_unusual_inputs_give_the_same_results_and_errors():
 
 
 def test_the_usual_call_does_not_go_through_tf_function(saved):
-    with fast():
+    with agents.installed():
         for wrapper in (
             PyTFEagerPolicy(Recurrent(), use_tf_function=True),
             SavedModelPyTFEagerPolicy(saved, load_specs_from_pbtxt=True),
@@ -79,6 +85,22 @@ def test_the_usual_call_does_not_go_through_tf_function(saved):
             expected = exactly(list(episode(wrapper, map(step, range(3)))))
             wrapper._policy_action_fn._call = None  # A public call would now raise.
             assert exactly(list(episode(wrapper, map(step, range(3))))) == expected
+
+
+def test_a_new_wrapper_for_each_episode_is_not_reported_as_retracing(monkeypatch, caplog):
+    monkeypatch.undo()
+
+    def new_policy():
+        policy = Stateless(tf.identity)
+        action = policy.action
+        # TensorFlow counts for each function's code, and warns only twice.
+        policy.action = lambda time_step, state: action(time_step, state)
+        return policy
+
+    with agents.installed():
+        for _ in range(6):
+            list(episode(PyTFEagerPolicy(new_policy(), True), map(step, range(6))))
+    assert "retracing" not in caplog.text
 
 
 def test_a_stream_continues_across_install_and_uninstall():
@@ -89,7 +111,7 @@ def test_a_stream_continues_across_install_and_uninstall():
 
     expected, stream = list(actions()), actions()
     found = [next(stream) for _ in range(3)]
-    with fast():
+    with agents.installed():
         found += [next(stream) for _ in range(3)]
     assert found + list(stream) == expected
 
@@ -121,7 +143,7 @@ def test_tapes_eager_mode_replaced_functions_and_graph_errors_are_noticed():
 
 def test_a_wrapper_keeps_its_state_plain_and_can_be_freed():
     before = set(vars(PyTFEagerPolicy(Recurrent(), use_tf_function=True)))
-    with fast():
+    with agents.installed():
         wrapper = PyTFEagerPolicy(Recurrent(), use_tf_function=True)
         list(episode(wrapper, map(step, range(3))))
         assert set(vars(wrapper)) == before
@@ -138,7 +160,7 @@ def test_a_wrapper_can_be_copied_and_pickled_under_install_and_after_it():
 
     earlier = PyTFEagerPolicy(Stateless(lambda a: -a))
     copies_act(earlier)
-    with fast(trace_policies=True):
+    with agents.installed(trace_policies=True):
         wrapper = PyTFEagerPolicy(Stateless(lambda a: -a))
         list(episode(wrapper, map(step, range(3))))
         copies_act(wrapper)
@@ -147,7 +169,7 @@ def test_a_wrapper_can_be_copied_and_pickled_under_install_and_after_it():
 
 
 def test_gin_still_configures_the_wrapper():
-    with fast():
+    with agents.installed():
         gin.bind_parameter("py_tf_eager_policy.PyTFEagerPolicy.use_tf_function", True)
         try:
             assert PyTFEagerPolicy(Recurrent())._use_tf_function
@@ -185,7 +207,7 @@ def test_a_loaded_policy_acts_on_an_unbatched_step(saved, traced):
     assert ours.action_spec.shape == ours.time_step_spec.observation["b"].shape == (2,)
     assert ours.variables() == [1.0]
     assert copy.copy(ours._policy).get_train_step() == -1
-    with fast():
+    with agents.installed():
         acts_as_the_live_policy(PyTFEagerPolicy(policy=loaded, use_tf_function=traced))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.fast_paths.both_sides import attempt, exactly, fast
+from tests.fast_paths.both_sides import attempt, exactly
 from tfspecs import agents
 from tfspecs.agents import _patches
 
@@ -45,7 +45,7 @@ def both(request):
 
     def run(program):
         results = []
-        for side in (unpatched, fast):
+        for side in (unpatched, agents.installed):
             with side(local_reverb=request.param), contextlib.ExitStack() as stack:
                 reverb = importlib.import_module("reverb")
 

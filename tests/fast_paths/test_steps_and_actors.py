@@ -14,7 +14,8 @@ from tf_agents.policies.random_py_policy import RandomPyPolicy
 from tf_agents.train.actor import Actor
 from tf_agents.trajectories import restart, termination, transition, truncation
 
-from tests.fast_paths.both_sides import attempt, exactly, fast, same_on_both_sides
+from tests.fast_paths.both_sides import attempt, exactly, same_on_both_sides
+from tfspecs import agents
 
 
 def test_time_steps_are_the_same():
@@ -47,7 +48,7 @@ def test_predicates_and_trajectories_are_the_same():
 
 
 def test_a_name_that_was_imported_earlier_pickles_and_shares_no_array():
-    with fast():
+    with agents.installed():
         assert pickle.loads(pickle.dumps(restart)) is trajectories.time_step.restart
         restart(1.0).discount[...] = 0
         assert restart(1.0).discount == 1
@@ -110,7 +111,7 @@ def test_an_actor_writes_summaries_at_the_same_steps(tmp_path, start, dtype, int
 
 def test_an_actor_made_under_install_runs_afterwards():
     seen = []
-    with fast():
+    with agents.installed():
         run = Actor(*parts(), tf.Variable(0), steps_per_run=1, observers=[seen.append]).run
         run()
     run()

@@ -11,14 +11,14 @@ from tf_agents.policies.policy_saver import PolicySaver
 from tf_agents.policies.py_tf_eager_policy import PyTFEagerPolicy
 from tf_agents.policies.tf_policy import TFPolicy
 
-from tests.fast_paths.both_sides import attempt, exactly, fast
+from tests.fast_paths.both_sides import attempt, exactly
 from tests.fast_paths.policies import Recurrent, Stateless, episode, step, tensor_step
 from tfspecs import agents
 
 
 def same_when_traced(program):
     expected = [exactly(value) for value in program()]
-    with fast(trace_policies=True):
+    with agents.installed(trace_policies=True):
         assert [exactly(value) for value in program()] == expected
 
 
@@ -27,7 +27,7 @@ def act(policy, count=4, size=1):
 
 
 def test_nothing_is_traced_unless_asked():
-    with fast():
+    with agents.installed():
         policy = Recurrent()
         act(policy)
     assert policy.runs == [True] * 4
@@ -135,7 +135,7 @@ def test_assignments_tapes_seeds_and_errors_are_noticed():
 
 
 def test_set_seed_repeats_or_changes_the_stream():
-    with fast(trace_policies=True):
+    with agents.installed(trace_policies=True):
         policy, streams = Recurrent(noise=1.0), []
         for seed in (1, 2, 1):
             tf.random.set_seed(seed)
@@ -144,9 +144,19 @@ def test_set_seed_repeats_or_changes_the_stream():
     assert all(first != second for first, second in zip(streams[0], streams[1]))
 
 
+def test_no_two_traces_of_a_seeded_program_draw_the_same_numbers():
+    tf.random.set_seed(0)
+    with agents.installed(trace_policies=True):
+        first, second = (Stateless(lambda a: tf.random.uniform([1])) for _ in range(2))
+        steps = act(first) + act(second)
+        first.epsilon = 0.5  # It is traced again.
+        steps += act(first)
+    assert len({float(result.action[0]) for result in steps}) == len(steps)
+
+
 def test_values_that_are_not_attributes_of_the_policy_are_frozen():
     settings = {"offset": 1.0}
-    with fast(trace_policies=True):
+    with agents.installed(trace_policies=True):
         policy = Stateless(lambda a: a + settings["offset"])
         act(policy)
         settings["offset"] = 2.0
@@ -155,7 +165,7 @@ def test_values_that_are_not_attributes_of_the_policy_are_frozen():
 
 
 def test_a_policy_that_keeps_changing_stops_being_traced():
-    with fast(trace_policies=True):
+    with agents.installed(trace_policies=True):
         policy = Recurrent()
         for scale in range(12):
             policy.scale = float(scale)
@@ -164,7 +174,7 @@ def test_a_policy_that_keeps_changing_stops_being_traced():
 
 
 def test_a_traced_policy_is_unchanged_and_can_be_saved_and_freed(tmp_path):
-    with fast(trace_policies=True):
+    with agents.installed(trace_policies=True):
         policy = Recurrent()
         names = set(vars(policy))
         expected = act(policy)
@@ -181,6 +191,6 @@ def test_a_traced_policy_is_unchanged_and_can_be_saved_and_freed(tmp_path):
 
 @pytest.mark.parametrize("trace_policies", [False, True])
 def test_autograph_still_reaches_the_code_of_a_policy(trace_policies):
-    with fast(trace_policies):
+    with agents.installed(trace_policies=trace_policies):
         action = tf.function(Branching(tf.identity).action)
         assert [float(action(tensor_step(n)).action[0]) for n in (1, 3)] == [1, -3]

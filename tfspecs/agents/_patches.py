@@ -20,6 +20,7 @@ from typing import Any
 
 from tfspecs._import_hooks import when_imported
 from tfspecs.agents import error_hooks, fast_paths
+from tfspecs.agents.fast_paths._stock_methods import is_stock
 
 #: An error hook is applied after a fast path for the same method, and so wraps it.
 _PACKAGES = (fast_paths, error_hooks)
@@ -49,6 +50,11 @@ class Patcher:
         functools.update_wrapper(replacement, original, updated=())
         vars(replacement).update(own)
         self.set(owner, name, replacement)
+
+    def speed_up(self, owner: object, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
+        """`replace`, for a replacement that skips the original. A program's own function stays."""
+        if is_stock(getattr(owner, name)):
+            self.replace(owner, name, make)
 
     def set(self, owner: object, name: str, value: object) -> None:
         """Sets any attribute of a class or a module."""

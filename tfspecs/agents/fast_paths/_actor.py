@@ -27,7 +27,7 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return run
 
-    patcher.replace(module.Actor, "run", fast_run)
+    patcher.speed_up(module.Actor, "run", fast_run)
 
 
 @unconverted

@@ -29,4 +29,4 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return unstack_actions
 
-    patcher.replace(module, "unstack_actions", make)
+    patcher.speed_up(module, "unstack_actions", make)

@@ -31,4 +31,4 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return step
 
-    patcher.replace(module.ActionClipWrapper, "_step", make)
+    patcher.speed_up(module.ActionClipWrapper, "_step", make)

@@ -12,6 +12,9 @@ from tfspecs.nest import Structure
 from tfspecs.nest._interface import flatten_with_structure
 
 _MAX_SIGNATURES = 64
+#: TensorFlow warns when 5 of the last 10 public calls of a method have traced, over all instances.
+#: So a graph is called directly only after this many public calls that did not trace.
+PUBLIC_CALLS = 3
 
 
 class Arguments:
@@ -47,6 +50,7 @@ class _Graph:
     def __init__(self, call: DirectCall, pack: Callable[[list[Tensor]], Nest]) -> None:
         self._call, self._pack = call, pack
         self._has_run = False
+        self.public_calls = 0
 
     def __call__(self, tensors: list[Tensor]) -> Nest:
         outputs = self._call(tensors)
@@ -72,7 +76,9 @@ def call_function(function: Callable[..., Nest], arguments: Arguments) -> Nest:
     count, graphs = _graphs.get(function) or (-1, {})
     graph = graphs.get(arguments.signature) if count == count_traces(function) else None
     if graph is not None:
-        return graph(arguments.tensors)
+        if graph.public_calls >= PUBLIC_CALLS:
+            return graph(arguments.tensors)
+        graph.public_calls += 1
     result = function(*arguments.pack(arguments.tensors))
     if count != count_traces(function) or len(graphs) >= _MAX_SIGNATURES:
         _, graphs = _graphs[function] = count_traces(function), {}

@@ -34,4 +34,4 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return cast
 
-    patcher.replace(module.GymWrapper, "_to_obs_space_dtype", make)
+    patcher.speed_up(module.GymWrapper, "_to_obs_space_dtype", make)

@@ -26,6 +26,7 @@ from tfspecs._tensorflow import (
 )
 from tfspecs._types import Array, Nest, Tensor
 from tfspecs.agents.fast_paths._function_calls import are_eager_tensors
+from tfspecs.agents.fast_paths._stock_methods import is_stock
 from tfspecs.nest._interface import flatten_with_structure
 
 if TYPE_CHECKING:
@@ -80,8 +81,7 @@ class _Triggers:
     def __init__(self, module: ModuleType) -> None:
         self._soft_placement = module.common.soft_device_placement
         call = module.interval_trigger.IntervalTrigger.__call__
-        is_stock = getattr(call, "__globals__", None) is vars(module.interval_trigger)
-        self._interval_call = call if is_stock else None
+        self._interval_call = call if is_stock(call) else None
 
     def _is_idle(self, trigger: Any, step: Array) -> bool:
         if type(trigger).__call__ is self._interval_call:
@@ -162,6 +162,8 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
         return variable_numpy(self.train_step)
 
     learner_class = module.Learner
-    patcher.replace(learner_class, "run", make_run)
-    description = learner_class.train_step_numpy.__doc__
-    patcher.set(learner_class, "train_step_numpy", property(train_step_numpy, doc=description))
+    patcher.speed_up(learner_class, "run", make_run)
+    getter = getattr(learner_class.train_step_numpy, "fget", None)
+    if is_stock(getter):
+        faster = property(train_step_numpy, doc=getter.__doc__)
+        patcher.set(learner_class, "train_step_numpy", faster)

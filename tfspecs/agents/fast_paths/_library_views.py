@@ -3,6 +3,7 @@
 Those modules spend their time asking `tf.is_tensor`, `tf.nest` and `np.sum` about single arrays.
 Their global `tf` or `np` becomes a view of the library that answers such cases itself. Their own
 functions stay in place, so a name that a program imported earlier is as fast, and still pickles.
+A program gets a view by `import *`, so each replacement takes all that the library's function does.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, classes, tf, unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._module_views import view
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
@@ -26,19 +28,12 @@ _ZERO, _ONE = np.sum(np.False_), np.sum(np.True_)
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
     if module.__name__.endswith(".py_driver"):
-        patcher.set(module, "np", _view(module.np, sum=_sum))
+        patcher.set(module, "np", view(module.np, sum=_sum))
         return
-    nest = _view(module.tf.nest, flatten=_flatten, map_structure=_map_structure)
-    patcher.set(module, "tf", _view(module.tf, is_tensor=_is_tensor, nest=nest))
+    nest = view(module.tf.nest, flatten=_flatten, map_structure=_map_structure)
+    patcher.set(module, "tf", view(module.tf, is_tensor=_is_tensor, nest=nest))
     if module.__name__.endswith(".time_step"):
-        patcher.replace(module, "_as_array", _fast_as_array)
-
-
-def _view(library: ModuleType, **replacements: object) -> ModuleType:
-    """A module with these attributes, and the library's current value for any other."""
-    view = ModuleType(library.__name__)
-    vars(view).update(replacements, __getattr__=lambda name: getattr(library, name))
-    return view
+        patcher.speed_up(module, "_as_array", _fast_as_array)
 
 
 @unconverted
@@ -62,10 +57,10 @@ def _map_structure(func: Callable[..., object], *structures: Nest, **options: bo
 
 
 @unconverted
-def _sum(flags: Array) -> np.generic:
-    if type(flags) is np.bool_:
-        return _ONE if flags else _ZERO
-    return np.sum(flags)
+def _sum(a: Array, *args: object, **kwargs: object) -> Array:
+    if type(a) is np.bool_ and not (args or kwargs):
+        return _ONE if a else _ZERO
+    return np.sum(a, *args, **kwargs)  # type: ignore[call-overload]
 
 
 def _fast_as_array(original: Callable[..., Array]) -> Callable[..., Array]:

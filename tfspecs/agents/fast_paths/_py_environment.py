@@ -25,4 +25,4 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return should_reset
 
-    patcher.replace(module.PyEnvironment, "should_reset", make)
+    patcher.speed_up(module.PyEnvironment, "should_reset", make)

@@ -40,9 +40,9 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return make
 
-    patcher.replace(module.StreamingMetric, "call", trying(updates.average))
-    patcher.replace(module.EnvironmentSteps, "call", trying(updates.count_step))
-    patcher.replace(module.NumberOfEpisodes, "call", trying(updates.count_episode))
+    patcher.speed_up(module.StreamingMetric, "call", trying(updates.average))
+    patcher.speed_up(module.EnvironmentSteps, "call", trying(updates.count_step))
+    patcher.speed_up(module.NumberOfEpisodes, "call", trying(updates.count_episode))
 
 
 @unconverted

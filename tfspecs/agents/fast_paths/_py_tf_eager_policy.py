@@ -46,7 +46,7 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return __init__
 
-    patcher.replace(module.PyTFEagerPolicyBase, "_action", fast_action)
+    patcher.speed_up(module.PyTFEagerPolicyBase, "_action", fast_action)
     patcher.replace(module.PyTFEagerPolicy, "__init__", accepting_loaded_policies)
 
 

@@ -48,8 +48,8 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return get_next
 
-    patcher.replace(module.PyUniformReplayBuffer, "_add_batch", make_add)
-    patcher.replace(module.PyUniformReplayBuffer, "_get_next", make_get)
+    patcher.speed_up(module.PyUniformReplayBuffer, "_add_batch", make_add)
+    patcher.speed_up(module.PyUniformReplayBuffer, "_get_next", make_get)
 
 
 @unconverted

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest
+from tfspecs.agents.fast_paths._stock_methods import is_stock
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
@@ -80,8 +81,6 @@ def _items_in_flight(buffer: Any, batch_size: int) -> int:
 
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
-    make_dataset = module.make_reverb_dataset
-
     def maker(in_flight: Callable[[object, int], int]) -> Callable[..., Callable[..., Nest]]:
         def make(original: Callable[..., Nest]) -> Callable[..., Nest]:
             def as_dataset(
@@ -96,7 +95,7 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
                 )
                 if (
                     not patcher.is_active
-                    or module.make_reverb_dataset is not make_dataset
+                    or not is_stock(module.make_reverb_dataset)
                     or sequence_preprocess_fn
                     or num_steps not in (None, self._sequence_length)
                     or type(sample_batch_size) is not int
@@ -110,5 +109,5 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
         return make
 
     buffer_class = module.ReverbReplayBuffer
-    patcher.replace(buffer_class, "_as_dataset", maker(_items_in_flight))
-    patcher.replace(buffer_class, "_single_deterministic_pass_dataset", maker(lambda *_: 1))
+    patcher.speed_up(buffer_class, "_as_dataset", maker(_items_in_flight))
+    patcher.speed_up(buffer_class, "_single_deterministic_pass_dataset", maker(lambda *_: 1))

@@ -65,4 +65,4 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return unconverted(_write_cached_steps)
 
-    patcher.replace(module.ReverbAddTrajectoryObserver, "_write_cached_steps", make)
+    patcher.speed_up(module.ReverbAddTrajectoryObserver, "_write_cached_steps", make)

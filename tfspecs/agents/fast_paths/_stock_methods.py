@@ -7,6 +7,16 @@ import operator
 from tfspecs._tensorflow import unconverted
 
 
+def _home_of(function: object) -> str:
+    # `functools.wraps` copies `__module__`, but not the globals.
+    return getattr(function, "__globals__", {}).get("__name__", "")
+
+
+def is_stock(function: object) -> bool:
+    """Whether it is a function of TF-Agents, and not a program's replacement or wrapper."""
+    return _home_of(function).startswith("tf_agents.")
+
+
 @unconverted
 class StockMethods:
     """Some methods of one of TF-Agents' classes.
@@ -35,9 +45,7 @@ class StockMethods:
 
     def _is_stock(self, cls: type, name: str) -> bool:
         method = getattr(cls, name)
-        # `functools.wraps` copies `__module__`, but not the globals.
-        module = getattr(method, "__globals__", {}).get("__name__", "")
-        is_known = module.startswith(("tf_agents.", "tfspecs."))
+        is_known = _home_of(method).startswith(("tf_agents.", "tfspecs."))
         return is_known and method is getattr(self._base, name)
 
 

@@ -94,6 +94,21 @@ class _History:
     traces: int = 0
 
 
+class _GraphSeeds:
+    """A seed for each trace. With the global one, all traces would draw the same numbers."""
+
+    def __init__(self) -> None:
+        self._token: object = None
+        self._generator = random.Random(0)
+
+    def next(self, global_seed: int) -> int:
+        """The seeds repeat after each `set_seed`, and take nothing from the eager stream."""
+        token = private.seed_token()
+        if token is not self._token:
+            self._token, self._generator = token, random.Random(repr(global_seed))
+        return self._generator.randrange(1, 2**31 - 1)
+
+
 @unconverted
 class _Tracer:
     """The graphs of all policies, kept by id so that no policy's own state changes."""
@@ -101,6 +116,7 @@ class _Tracer:
     def __init__(self, policy_class: type, action: _Action, patcher: Patcher | None) -> None:
         self._policy_class, self._action, self._patcher = policy_class, action, patcher
         self._histories: dict[int, _History] = {}
+        self._seeds = _GraphSeeds()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # After `uninstall`, cloudpickle copies a bound `action` together with its closure.
@@ -152,8 +168,12 @@ class _Tracer:
     def _trace(self, policy: object, arguments: Arguments) -> Callable[[list[Tensor]], Nest] | None:
         """The policy as a function of flat tensors, or None if it cannot be traced."""
         reference, action, structures = weakref.ref(policy), self._action, []
+        seeds = self._seeds
 
         def policy_action(*tensors: Tensor) -> list[Tensor]:
+            graph = tf.compat.v1.get_default_graph()
+            if graph.seed is not None:
+                graph.seed = seeds.next(graph.seed)
             structure, leaves = flatten_with_structure(
                 action(reference(), *arguments.pack(tensors))
             )

@@ -73,9 +73,9 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return reset
 
-    patcher.replace(base, "_step", make_step)
-    patcher.replace(base, "_current_time_step", make_current_time_step)
-    patcher.replace(base, "_reset", make_reset)
+    patcher.speed_up(base, "_step", make_step)
+    patcher.speed_up(base, "_current_time_step", make_current_time_step)
+    patcher.speed_up(base, "_reset", make_reset)
 
 
 def _is_numeric_array(leaf: Any) -> bool:

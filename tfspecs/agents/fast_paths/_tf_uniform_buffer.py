@@ -18,7 +18,7 @@ import numpy as np
 
 from tfspecs._tensorflow import FlatFunction, classes, private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Tensor
-from tfspecs.agents.fast_paths._stock_methods import StockMethods
+from tfspecs.agents.fast_paths._stock_methods import StockMethods, is_stock
 from tfspecs.nest._interface import are_alike, flatten_with_structure
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return get_next
 
-    patcher.replace(module.TFUniformReplayBuffer, "_add_batch", make_add)
-    patcher.replace(module.TFUniformReplayBuffer, "_get_next", make_get)
+    patcher.speed_up(module.TFUniformReplayBuffer, "_add_batch", make_add)
+    patcher.speed_up(module.TFUniformReplayBuffer, "_get_next", make_get)
 
 
 @unconverted
@@ -77,7 +77,6 @@ class _Access:
         hooks = ("_increment_last_id", "_get_last_id", "_get_rows_for_id")
         self._of_buffer = StockMethods(module.TFUniformReplayBuffer, *hooks)
         self._of_table = StockMethods(module.table.Table, "read", "write")
-        self._valid_range = module._valid_range_ids
         #: By the id of a buffer, since a subclass may define equality.
         self._writers: dict[int, _Writer] = {}
 
@@ -105,7 +104,7 @@ class _Access:
 
     def sample(self, buffer: Any, count: Any, steps: Any, time_stacked: bool) -> Nest:
         """What `get_next` returns, or None if nothing was drawn."""
-        if not self._is_usual(buffer) or self._module._valid_range_ids is not self._valid_range:
+        if not self._is_usual(buffer) or not is_stock(self._module._valid_range_ids):
             return None
         if not all(size is None or (type(size) is int and size > 0) for size in (count, steps)):
             return None
@@ -133,7 +132,7 @@ class _Writer:
 
     def __init__(self, buffer: Any, original: _Method, writers: dict[int, _Writer]) -> None:
         key = id(buffer)
-        alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
+        alive = self._alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
         structure, specs = flatten_with_structure(buffer._data_spec)
 
         def write(tensors: list[Operand]) -> list[Operand]:
