@@ -152,27 +152,34 @@ left_running = iter(busy.prefetch(10**6))
 next(left_running)
 left_waiting = iter(busy.take(1).concatenate(samples).prefetch(9))
 next(left_waiting)
+left_open = client.trajectory_writer(2)
+left_open.append(1)
 """
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_ctrl_c_ends_each_wait_and_the_process_exits_while_others_go_on():
+def test_ctrl_c_ends_each_wait_and_the_process_exits_while_others_go_on(tmp_path):
     def restore_ctrl_c():  # A shell makes its background jobs ignore it.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen(
-        [
-            sys.executable,
-            "-c",
-            "import faulthandler as f; f.dump_traceback_later(300, exit=True)" + PROGRAM,
-        ],
-        cwd=ROOT,
-        stdout=subprocess.PIPE,
-        text=True,
-        preexec_fn=restore_ctrl_c,
-    ) as process:
+    with (
+        (tmp_path / "errors").open("w") as errors,
+        subprocess.Popen(
+            [
+                sys.executable,
+                "-c",
+                "import faulthandler as f; f.dump_traceback_later(300, exit=True)" + PROGRAM,
+            ],
+            cwd=ROOT,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            preexec_fn=restore_ctrl_c,
+        ) as process,
+    ):
         for _ in range(4):
             assert process.stdout.readline() == "waiting\n"
             process.send_signal(signal.SIGINT)
             assert process.stdout.readline() == "interrupted\n"
         assert process.wait(300) == 0
+    assert "__del__" not in (tmp_path / "errors").read_text()

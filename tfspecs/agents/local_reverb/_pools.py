@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import collections
 import math
+import sys
 import weakref
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -134,6 +135,15 @@ def pool_for(leaves: tuple[Leaf, ...]) -> Pool:
     if pool is None:
         pool = _pools[leaves] = Pool(leaves)
     return pool
+
+
+_Owner = TypeVar("_Owner")
+
+
+def unless_exiting(finalizer: Callable[[_Owner], None]) -> Callable[[_Owner], None]:
+    """Marks a `__del__` that only frees room. At exit the modules that it uses may be empty."""
+    is_finalizing = sys.is_finalizing
+    return lambda owner: None if is_finalizing() else finalizer(owner)
 
 
 def release_later(pool: Pool, slots: Iterable[int]) -> None:

@@ -11,7 +11,13 @@ import tree
 
 from tfspecs._types import Array, Nest, Path
 from tfspecs.agents.local_reverb._history import EXPIRED, ColumnHistory, Row, RowForm
-from tfspecs.agents.local_reverb._pools import Leaf, pool_for, release_later, to_array
+from tfspecs.agents.local_reverb._pools import (
+    Leaf,
+    pool_for,
+    release_later,
+    to_array,
+    unless_exiting,
+)
 from tfspecs.agents.local_reverb._signatures import name_of
 from tfspecs.agents.local_reverb._table import new_id
 from tfspecs.agents.local_reverb._waiting import LOCK
@@ -44,6 +50,7 @@ class StepBuffer:
         self._known: dict[tuple[object, ...], _Appending] = {}
         self._history: tuple[Nest, list[object]] | None = None
 
+    @unless_exiting
     def __del__(self) -> None:
         for row in itertools.chain.from_iterable(self._steps):
             release_later(row.form.pool, [row.slot])

@@ -18,7 +18,7 @@ from tfspecs.agents.local_reverb._errors import NoServerError, left_out
 from tfspecs.agents.local_reverb._info import CallStats, RateLimiterInfo, TableInfo
 from tfspecs.agents.local_reverb._items import Item, Items, Samples
 from tfspecs.agents.local_reverb._layouts import Layout
-from tfspecs.agents.local_reverb._pools import release_dropped
+from tfspecs.agents.local_reverb._pools import release_dropped, unless_exiting
 from tfspecs.agents.local_reverb._rate_limiters import Queue, RateLimiter, Stack
 from tfspecs.agents.local_reverb._selectors import Fifo, Lifo, Selector
 from tfspecs.agents.local_reverb._signatures import Signature
@@ -67,6 +67,7 @@ class LiveTable:
         self._can_sample = threading.Condition(LOCK)
         self._samplers = 0
 
+    @unless_exiting
     def __del__(self) -> None:
         for item, _ in self._waiting:
             item.layout.release_later(np.array([item.slots]))
