@@ -1,15 +1,12 @@
-"""Environments, policies and checks for the tests of errors in acting."""
+"""Environments and policies for the tests of errors in acting."""
 
 import numpy as np
-import pytest
 import tensorflow as tf
 from tf_agents.environments import py_environment
 from tf_agents.networks import q_network, q_rnn_network
 from tf_agents.policies import greedy_policy, q_policy
 from tf_agents.specs import array_spec, tensor_spec
 from tf_agents.trajectories import time_step as ts
-
-from tfspecs.agents import installed
 
 OBSERVATION = {"position": array_spec.ArraySpec([3], np.float32)}
 ACTION = array_spec.BoundedArraySpec([], np.int32, 0, 1)
@@ -56,27 +53,3 @@ def make_policy(recurrent=False):
         network = q_network.QNetwork(observation, action, fc_layer_params=(2,), **options)
     policy = q_policy.QPolicy(ts.time_step_spec(observation), action, network)
     return greedy_policy.GreedyPolicy(policy)
-
-
-def explained(call, *words, path=None):
-    """The error after `install()`. It has the class that it had before, and says all `words`."""
-    with pytest.raises(Exception) as stock:
-        call()
-    with installed(), pytest.raises(stock.type) as caught:
-        call()
-    message = str(caught.value)
-    for word in words:
-        assert word in message
-    assert "outer_rank" not in message
-    if path is not None:
-        assert path in [fault.path for fault in caught.value.report.faults]
-        assert len(message) < 1500
-    return caught.value
-
-
-def untouched(call):
-    with pytest.raises(Exception) as stock:
-        call()
-    with installed(), pytest.raises(stock.type) as caught:
-        call()
-    assert caught.value.args == stock.value.args

@@ -16,7 +16,8 @@ from tf_agents.train import learner
 from tf_agents.trajectories import time_step, trajectory
 
 from tests.error_hooks import training
-from tests.error_hooks.training import ACTION, OBSERVATION, arrays, dqn, explained, zeros
+from tests.error_hooks.errors import explained
+from tests.error_hooks.training import ACTION, OBSERVATION, arrays, dqn, zeros
 from tfspecs import agents
 
 VECTOR = tf.TensorSpec([3])
@@ -74,6 +75,21 @@ def test_a_wrong_leaf_of_experience(agent, change, words):
     good = zeros(agent.collect_data_spec, 8, 3)
     bad = good._replace(observation={"position": good.observation["position"], **change})
     explained(lambda: agent.train(bad), "`experience`", "speed", words)
+
+
+def test_an_action_that_the_agent_lacks(agent):
+    experience = zeros(agent.collect_data_spec, 8, 3)
+    wrong = experience._replace(action=experience.action + 5)
+    explained(lambda: agent.train(wrong), "`experience.action`", "bounds", "action_spec of the env")
+
+
+def test_experience_of_numpy_arrays():
+    agent = training.categorical()
+    experience = arrays(agent.collect_data_spec, 8, 2)
+    hint = "tf.nest.map_structure(tf.convert_to_tensor, experience)"
+    explained(lambda: agent.train(experience), "no attribute 'rank'", "observation/speed", hint)
+    with agents.installed():
+        assert np.isfinite(agent.train(eval(hint)).loss)
 
 
 def test_weights_of_another_batch(agent):
@@ -140,7 +156,8 @@ def test_a_learner_on_the_python_buffers_dataset(tmp_path):
         buffer.add_batch(arrays(agent.collect_data_spec, 1))
     dataset = buffer.as_dataset(4, 2)
 
-    def make(dataset, **options):
+    def make(dataset, agent=None, **options):
+        agent = agent or dqn()  # A Learner replaces the `train` of its agent.
         step = agent.train_step_counter
         return learner.Learner(str(tmp_path), step, agent, lambda: dataset, **options)
 
@@ -151,7 +168,7 @@ def test_a_learner_on_the_python_buffers_dataset(tmp_path):
     with agents.installed():
         with pytest.raises(ValueError, match="num_steps=2"):
             make(buffer.as_dataset(4).map(lambda experience: (experience, ())))
-        make(dataset.map(lambda experience: (experience, ()))).run()
+        make(dataset.map(lambda experience: (experience, ())), agent).run()
     assert agent.train_step_counter == 1
 
 

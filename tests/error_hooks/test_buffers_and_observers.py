@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tf_agents.replay_buffers import (
+    episodic_replay_buffer,
     py_uniform_replay_buffer,
     reverb_replay_buffer,
     reverb_utils,
@@ -13,9 +14,11 @@ from tf_agents.replay_buffers import (
 )
 from tf_agents.specs import tensor_spec
 from tf_agents.trajectories import Trajectory
+from tf_agents.utils.example_encoding_dataset import TFRecordObserver
 
 import tfspecs
-from tests.error_hooks.training import ACTION, OBSERVATION, TIME_STEP, arrays, explained, zeros
+from tests.error_hooks.errors import explained
+from tests.error_hooks.training import ACTION, OBSERVATION, TIME_STEP, arrays, zeros
 from tfspecs import agents
 
 STEP = Trajectory(
@@ -73,6 +76,42 @@ def test_the_python_buffer_stores_by_key_or_refuses():
         assert buffer.size == 1
 
 
+def test_a_buffer_with_the_other_kind_of_spec():
+    specs = tensor_spec.to_nest_array_spec(OBSERVATION)
+    make = tf_uniform_replay_buffer.TFUniformReplayBuffer
+    explained(lambda: make(specs, 1), "tensor_spec.from_spec(data_spec)")
+    assert make(tensor_spec.from_spec(specs), 1).num_frames() == 0
+    make = py_uniform_replay_buffer.PyUniformReplayBuffer
+    explained(lambda: make(OBSERVATION, 4), "tensor_spec.to_nest_array_spec(data_spec)")
+    assert make(specs, 4).size == 0
+
+
+def test_an_episodic_buffer():
+    def add(method, items, count=None):
+        # In a graph, because an eager error keeps the lock that all these buffers share.
+        buffer = episodic_replay_buffer.EpisodicReplayBuffer(STEP, capacity=4)
+        function = tf.function(getattr(buffer, method), autograph=False)
+        return function(items, buffer.create_episode_ids(count))
+
+    explained(lambda: add("add_batch", zeros(STEP), 1), "speed", "x[None]")
+    wide = zeros(STEP, 2)._replace(reward=tf.zeros([2], tf.float64))
+    explained(lambda: add("add_sequence", wide), "reward", "found float64")
+    with agents.installed():
+        assert add("add_batch", tf.nest.map_structure(lambda x: x[None], zeros(STEP)), 1) == [0]
+
+
+def test_a_record_observer(tmp_path):
+    path = str(tmp_path / "steps")
+    batched, single = (TFRecordObserver(path, OBSERVATION, mode) for mode in (False, True))
+    explained(lambda: batched(arrays(OBSERVATION)), "speed", "py_mode=True")
+    explained(lambda: batched(arrays(OBSERVATION, 2)), "tfspecs.unstack(data)", "py_mode=True")
+    with agents.installed():
+        for step in tfspecs.unstack(arrays(OBSERVATION, 2)):
+            single(step)
+    single.close()
+    assert len(list(tf.data.TFRecordDataset(path))) == 2
+
+
 @pytest.fixture(params=[None, True], ids=["default", "local"])
 def buffer(request):
     with agents.installed(local_reverb=request.param):
@@ -95,7 +134,6 @@ def test_the_hint_for_a_batched_environment_writes_each_one_apart(buffer, option
     batch = arrays(STEP, 3)._replace(reward=np.float32([0, 1, 2]))
     with pytest.raises(ValueError, match="a batch of 3") as caught:
         observer_of(buffer, **options)(batch)
-    print("=====", caught.value)
     assert "x[0]" not in str(caught.value)
     names = {"tf": tf, "observers": [observer_of(buffer, **options) for _ in range(3)]}
     exec(textwrap.dedent(str(caught.value).partition("instead:\n")[2]), names)
@@ -104,8 +142,9 @@ def test_the_hint_for_a_batched_environment_writes_each_one_apart(buffer, option
         names["observe"](batch)
     for observer in names["observers"]:
         observer.close()
-    items = buffer.as_dataset(single_deterministic_pass=True).take(3)
-    assert sorted(item.reward.numpy().tolist() for item, _ in items) == [[0, 0], [1, 1], [2, 2]]
+    items = buffer.py_client.sample("steps", 3, emit_timesteps=False)
+    rewards = [tf.nest.flatten(item.data)[-2].tolist() for item in items]
+    assert sorted(rewards) == [[0, 0], [1, 1], [2, 2]]
 
 
 @pytest.mark.parametrize(
@@ -120,9 +159,8 @@ def test_the_hint_for_a_batched_environment_writes_each_one_apart(buffer, option
 def test_steps_that_a_dataset_could_not_read(buffer, step, words):
     early = observer_of(buffer)
     early(step)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=words) as caught:
+    with pytest.raises(tf.errors.InvalidArgumentError, match=words):
         buffer.as_dataset(1, 2)
-    print("=====", caught.value)
 
 
 def test_an_observer_that_starts_after_the_dataset(buffer):
@@ -135,6 +173,5 @@ def test_an_observer_that_starts_after_the_dataset(buffer):
     with pytest.raises(ValueError, match="(?s)num_steps > sequence_length.*Ask for num_steps=2"):
         buffer.as_dataset(1, 3)
     observer(arrays(STEP))
-    with pytest.raises(ValueError, match="(?s)first step.*action +dtype") as caught:
+    with pytest.raises(ValueError, match="(?s)first step.*action +dtype"):
         observer(arrays(STEP)._replace(action=np.int64(0)))
-    print("=====", caught.value)

@@ -13,11 +13,12 @@ from tf_agents.environments import (
     utils,
     wrappers,
 )
-from tf_agents.specs import ArraySpec, BoundedArraySpec
+from tf_agents.specs import ArraySpec, BoundedArraySpec, tensor_spec
 from tf_agents.system import system_multiprocessing
 from tf_agents.trajectories import time_step as ts
 
-from tests.error_hooks.acting import Game, explained, observed, untouched
+from tests.error_hooks.acting import Game, observed
+from tests.error_hooks.errors import explained, untouched
 from tfspecs.agents import installed
 
 POSITION = ("observation", "position")
@@ -218,3 +219,19 @@ def test_an_error_that_is_no_mismatch(fail, action):
 
 def _refuse():
     raise ValueError("the simulator is not running")
+
+
+def test_a_step_that_returns_nothing():
+    class Forgetful(Game):
+        def _step(self, action):
+            super()._step(action)
+
+    env = TFPyEnvironment(Forgetful())
+    explained(lambda: play(env, tf.constant([1])), "Forgetful._step returned None")
+    explained(validate(Forgetful()), "Forgetful returned", "make a TimeStep")
+
+
+def test_the_validator_on_tensor_specs():
+    spec = {"position": tf.TensorSpec([3])}
+    explained(validate(Game(spec=spec)), "observation/position", "to_nest_array_spec")
+    validate(Game(spec=tensor_spec.to_nest_array_spec(spec)))()

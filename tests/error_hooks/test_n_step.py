@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tf_agents import trajectories
-from tf_agents.agents.categorical_dqn import categorical_dqn_agent
-from tf_agents.networks import categorical_q_network
 from tf_agents.trajectories import to_n_step_transition
 
 from tests.error_hooks import training
@@ -48,7 +46,7 @@ def test_a_return_stops_at_the_time_limit_under_every_name():
 @pytest.mark.parametrize("traced", [False, True])
 def test_a_cut_row_is_the_shorter_transition_and_the_others_keep_their_bits(gamma, traced):
     random = np.random.default_rng(0)
-    types = random.choice([MID, MID, MID, LAST], (24, 5))
+    types = random.choice([MID, MID, MID, LAST], (40, 5))
     discounts = random.choice([0, 0.5, 1, 1, 1], types.shape)
     experience = windows(types, discounts, random.normal(size=types.shape))
     stock = to_n_step_transition(experience, gamma)
@@ -85,25 +83,20 @@ def test_sparse_observations(traced):
     assert tf.sparse.to_dense(step.observation).numpy().tolist() == [[2, 2, 2]]
 
 
-def categorical(**options):
-    network = categorical_q_network.CategoricalQNetwork(
-        training.OBSERVATION, training.ACTION, **training.network_options()
-    )
-    return categorical_dqn_agent.CategoricalDqnAgent(
-        training.TIME_STEP, training.ACTION, network, **training.agent_options(), **options
-    )
-
-
-@pytest.mark.parametrize("make", [training.dqn, categorical])
+@pytest.mark.parametrize("make", [training.dqn, training.categorical])
 def test_an_agents_loss_is_that_of_the_shorter_window(make):
     long, short = make(n_step_update=5, gamma=0.9), make(n_step_update=2, gamma=0.9)
     for source, target in zip(long.variables, short.variables):
         target.assign(source)
     due = short.loss(tf.nest.map_structure(lambda x: x[:, :3], cut_after_two()), gamma=0.9).loss
     terminated = tf.function(long.loss)(cut_after_two(0.0), gamma=0.9).loss
-    assert long.loss(cut_after_two(), gamma=0.9).loss != pytest.approx(due.numpy(), rel=1e-5)
+    assert long.loss(cut_after_two(), gamma=0.9).loss.numpy() != pytest.approx(
+        due.numpy(), rel=1e-5
+    )
     with agents.installed():
         traced = tf.function(long._loss)
         assert traced(cut_after_two(0.0), gamma=0.9).loss == terminated
-        assert traced(cut_after_two(), gamma=0.9).loss == pytest.approx(due.numpy(), rel=1e-5)
-        assert long.train(cut_after_two()).loss == pytest.approx(due.numpy(), rel=1e-5)
+        assert traced(cut_after_two(), gamma=0.9).loss.numpy() == pytest.approx(
+            due.numpy(), rel=1e-5
+        )
+        assert long.train(cut_after_two()).loss.numpy() == pytest.approx(due.numpy(), rel=1e-5)

@@ -8,6 +8,7 @@ from tf_agents.drivers.dynamic_step_driver import DynamicStepDriver
 from tf_agents.drivers.py_driver import PyDriver
 from tf_agents.drivers.tf_driver import TFDriver
 from tf_agents.environments import BatchedPyEnvironment, TFPyEnvironment
+from tf_agents.metrics import py_metrics, tf_metrics
 from tf_agents.policies import (
     PolicySaver,
     PyTFEagerPolicy,
@@ -20,7 +21,8 @@ from tf_agents.specs import ArraySpec, BoundedArraySpec
 from tf_agents.trajectories import PolicyStep, restart
 
 import tfspecs
-from tests.error_hooks.acting import Game, explained, make_policy, observed, untouched
+from tests.error_hooks.acting import Game, make_policy, observed
+from tests.error_hooks.errors import explained, untouched
 from tfspecs.agents import installed
 
 POSITION = ("observation", "position")
@@ -83,7 +85,8 @@ def test_a_wrong_observation_in_a_graph(policy):
 def test_a_time_step_without_a_batch_axis(recurrent):
     step, state = restart(observed()), recurrent.get_initial_state(1)
     explained(lambda: recurrent.action(step, state), "tfspecs.batch(time_step)", path=POSITION)
-    assert recurrent.action(tfspecs.batch(step), state).action.shape == (1,)
+    with installed():
+        assert recurrent.action(tfspecs.batch(step), state).action.shape == (1,)
     assert recurrent.action(TFPyEnvironment(Game()).reset(), state).action.shape == (1,)
     assert PyTFEagerPolicy(recurrent).action(step, state).action.shape == ()
 
@@ -134,8 +137,30 @@ def test_a_policy_saved_for_one_batch_size(policy, tmp_path):
         policy_loader.load(str(tmp_path))
     loaded = tf.saved_model.load(str(tmp_path))
     assert loaded.action(batch(observed(), 2)).action.shape == (2,)
-    driver = DynamicStepDriver(TFPyEnvironment(Game()), loaded)
-    explained(lambda: driver.run(policy_state=()), "saved with batch_size=2")
+
+    def run():
+        driver = DynamicStepDriver(TFPyEnvironment(Game()), tf.saved_model.load(str(tmp_path)))
+        driver.run(policy_state=())
+
+    explained(run, "saved with batch_size=2")
+
+
+def test_a_policy_from_saved_model_load(saved):
+    stock = tf.saved_model.load(saved)
+    with installed():
+        loaded, step = tf.compat.v2.saved_model.load(saved), restart(observed())
+        state = loaded.get_initial_state(1)
+        for arguments, words in [
+            ((step, state), "tfspecs.batch(time_step)"),
+            ((batch(observed(dtype=np.float64)), state), "observation/position  dtype"),
+            ((batch(observed(key="place")), state), "renamed"),
+            ((batch(observed()),), "get_initial_state(1)"),
+        ]:
+            with pytest.raises(ValueError, match="Could not find matching concrete") as caught:
+                loaded.action(*arguments)
+            assert words in str(caught.value)
+        ours, due = (one.action(tfspecs.batch(step), policy_state=state) for one in (loaded, stock))
+    np.testing.assert_equal(*(tf.nest.map_structure(np.array, one) for one in (ours, due)))
 
 
 class Constant(TFPolicy):
@@ -163,7 +188,7 @@ def test_an_error_that_is_no_mismatch(policy):
     untouched(lambda: Constant(lambda: int("x")).action(batch(observed(dtype=np.float64))))
     env = Game()
     for observer in (refuse, lambda _: int("x")):
-        driver = PyDriver(env, policy, [observer], max_steps=1)
+        driver = PyDriver(env, PyTFEagerPolicy(policy), [observer], max_steps=1)
         untouched(lambda: driver.run(env.reset()))  # noqa: B023
 
 
@@ -194,8 +219,9 @@ def test_a_driver_whose_policy_has_other_specs(policy):
 def test_a_driver_with_the_wrong_kind_of_part(recurrent):
     state = recurrent.get_initial_state(1)
     explained(lambda: run_py(Game(), recurrent, state), "give it PyTFEagerPolicy(policy)")
-    explained(lambda: DynamicEpisodeDriver(Game(), recurrent).run(), "TFPyEnvironment(env)")
     with installed():
+        with pytest.raises(IndexError, match=r"TFPyEnvironment\(env\)"):
+            DynamicEpisodeDriver(Game(), recurrent).run()
         run_py(Game(), PyTFEagerPolicy(recurrent), state)
         DynamicEpisodeDriver(TFPyEnvironment(Game()), recurrent).run()
 
@@ -213,3 +239,30 @@ def test_the_arguments_of_run(policy, recurrent):
 def test_a_driver_whose_environment_breaks_its_own_spec(policy):
     driver = DynamicEpisodeDriver(TFPyEnvironment(Game(observed(4))), policy)
     explained(lambda: driver.run(), "the environment returned", path=POSITION)
+
+
+@pytest.mark.parametrize(
+    "metric", [tf_metrics.AverageReturnMetric, tf_metrics.AverageEpisodeLengthMetric]
+)
+def test_a_metric_for_one_environment(policy, metric):
+    def run(observer):
+        env = TFPyEnvironment(BatchedPyEnvironment([Game(), Game()]))
+        DynamicStepDriver(env, policy, [observer], num_steps=4).run()
+        return observer.result()
+
+    explained(lambda: run(metric()), f"{metric.__name__} has batch_size=1", "with batch_size=2")
+    with installed():
+        assert run(metric(batch_size=2)) in (0, 2)
+
+
+def test_a_tensorflow_metric_in_a_python_driver(policy):
+    def run(observer):
+        env = Game()
+        PyDriver(env, PyTFEagerPolicy(policy), [observer], max_steps=2).run(env.reset())
+
+    theirs, ours = tf_metrics.AverageReturnMetric(), py_metrics.AverageReturnMetric()
+    explained(lambda: run(theirs), "py_metrics", "tfspecs.batch(trajectory)")
+    with installed():
+        run(lambda trajectory: theirs(tfspecs.batch(trajectory)))
+        run(ours)
+    assert theirs.result() == ours.result()

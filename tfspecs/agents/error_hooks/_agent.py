@@ -6,8 +6,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._causes import harmless_kinds, may_be_mismatch, modules_passed
-from tfspecs.agents.error_hooks._explain import find_faults, hook, reworded
+from tfspecs.agents.error_hooks._arrays import explain_arrays
+from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch, reworded
+from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, modules_passed
 from tfspecs.checks import Fault
 from tfspecs.checks._interface import in_words
 from tfspecs.nest import flatten
@@ -77,7 +78,27 @@ def _explain_experience(
         return reworded(
             error, f"`experience` has outer dims {show_shape(found)}: {problem}.\n{fix}"
         )
-    return _explain_weights(error, weights, report.outer_dims or ())
+    if "does not index into" in str(error):
+        return _explain_bounds_of_action(error, agent, experience)
+    return (
+        explain_arrays(error, experience, "experience")
+        or explain_arrays(error, weights, "weights")
+        or _explain_weights(error, weights, report.outer_dims or ())
+    )
+
+
+def _explain_bounds_of_action(error: Exception, agent: Any, experience: Nest) -> Exception | None:
+    return mismatch(
+        error,
+        experience.action,
+        agent.action_spec,
+        None,
+        "`experience.action`",
+        spec_name="`agent.action_spec`",
+        bounds=True,
+        ignore=("dtype",),
+        hint=lambda _: "give the agent and its network the action_spec of the environment",
+    )
 
 
 def _is_like(value: Nest, specs: Nest) -> bool:

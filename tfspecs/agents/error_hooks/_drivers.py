@@ -106,7 +106,8 @@ def _compare_specs(error: Exception, env: Any, policy: Any) -> list[tuple[str, R
 def _examine_arguments(
     error: Exception, driver: Any, time_step: Nest, state: Nest
 ) -> list[tuple[str, Report]]:
-    env, sections = driver.env, []
+    env = driver.env
+    sections: list[tuple[str, Report]] = []
     if method_variables(error, env):
         return sections
     outer, inputs = batch_dims(env), inputs_of(driver.policy)

@@ -16,6 +16,7 @@ from tfspecs.agents.error_hooks._input_reports import (
     only,
     spare_axes,
     with_reports,
+    with_text,
 )
 from tfspecs.agents.error_hooks._origins import may_be_mismatch, method_variables
 from tfspecs.checks import Fault, Report
@@ -35,7 +36,7 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
         hook(patcher, module.PyEnvironment, "step", _explain_step)
         hook(patcher, module.PyEnvironment, "reset", _explain_inner_steps)
     elif name == "tf_environment":
-        hook(patcher, module.TFEnvironment, "step", _explain_action)
+        hook(patcher, module.TFEnvironment, "step", _explain_tf_step)
     elif name == "gym_wrapper":
         hook(patcher, module.GymWrapper, "_to_obs_space_dtype", _explain_gym_observation)
     elif name == "batched_py_environment":
@@ -47,6 +48,18 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
 def _explain_step(error: Exception, self: Any, action: Nest) -> Exception | None:
     return _explain_action(error, self, action) or _explain_inner_steps(error, self)
+
+
+def _explain_tf_step(error: Exception, self: Any, action: Nest) -> Exception | None:
+    if "NoneType" in str(error) and hasattr(self, "pyenv"):
+        for env in vars(self.pyenv).get("_envs") or [self.pyenv]:
+            if env._current_time_step is None and not method_variables(error, env):
+                return with_text(
+                    error,
+                    f"{type(env).__name__}._step returned None: return time_step.transition(...)"
+                    " or termination(...) from each of its branches.",
+                )
+    return _explain_action(error, self, action)
 
 
 def _explain_action(error: Exception, self: Any, action: Nest) -> Exception | None:

@@ -33,6 +33,7 @@ _LONGEST_LEAD = 300
 _END_OF_LEAD = re.compile(
     r"\n|\{|\b(?:TimeStep|Trajectory|Transition|PolicyStep|OrderedDict|DictWrapper)\("
     r"|<tf\.Tensor|\barray\(|: \d+ of \d+ lea|: the value does not match"
+    r"|: The structures differ| for '= "
 )
 #: What TensorFlow, Keras and AutoGraph put in front of a message.
 _PREAMBLE = re.compile(

@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._causes import harmless_kinds, may_be_mismatch
+from tfspecs.agents.error_hooks._arrays import explain_arrays
 from tfspecs.agents.error_hooks._explain import find_faults, hook, reworded
+from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.checks import Report
 from tfspecs.nest import flatten
 
@@ -57,4 +58,6 @@ def _explain_call(
         return explained("inputs", "input_tensor_spec", report, _ADD_BATCH)
     # The network's own check accepts extra keys, but its layers may not.
     report = find_faults(inputs, specs, None, ignore=ignore)
-    return None if report.ok else explained("inputs", "input_tensor_spec", report)
+    if not report.ok:
+        return explained("inputs", "input_tensor_spec", report)
+    return explain_arrays(error, inputs, "inputs")

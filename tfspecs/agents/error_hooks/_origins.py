@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 from types import TracebackType
 
 from tfspecs._tensorflow import tf
@@ -13,6 +14,7 @@ _LIBRARIES = frozenset(
         "gin",
         "keras",
         "numpy",
+        "reverb",
         "tensorflow",
         "tensorflow_probability",
         "tf_agents",
@@ -22,6 +24,9 @@ _LIBRARIES = frozenset(
     ]
 )
 _RAISE = dis.opmap["RAISE_VARARGS"]
+#: TensorFlow and NumPy cast many arrays, so a dtype is a cause only if the error speaks of one.
+_ABOUT_DTYPES = re.compile(r"dtype|convert|expected to be a|(?:of|match) type|data ?type", re.I)
+_ABOUT_ELEMENTS = re.compile(r"had (?:NaN|Inf)|assertion failed|Condition x", re.I)
 
 
 def _is_library(module: str) -> bool:
@@ -36,9 +41,14 @@ def _entries(error: Exception) -> list[TracebackType]:
     return entries
 
 
+def modules_passed(error: Exception) -> list[str]:
+    """The modules that the error came through. The last one raised it."""
+    return [entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(error)]
+
+
 def is_from_program(error: Exception) -> bool:
     """Whether the error arose outside TF-Agents and the libraries that it is built on."""
-    return not _is_library(_entries(error)[-1].tb_frame.f_globals.get("__name__", ""))
+    return not _is_library(modules_passed(error)[-1])
 
 
 def may_be_mismatch(error: Exception) -> bool:
@@ -46,12 +56,17 @@ def may_be_mismatch(error: Exception) -> bool:
     kinds = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
     if not isinstance(error, (*kinds, tf.errors.InvalidArgumentError)):
         return False
-    if not _is_library(type(error).__module__):
+    if not _is_library(type(error).__module__) or _ABOUT_ELEMENTS.search(str(error)):
         return False
     if isinstance(error, AssertionError) or not is_from_program(error):
         return True
     last = _entries(error)[-1]
     return last.tb_frame.f_code.co_code[last.tb_lasti] != _RAISE
+
+
+def harmless_kinds(error: Exception) -> tuple[str, ...]:
+    """The kinds of fault that cannot have caused the error."""
+    return () if _ABOUT_DTYPES.search(str(error)) else ("dtype",)
 
 
 def method_variables(error: Exception, instance: object) -> list[dict[str, object]]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._causes import harmless_kinds
-from tfspecs.agents.error_hooks._explain import Hint, hook
+from tfspecs.agents.error_hooks._arrays import explain_arrays
+from tfspecs.agents.error_hooks._explain import Hint, hook, is_explained
 from tfspecs.agents.error_hooks._input_reports import (
     examine,
     is_about_inputs,
@@ -21,7 +21,7 @@ from tfspecs.agents.error_hooks._input_reports import (
     with_reports,
     with_text,
 )
-from tfspecs.agents.error_hooks._origins import may_be_mismatch, method_variables
+from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, method_variables
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, map_structure
 
@@ -78,7 +78,26 @@ def explain_tf_policy(
             "The time step has no batch axis. Pass tfspecs.batch(time_step), or take it from"
             " TFPyEnvironment(env), or act with PyTFEagerPolicy(policy)."
         )
-    return _explain_call(error, inputs, report, policy_state, report.outer_dims, fix)
+    return (
+        _explain_call(error, inputs, report, policy_state, report.outer_dims, fix)
+        or explain_arrays(error, time_step, "time_step")
+        or _explain_mask(error, self)
+    )
+
+
+def _explain_mask(error: Exception, policy: Any) -> Exception | None:
+    split = getattr(policy, "observation_and_action_constraint_splitter", None)
+    if split is None or is_explained(error):
+        return None
+    (action,), mask = flatten(policy.action_spec), split(policy.time_step_spec.observation)[1]
+    count = int(action.maximum) - int(action.minimum) + 1
+    if mask.shape[-1] in (1, count):
+        return None
+    return with_text(
+        error,
+        f"The mask from observation_and_action_constraint_splitter has shape {list(mask.shape)},"
+        f" and action_spec has {count} actions: give the mask shape [{count}].",
+    )
 
 
 def _examine_batch(time_step: Nest, inputs: _Inputs, hint: Hint | None = None) -> Report:

@@ -17,7 +17,6 @@ import numpy as np
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._reverb_batches import explain_batch
-from tfspecs.agents.error_hooks._causes import may_be_mismatch
 from tfspecs.agents.error_hooks._explain import (
     find_faults,
     hook,
@@ -26,6 +25,7 @@ from tfspecs.agents.error_hooks._explain import (
     raise_explained,
     reworded,
 )
+from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.agents.error_hooks._positions import would_misplace
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 from tfspecs.specs import spec_of
@@ -106,7 +106,9 @@ def _require_fit(observer: Any, specs: Nest, buffer: Any) -> None:
     """Raises if the buffer's datasets would get this observer's items, and fail or misread them."""
     address = getattr(getattr(observer, "_py_client", None), "server_address", None)
     table = buffer._table_name
-    if specs is None or address != buffer._server_address or table not in observer._table_names:
+    if specs is None or buffer.data_spec is None or address != buffer._server_address:
+        return
+    if table not in observer._table_names:
         return
     error = tf.errors.InvalidArgumentError(None, None, _INCOMPATIBLE)
     wanted, given = buffer.data_spec, specs

@@ -15,11 +15,11 @@ import numpy as np
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._module_views import view
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
 from tfspecs.agents.error_hooks._explain import hook, is_explained
 from tfspecs.agents.error_hooks._input_reports import batch_dims, is_precision, with_reports
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
-from tfspecs.agents.fast_paths._library_views import _view
 from tfspecs.checks import Report
 from tfspecs.nest import map_structure
 
@@ -33,7 +33,7 @@ _C_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
     hook(patcher, module.TFPyEnvironment, "_time_step_from_numpy_function_outputs", _explain)
-    patcher.set(module, "tf", _view(module.tf, numpy_function=_numpy_function))
+    patcher.set(module, "tf", view(module.tf, numpy_function=_numpy_function))
 
 
 def _section(env: Any) -> tuple[str, Report]:

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from tfspecs._tensorflow import unconverted
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._causes import harmless_kinds, may_be_mismatch
-from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch
+from tfspecs.agents.error_hooks._explain import (
+    find_faults,
+    hook,
+    mismatch,
+    raise_explained,
+    reworded,
+)
+from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.agents.error_hooks._positions import would_misplace
 from tfspecs.checks._interface import report_error
+from tfspecs.nest import flatten
 from tfspecs.nest._interface import flatten_with_structure, without_wrappers
 
 if TYPE_CHECKING:
@@ -22,29 +30,57 @@ _ADD_BATCH = (
     "add_batch takes a batch: for one step, pass"
     " tf.nest.map_structure(lambda x: np.expand_dims(x, 0), items)."
 )
+#: For each Python buffer, the last structure of items whose leaves were in the order of its spec.
+_in_order: weakref.WeakKeyDictionary[object, object] = weakref.WeakKeyDictionary()
 
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
     if hasattr(module, "TFUniformReplayBuffer"):
         hook(patcher, module.TFUniformReplayBuffer, "_add_batch", _explain_tf_items)
+        hook(patcher, module.TFUniformReplayBuffer, "__init__", _explain_array_specs)
         return
 
     def make(original: Callable[[object, Nest], None]) -> Callable[[object, Nest], None]:
         def add_batch(self: object, items: Nest) -> None:
-            return original(self, _in_order_of_spec(self, items))
+            ordered = _in_order_of_spec(self, items)
+            try:
+                return original(self, ordered)
+            except Exception as error:
+                raise_explained(error, _explain_py_items, (self, items), {})
+                raise
 
         return add_batch
 
     patcher.replace(module.PyUniformReplayBuffer, "_add_batch", make)
-    hook(patcher, module.PyUniformReplayBuffer, "_add_batch", _explain_py_items)
+    hook(patcher, module.PyUniformReplayBuffer, "__init__", _explain_tensor_specs)
+
+
+def _explain_array_specs(
+    error: Exception, buffer: object, data_spec: Nest, *_: object, **__: object
+) -> Exception | None:
+    if "as_list" not in str(error) or all(isinstance(s, tf.TypeSpec) for s in flatten(data_spec)):
+        return None
+    return reworded(error, "This buffer takes TensorSpecs: pass tensor_spec.from_spec(data_spec).")
+
+
+def _explain_tensor_specs(error: Exception, *_: object, **__: object) -> Exception | None:
+    if not str(error).startswith("The data_spec parameter must be"):
+        return None
+    lead = str(error).partition(" Got:")[0]
+    return reworded(error, "Pass tensor_spec.to_nest_array_spec(data_spec).", lead=lead)
 
 
 @unconverted
 def _in_order_of_spec(buffer: Any, items: Nest) -> Nest:
     """The items with their leaves where the buffer, which ignores keys, must find them."""
     structure, leaves = flatten_with_structure(items)
+    is_hashable = type(buffer).__hash__ is object.__hash__
+    if is_hashable and _in_order.get(buffer) is structure:
+        return items
     wanted = flatten_with_structure(buffer._data_spec)[0]
     if structure is wanted or structure.paths == wanted.paths:
+        if is_hashable:
+            _in_order[buffer] = structure
         return items
     # A subclass's `_encode` may take any nest. For too many leaves the original raises.
     is_stock = getattr(buffer._encode, "__module__", "").startswith("tf_agents.")
@@ -61,7 +97,7 @@ def _in_order_of_spec(buffer: Any, items: Nest) -> Nest:
 
 def _explain_py_items(error: Exception, buffer: Any, items: Nest) -> Exception | None:
     is_about_size = isinstance(error, NotImplementedError) and "batch size of 1" in str(error)
-    if hasattr(error, "report") or not (is_about_size or may_be_mismatch(error)):
+    if not (is_about_size or may_be_mismatch(error)):
         return None
     resize = (
         "This buffer holds the steps of one environment. Use"

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
-from tfspecs.agents.error_hooks._explain import hook
+from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.agents.error_hooks._input_reports import batch_dims, with_reports
+from tfspecs.agents.error_hooks._origins import may_be_mismatch, method_variables
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, flatten_with_tuple_paths
+from tfspecs.nest._interface import show_path
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
@@ -30,6 +33,9 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
 
 def _explain(error: Exception, environment: Any, *_: object, **__: object) -> Exception | None:
+    is_from_validator = may_be_mismatch(error) and not method_variables(error, environment)
+    if is_from_validator and (explained := _explain_tensor_specs(error, environment)):
+        return explained
     if not str(error).startswith("Given `time_step`"):
         return None
     step, spec = environment._current_time_step, environment.time_step_spec()
@@ -37,6 +43,18 @@ def _explain(error: Exception, environment: Any, *_: object, **__: object) -> Ex
     if not any(fault.kind in ("container", "missing", "extra") for fault in report.faults):
         _add_faults_of_class(report, step, spec)
     return with_reports(error, [(returned_by(type(environment).__name__), report)], lead=_LEAD)
+
+
+def _explain_tensor_specs(error: Exception, environment: Any) -> Exception | None:
+    specs = {"observation": environment.observation_spec(), "action": environment.action_spec()}
+    for path, spec in flatten_with_tuple_paths(specs):
+        if isinstance(spec, tf.TensorSpec):
+            return reworded(
+                error,
+                f"The spec of {show_path(path)} is a TensorSpec, and a Python environment has"
+                " ArraySpecs: return tensor_spec.to_nest_array_spec(spec).",
+            )
+    return None
 
 
 def _add_faults_of_class(report: Report, step: Nest, specs: Nest) -> None:
@@ -47,7 +65,7 @@ def _add_faults_of_class(report: Report, step: Nest, specs: Nest) -> None:
             report.faults.append(fault)
 
 
-def _fault_of_class(path: Path, leaf: object, spec: Any) -> Fault | None:
+def _fault_of_class(path: Path, leaf: Any, spec: Any) -> Fault | None:
     if None in spec.shape:
         hint = "the validator takes no dim of None: declare its size"
         return Fault(path, "shape", str(list(spec.shape)), str(list(np.shape(leaf))), hint)

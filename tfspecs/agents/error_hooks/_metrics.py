@@ -1,0 +1,39 @@
+"""The errors of TensorFlow metrics that get the steps of another number of environments."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tfspecs._types import Nest
+from tfspecs.agents.error_hooks._explain import hook, reworded
+from tfspecs.agents.error_hooks._origins import may_be_mismatch
+from tfspecs.checks._interface import in_words
+from tfspecs.nest import flatten
+from tfspecs.specs._interface import describe
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    hook(patcher, module.TFStepMetric, "__call__", _explain)
+
+
+def _explain(error: Exception, metric: Any, trajectory: Nest) -> Exception | None:
+    sums = getattr(metric, "_return_accumulator", getattr(metric, "_length_accumulator", None))
+    if sums is None or not may_be_mismatch(error):
+        return None
+    size, name = flatten(sums)[0].shape[0], type(metric).__name__
+    shape = describe(trajectory.step_type).shape
+    if shape == ():
+        fix = (
+            "For a Python environment use the metrics of py_metrics, or pass"
+            " tfspecs.batch(trajectory)."
+        )
+    elif shape and len(shape) == 1 and shape[0] not in (None, size):
+        fix = f"Make it, and each metric like it, with batch_size={shape[0]}."
+    else:
+        return None
+    found = in_words(trajectory.step_type)
+    return reworded(error, f"{name} has batch_size={size}, and step_type is {found}. {fix}")

@@ -1,0 +1,114 @@
+"""The errors of a network that cannot be built for the specs that it is given."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from tfspecs._tensorflow import tf
+from tfspecs._types import Nest
+from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
+from tfspecs.agents.error_hooks._origins import may_be_mismatch
+from tfspecs.checks._interface import in_words
+from tfspecs.nest import flatten_with_tuple_paths
+from tfspecs.nest._interface import listing, show_path
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_FLATTEN_EACH = "tf.nest.map_structure(lambda _: tf.keras.layers.Flatten(), observation_spec)"
+_COMBINE = (
+    f"Give the network preprocessing_layers={_FLATTEN_EACH} and"
+    " preprocessing_combiner=tf.keras.layers.Concatenate()."
+)
+_COMBINE_IN_SEQUENCE = (
+    f"Start the layers with networks.NestMap({_FLATTEN_EACH}), networks.NestFlatten() and"
+    " tf.keras.layers.Concatenate()."
+)
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    name = module.__name__.rpartition(".")[2]
+    if name == "network":
+        hook(patcher, module.Network, "create_variables", _explain_first_call)
+    elif name == "encoding_network":
+        hook(patcher, module.EncodingNetwork, "__init__", _explain_preprocessing)
+    elif name == "critic_network":
+        hook(patcher, module.CriticNetwork, "__init__", _explain_critic)
+    elif name == "actor_network":
+        hook(patcher, module.ActorNetwork, "__init__", _explain_actor)
+    else:
+        hook(patcher, module, "check_single_floating_network_output", _explain_output)
+
+
+def _leaves(specs: Nest) -> str:
+    paths = [show_path(path) for path, _ in flatten_with_tuple_paths(specs)]
+    return f"The observation has the leaves {listing(paths, 8)}."
+
+
+def _explain_preprocessing(
+    error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
+) -> Exception | None:
+    if str(error).startswith("preprocessing_combiner layer is required"):
+        return reworded(error, f"{_leaves(input_tensor_spec)} {_COMBINE}")
+    if "shallow" in str(error) or "two structures" in str(error):
+        fix = f"`preprocessing_layers` must have its containers and keys, as {_FLATTEN_EACH} has."
+        return reworded(error, f"{_leaves(input_tensor_spec)} {fix}")
+    return None
+
+
+def _explain_actor(
+    error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
+) -> Exception | None:
+    if not str(error).startswith("Only a single observation"):
+        return None
+    fix = "Make them one with wrappers.FlattenObservationsWrapper(env)."
+    return reworded(error, f"{_leaves(input_tensor_spec)} {fix}")
+
+
+def _explain_critic(
+    error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
+) -> Exception | None:
+    return _explain_actor(error, network, input_tensor_spec[0])
+
+
+def _explain_first_call(
+    error: Exception, network: Any, input_tensor_spec: Nest = None, **_: object
+) -> Exception | None:
+    if is_explained(error) or not may_be_mismatch(error):
+        return None
+    specs, message = network.input_tensor_spec, str(error)
+    if "must match the sample_spec.dtype" in message:
+        return reworded(
+            error,
+            "The network computes in another dtype than the action's: declare the action_spec"
+            " as float32.",
+            lead="Inputs to NormalProjectionNetwork must match the sample_spec.dtype.",
+        )
+    is_sequential = type(network).__name__ == "Sequential"
+    if is_sequential and "input(s), but it received" in message:
+        lead = "A layer that takes one input got several."
+        return reworded(error, f"{_leaves(specs)} {_COMBINE_IN_SEQUENCE}", lead=lead)
+    if is_sequential and "min_ndim=2" in message and getattr(specs, "shape", None) == ():
+        fix = "The observation is a scalar: start the layers with tf.keras.layers.Flatten()."
+        return reworded(error, fix)
+    encoder = getattr(network, "_encoder", network)
+    combiner = type(getattr(encoder, "_preprocessing_combiner", None)).__name__
+    is_raw = getattr(encoder, "_flat_preprocessing_layers", ()) is None
+    if isinstance(error, KeyError) and combiner == "Concatenate" and is_raw:
+        lead = "Concatenate takes a list, and got a dict."
+        return reworded(error, f"{_leaves(specs)} {_COMBINE}", lead=lead)
+    return None
+
+
+def _explain_output(
+    error: Exception, output_spec: Nest, expected_output_shape: tuple[int, ...], label: str
+) -> Exception:
+    (size,) = map(int, expected_output_shape)
+    fix = f"end its layers with tf.keras.layers.Dense({size})"
+    if isinstance(output_spec, tf.TensorSpec) and len(output_spec.shape) > 1:
+        fix = f"end its layers with tf.keras.layers.Flatten() and tf.keras.layers.Dense({size})"
+    lead = str(error).partition(";")[0]
+    return reworded(
+        error, f"For one observation, {label} gives {in_words(output_spec)}: {fix}.", lead=lead
+    )

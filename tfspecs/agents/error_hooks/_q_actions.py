@@ -1,0 +1,108 @@
+"""The errors of Q-learning's agents, networks and policies for an action that they cannot take."""
+
+from __future__ import annotations
+
+import math
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs._tensorflow import tf
+from tfspecs._types import Nest, Path
+from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
+from tfspecs.nest import flatten_with_tuple_paths
+from tfspecs.nest._interface import shorten, show_path
+from tfspecs.specs._interface import show_shape
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_MOST_SHOWN = 6
+_REFUSALS = (
+    "Only scalar actions are supported now",
+    "Action specs should have minimum of 0",
+    "Network only supports action_specs with a single action",
+    "Network only supports action_specs with shape in [(), (1,)]",
+)
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    if hasattr(module, "DqnAgent"):
+        hook(patcher, module.DqnAgent, "_check_action_spec", _explain_agent)
+        hook(patcher, module.DqnAgent, "_compute_q_values", _explain_nested_action)
+    elif hasattr(module, "QPolicy"):
+        hook(patcher, module.QPolicy, "__init__", _explain_policy)
+    else:
+        hook(patcher, module, "validate_specs", _explain)
+
+
+def _explain_agent(error: Exception, agent: object, action_spec: Nest) -> Exception | None:
+    return _explain(error, action_spec)
+
+
+def _explain_policy(
+    error: Exception,
+    policy: object,
+    time_step_spec: Nest,
+    action_spec: Nest,
+    *_: object,
+    **__: object,
+) -> Exception | None:
+    return _explain(error, action_spec)
+
+
+def _explain_nested_action(
+    error: Exception, agent: Any, *_: object, **__: object
+) -> Exception | None:
+    """The constructor takes a nest of one action, which only training refuses."""
+    if not isinstance(error, AttributeError) or not tf.nest.is_nested(agent.action_spec):
+        return None
+    ((path, _spec),) = flatten_with_tuple_paths(agent.action_spec)
+    return reworded(
+        error,
+        f"The agent cannot train with an action_spec that is a nest: make its leaf"
+        f" {show_path(path)} the whole action_spec of the environment.",
+    )
+
+
+def _explain(error: Exception, action_spec: Nest, *_: object, **__: object) -> Exception | None:
+    lead = next((words for words in _REFUSALS if str(error).startswith(words)), None)
+    if lead is None or is_explained(error):
+        return None
+    leaves = flatten_with_tuple_paths(action_spec)
+    found = "; ".join(_in_words(path, spec) for path, spec in leaves[:_MOST_SHOWN])
+    text = f"Q-learning takes an action_spec of one integer from 0, and {found}."
+    return reworded(error, f"{text}\n{_fix([spec for _, spec in leaves])}", lead=f"{lead}.")
+
+
+def _in_words(path: Path, spec: Any) -> str:
+    kind = f"{tf.as_dtype(spec.dtype).name} {show_shape(tuple(spec.shape))}"
+    bounds = shorten(f"from {spec.minimum.tolist()} to {spec.maximum.tolist()}", 80)
+    return f"{show_path(path) if path else 'it'} is {kind} {bounds}"
+
+
+def _fix(specs: list[Any]) -> str:
+    if any(tf.as_dtype(spec.dtype).is_floating for spec in specs):
+        return (
+            "Give it wrappers.ActionDiscretizeWrapper(env, num_actions=5), or use an agent for"
+            " continuous actions, such as SacAgent or PPOAgent."
+        )
+    minima, maxima = (
+        [int(one) for spec in specs for one in np.broadcast_to(getattr(spec, end), spec.shape).flat]
+        for end in ("minimum", "maximum")
+    )
+    sizes = [high - low + 1 for low, high in zip(minima, maxima)]
+    if len(sizes) == 1:
+        if len(specs[0].shape):
+            return "Declare it with shape ()."
+        return "Give it wrappers.ActionOffsetWrapper(env)."
+    count = math.prod(sizes)
+    if count > np.iinfo(np.int16).max:
+        return "These have too many combinations for one Q-value each: use PPOAgent."
+    offset = f" + {minima}" if any(minima) else ""
+    return (
+        "Use PPOAgent, or number the combinations in the environment:\n"
+        f"    action_spec = BoundedArraySpec((), np.int32, 0, {count - 1})\n"
+        f"    parts = np.array(np.unravel_index(action, {sizes})){offset}  # in _step"
+    )
