@@ -87,8 +87,10 @@ def test_policy_state():
     network = q_rnn_network.QRnnNetwork(OBSERVATION, ACTION, lstm_size=(2,))
     policy, first = q_policy.QPolicy(STEP, ACTION, network), zeros(STEP, 1)
     state = policy.get_initial_state(1)
-    assert_as_documented("policy_state and", lambda: policy.action(first, state[:1]), "(root)")
-    assert_as_documented("policy_state and", lambda: policy.distribution(first), "(root)")
+    assert_as_documented(
+        "policy_state and", lambda: policy.action(first, state[:1]), "`policy_state`"
+    )
+    assert_as_documented("policy_state and", lambda: policy.distribution(first), "`policy_state`")
     assert policy.action(first, policy.action(first, state).state).action.shape == (1,)
 
 

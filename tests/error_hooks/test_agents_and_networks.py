@@ -84,10 +84,12 @@ def test_an_action_that_the_agent_lacks(agent):
 
 
 def test_experience_of_numpy_arrays():
-    agent = training.categorical()
+    agent = ppo(ACTION)
     experience = arrays(agent.collect_data_spec, 8, 2)
     hint = "tf.nest.map_structure(tf.convert_to_tensor, experience)"
-    explained(lambda: agent.train(experience), "no attribute 'rank'", "observation/speed", hint)
+    explained(
+        lambda: agent.train(experience), "no attribute 'rank'", "step_type, observation", hint
+    )
     with agents.installed():
         assert np.isfinite(agent.train(eval(hint)).loss)
 

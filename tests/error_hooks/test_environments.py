@@ -228,7 +228,7 @@ def test_a_step_that_returns_nothing():
 
     env = TFPyEnvironment(Forgetful())
     explained(lambda: play(env, tf.constant([1])), "Forgetful._step returned None")
-    explained(validate(Forgetful()), "Forgetful returned", "make a TimeStep")
+    explained(validate(Forgetful()), "Forgetful._step returned None")
 
 
 def test_the_validator_on_tensor_specs():

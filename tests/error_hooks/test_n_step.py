@@ -87,6 +87,8 @@ def test_sparse_observations(traced):
 def test_an_agents_loss_is_that_of_the_shorter_window(make):
     long, short = make(n_step_update=5, gamma=0.9), make(n_step_update=2, gamma=0.9)
     for source, target in zip(long.variables, short.variables):
+        if source.dtype.is_floating:  # With no biases, the first observation gives only zeros.
+            source.assign(tf.random.stateless_normal(source.shape, [0, 1]))
         target.assign(source)
     due = short.loss(tf.nest.map_structure(lambda x: x[:, :3], cut_after_two()), gamma=0.9).loss
     terminated = tf.function(long.loss)(cut_after_two(0.0), gamma=0.9).loss

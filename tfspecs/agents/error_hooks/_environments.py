@@ -51,15 +51,22 @@ def _explain_step(error: Exception, self: Any, action: Nest) -> Exception | None
 
 
 def _explain_tf_step(error: Exception, self: Any, action: Nest) -> Exception | None:
-    if "NoneType" in str(error) and hasattr(self, "pyenv"):
-        for env in vars(self.pyenv).get("_envs") or [self.pyenv]:
-            if env._current_time_step is None and not method_variables(error, env):
-                return with_text(
-                    error,
-                    f"{type(env).__name__}._step returned None: return time_step.transition(...)"
-                    " or termination(...) from each of its branches.",
-                )
-    return _explain_action(error, self, action)
+    return explain_missing_step(error, self) or _explain_action(error, self, action)
+
+
+def explain_missing_step(error: Exception, environment: Any) -> Exception | None:
+    """The error that follows a `_step` with no `return`."""
+    if "NoneType" not in str(error):
+        return None
+    outer = getattr(environment, "pyenv", environment)
+    for env in vars(outer).get("_envs") or [outer]:
+        if vars(env).get("_current_time_step", ()) is None and not method_variables(error, env):
+            return with_text(
+                error,
+                f"{type(env).__name__}._step returned None, or its _reset did: return a time step"
+                " from each branch, with time_step.restart, transition or termination.",
+            )
+    return None
 
 
 def _explain_action(error: Exception, self: Any, action: Nest) -> Exception | None:

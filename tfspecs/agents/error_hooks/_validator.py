@@ -10,10 +10,13 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
-from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
+from tfspecs.agents.error_hooks._environments import (
+    examine_time_step,
+    explain_missing_step,
+    returned_by,
+)
 from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.agents.error_hooks._input_reports import batch_dims, with_reports
-from tfspecs.agents.error_hooks._origins import may_be_mismatch, method_variables
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, flatten_with_tuple_paths
 from tfspecs.nest._interface import show_path
@@ -33,11 +36,10 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
 
 def _explain(error: Exception, environment: Any, *_: object, **__: object) -> Exception | None:
-    is_from_validator = may_be_mismatch(error) and not method_variables(error, environment)
-    if is_from_validator and (explained := _explain_tensor_specs(error, environment)):
-        return explained
+    if "either tensor or array specs" in str(error):
+        return _explain_tensor_specs(error, environment)
     if not str(error).startswith("Given `time_step`"):
-        return None
+        return explain_missing_step(error, environment)
     step, spec = environment._current_time_step, environment.time_step_spec()
     report = examine_time_step(step, spec, batch_dims(environment), bounds=True)
     if not any(fault.kind in ("container", "missing", "extra") for fault in report.faults):
