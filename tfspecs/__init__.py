@@ -28,6 +28,7 @@ __all__ = [
     "exclude",
     "explain",
     "from_flat_dict",
+    "from_one_hot",
     "function",
     "gather",
     "get_in",
@@ -46,6 +47,7 @@ __all__ = [
     "prune_extra_keys",
     "ravel",
     "register_node",
+    "register_space",
     "remove_empty_entries",
     "remove_outer_dims",
     "rename",
@@ -66,6 +68,7 @@ __all__ = [
     "to_flat_dict",
     "to_gym_space",
     "to_gymnasium_space",
+    "to_one_hot",
     "to_tensor_spec",
     "to_torchrl_spec",
     "unbatch",
@@ -91,6 +94,7 @@ if TYPE_CHECKING:
         project,
     )
     from tfspecs.convert import (
+        register_space,
         to_array_spec,
         to_dm_env_spec,
         to_gym_space,
@@ -121,6 +125,7 @@ if TYPE_CHECKING:
     from tfspecs.ops import (
         batch,
         concat,
+        from_one_hot,
         gather,
         merge_outer,
         outer_rank,
@@ -132,6 +137,7 @@ if TYPE_CHECKING:
         split_outer,
         stack,
         tile,
+        to_one_hot,
         unbatch,
         unravel,
         unstack,

@@ -57,7 +57,7 @@ def test_specs_that_no_space_made(library):
 
 
 @pytest.mark.parametrize(
-    "spec", [S([None]), tf.SparseTensorSpec([1]), S([2], tf.string), S([], tf.bfloat16)]
+    "spec", [S([2, None]), tf.SparseTensorSpec([1]), S([2], tf.string), S([], tf.bfloat16)]
 )
 def test_what_no_space_expresses_is_refused_by_path(library, spec):
     with pytest.raises((TypeError, ValueError), match="a/0: "):
@@ -66,8 +66,8 @@ def test_what_no_space_expresses_is_refused_by_path(library, spec):
 
 def test_what_no_spec_expresses_is_refused_by_path():
     spaces = pytest.importorskip("gymnasium.spaces")
-    with pytest.raises(TypeError, match="a/0: a Sequence space"):
-        tfspecs.to_tensor_spec(spaces.Dict(a=spaces.Tuple([spaces.Sequence(spaces.Discrete(2))])))
+    with pytest.raises(TypeError, match="a/0: a OneOf space"):
+        tfspecs.to_tensor_spec(spaces.Dict(a=spaces.Tuple([spaces.OneOf([spaces.Discrete(2)])])))
 
 
 def test_a_text_space_survives_a_json_file(tmp_path):

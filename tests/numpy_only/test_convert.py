@@ -54,12 +54,12 @@ def test_dm_env_keeps_names_and_the_kind_of_string():
 
 def test_refusals_name_the_path():
     spaces = pytest.importorskip("gymnasium.spaces")
-    with pytest.raises(TypeError, match="a: a Sequence space"):
-        as_array_specs({"a": spaces.Sequence(spaces.Discrete(2))})
+    with pytest.raises(TypeError, match="a: a OneOf space"):
+        as_array_specs({"a": spaces.OneOf([spaces.Discrete(2)])})
     with pytest.raises(TypeError, match="a/0: a ndarray is not a spec"):
         as_array_specs({"a": [np.zeros(1)]})
     with pytest.raises(ValueError, match="a: a space needs every dim"):
-        tfspecs.to_gymnasium_space({"a": ArraySpec([None], np.float32)})
+        tfspecs.to_gymnasium_space({"a": ArraySpec([2, None], np.float32)})
 
 
 @where_missing("tf_agents")

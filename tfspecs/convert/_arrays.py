@@ -64,7 +64,7 @@ def array_spec_of(spec: Spec, *, may_broadcast: bool = True) -> Spec:
     ):
         return spec
     bounds, name = bounds_of(spec), getattr(spec, "name", None)
-    shape = dense_shape(spec, "an array spec", allow_unknown=bounds is None)
+    shape = dense_shape(spec, "an array spec", allow_unknown=True)
     dtype = array_dtype(spec).numpy
     if bounds is not None and dtype.kind == "b" and _agents_module():
         if np.any(bounds[0]) or not np.all(bounds[1]):
@@ -76,8 +76,12 @@ def array_spec_of(spec: Spec, *, may_broadcast: bool = True) -> Spec:
     is_uneven = low.shape != high.shape and max(low.size, high.size) > 1
     if may_broadcast and is_uneven and dtype.kind in "iu":
         # TF-Agents' sampler of integers fails on a scalar bound beside an array.
-        sizes = [size for size in shape if size is not None]
+        sizes = [1 if size is None else size for size in shape]
         low, high = np.broadcast_to(low, sizes), np.broadcast_to(high, sizes)
+    if None in shape and _agents_module():
+        from tfspecs.convert import _open_array_specs  # That module imports TF-Agents.
+
+        bounded = _open_array_specs.BoundedArraySpec
     return bounded(shape, dtype, minimum=low, maximum=high, name=name)
 
 

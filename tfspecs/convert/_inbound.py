@@ -5,18 +5,21 @@ from __future__ import annotations
 from tfspecs._tensorflow import classes, require_tensorflow, unconverted
 from tfspecs._types import Nest, Path, Spec
 from tfspecs.convert import _gym, _torchrl
+from tfspecs.convert._registry import library_name, registration_for
+from tfspecs.convert._rows import Rows, column_specs
 from tfspecs.convert._writing import array_dtype
 from tfspecs.nest._interface import check_depth, kind_of, map_leaves, rebuild, show_path, with_path
 from tfspecs.specs import ArraySpec
 from tfspecs.specs._interface import as_array_spec, as_type_spec, is_spec, map_specs
 
-#: The keys are the package and the name of a base class. A reader gives an array spec, or a
-#: container whose children are read in turn.
+#: The keys are the package and the name of a base class. A reader gives an array spec, or
+#: `Rows` or a container, whose contents are read in turn.
 _READERS = {
     ("gymnasium", "Space"): _gym.read,
     ("gym", "Space"): _gym.read,
     ("torchrl", "TensorSpec"): _torchrl.read,
 }
+_MAX_REGISTERED_DEPTH = 32
 
 
 @unconverted
@@ -53,23 +56,47 @@ def as_specs(x: Nest) -> Nest:
     return _convert(x, ())
 
 
-def _convert(node: object, path: Path) -> object:
+def is_space(node: object) -> bool:
+    """Whether it is one of Gymnasium's or Gym's spaces, or of a registered class."""
+    return _gym.is_a(node, "Space") or registration_for(node) is not None
+
+
+def _convert(node: object, path: Path, depth: int = 0) -> object:
+    """`depth` counts the registered spaces that `node` is inside."""
+    if registration := registration_for(node):
+        function = f"{show_path(path)}: the spec function of {type(node).__name__}"
+        if depth == _MAX_REGISTERED_DEPTH:
+            raise ValueError(f"{function} keeps giving registered spaces: give specs or others")
+        try:
+            given = registration.spec(node)
+        except Exception as error:
+            raise ValueError(f"{function} raised {error!r}") from error
+        if given is None:
+            raise TypeError(f"{function} gave None, and not a nest of specs or spaces")
+        check_depth(given)
+        return _convert(given, path, depth + 1)
     try:
         for base in type(node).__mro__:
-            package = base.__module__.partition(".")[0]
-            if reader := _READERS.get((package, base.__name__)):
+            package, name = library_name(base)
+            if reader := _READERS.get((package, name)):
                 node = reader(node, package)
                 break
     except (TypeError, ValueError) as error:
         raise with_path(path, error) from None
+    if isinstance(node, Rows):
+        item_specs = _convert(node.item, path, depth)
+        try:
+            return column_specs(item_specs)
+        except (TypeError, ValueError) as error:
+            raise with_path(path, error) from None
     kind = kind_of(node)
     if kind is None and (is_spec(node) or isinstance(node, classes.TypeSpec)):
         return node
     if kind is None:
         raise TypeError(
             f"{show_path(path)}: a {type(node).__name__} is not a spec or a space;"
-            " tfspecs.spec_of makes specs from values"
+            " tfspecs.spec_of makes specs from values, and tfspecs.register_space adds a space"
         )
     keys, children, meta = kind.split(node)
-    converted = [_convert(child, (*path, key)) for key, child in zip(keys, children)]
+    converted = [_convert(child, (*path, key), depth) for key, child in zip(keys, children)]
     return rebuild(kind, keys, converted, meta, path)

@@ -1,9 +1,11 @@
 """What the other packages of tfspecs may import from `convert`, besides its public names."""
 
 from tfspecs.convert._arrays import array_spec_of
+from tfspecs.convert._codecs import codec_for
 from tfspecs.convert._inbound import as_array_specs
 
 __all__ = [
     "array_spec_of",
     "as_array_specs",
+    "codec_for",
 ]

@@ -16,6 +16,7 @@ def to_gymnasium_space(specs: Nest) -> Nest:
     a `Text`. A bounded integer becomes a `Discrete` if it is a scalar, a `MultiDiscrete` if it
     is an int64 array, and a `MultiBinary` if it is an int8 array from 0 to 1. Other numbers
     become a `Box`, as do those for which the installed version has no such discrete space.
+    A first dim of None gives a stacked `Sequence`, and a `GraphInstance` of such specs a `Graph`.
 
     Args:
         specs: any nest of specs or spaces that `to_tensor_spec` takes. A spec that no space

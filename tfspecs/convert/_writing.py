@@ -32,23 +32,33 @@ def to_library_containers(
     make_leaf: Callable[[Spec], object],
     make_mapping: Callable[[dict[Key, object]], object],
     make_sequence: Callable[[list[object]], object],
+    make_whole: Callable[[Nest], object] | None = None,
 ) -> object:
-    """Converts a nest into a library's own containers. A namedtuple becomes a mapping."""
+    """Converts a nest into a library's own containers. A namedtuple becomes a mapping.
+
+    `make_whole` may convert a container with all that is in it. It gives None for the others.
+    """
 
     def convert(node: Nest, path: Path) -> object:
         kind = kind_of(node)
-        keys, children, _ = kind.split(node) if kind else ((), (), None)
+        if kind is None:
+            return _make_at(path, make_leaf, node)
+        if make_whole and (whole := _make_at(path, make_whole, node)) is not None:
+            return whole
+        keys, children, _ = kind.split(node)
         parts = [convert(child, (*path, key)) for key, child in zip(keys, children)]
-        try:
-            if kind is None:
-                return make_leaf(node)
-            if isinstance(keys, range):
-                return make_sequence(parts)
-            return make_mapping(dict(zip(keys, parts)))
-        except (TypeError, ValueError) as error:
-            raise with_path(path, error) from None
-        except (AssertionError, AttributeError, RuntimeError) as error:
-            # Gym and TorchRL refuse an argument with errors of these classes.
-            raise with_path(path, ValueError(error)) from None
+        if isinstance(keys, range):
+            return _make_at(path, make_sequence, parts)
+        return _make_at(path, make_mapping, dict(zip(keys, parts)))
 
     return convert(specs, ())
+
+
+def _make_at(path: Path, make: Callable[[Nest], object], argument: object) -> object:
+    try:
+        return make(argument)
+    except (TypeError, ValueError) as error:
+        raise with_path(path, error) from None
+    except (AssertionError, AttributeError, RuntimeError) as error:
+        # Gym and TorchRL refuse an argument with errors of these classes.
+        raise with_path(path, ValueError(error)) from None
