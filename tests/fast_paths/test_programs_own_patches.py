@@ -12,6 +12,8 @@ from tf_agents.specs import ArraySpec
 
 from tests.fast_paths.both_sides import same_on_both_sides
 from tfspecs import agents
+from tfspecs.agents import _patches, fast_paths
+from tfspecs.agents.fast_paths._stock_methods import is_stock
 
 
 @pytest.mark.parametrize(
@@ -65,3 +67,13 @@ def test_the_numpy_of_a_star_import_takes_all_arguments():
         yield names["np"].sum(np.True_, dtype=np.float32)
 
     same_on_both_sides(program)
+
+
+def test_no_fast_path_takes_stock_tf_agents_for_a_programs_patch(monkeypatch):
+    verdicts = {}
+    monkeypatch.setattr(_patches, "is_stock", lambda f: verdicts.setdefault(f, is_stock(f)))
+    with agents.installed():
+        for name in fast_paths.PATCHES:
+            importlib.import_module(f"tf_agents.{name}")
+    assert verdicts
+    assert [function for function, verdict in verdicts.items() if not verdict] == []

@@ -87,6 +87,19 @@ def test_the_usual_call_does_not_go_through_tf_function(saved):
             assert exactly(list(episode(wrapper, map(step, range(3))))) == expected
 
 
+def test_a_function_with_a_signature_casts_a_state_of_arrays():
+    def program():
+        policy = Recurrent()
+        wrapper = PyTFEagerPolicy(policy)
+        specs = (policy.time_step_spec, policy.policy_state_spec)
+        signature = tf.nest.map_structure(lambda x: tf.TensorSpec([1, *x.shape], x.dtype), specs)
+        wrapper._policy_action_fn = tf.function(policy.action, signature)
+        state = tf.nest.map_structure(lambda x: np.ones(x.shape), policy.get_initial_state(1))
+        yield wrapper.action(step(1), state)
+
+    same_on_both_sides(program)
+
+
 def test_a_new_wrapper_for_each_episode_is_not_reported_as_retracing(monkeypatch, caplog):
     monkeypatch.undo()
 

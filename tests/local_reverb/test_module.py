@@ -91,3 +91,10 @@ def test_a_forked_child_cannot_write_to_its_copy_of_a_table(serve):
         finally:
             os._exit(1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+@pytest.mark.parametrize("keys", [-1, [2**64]])
+def test_a_key_that_is_no_uint64_is_refused(serve, keys):
+    client = local.TFClient(serve(local.Table.queue("t", 1)).server_address)
+    with pytest.raises(ValueError, match="keys must be uint64"):
+        client.update_priorities("t", keys, [1.0])

@@ -18,7 +18,7 @@ from tfspecs._tensorflow import (
 )
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents._policy_loaded import with_policy_specs
-from tfspecs.agents.fast_paths._function_calls import Arguments, call_function
+from tfspecs.agents.fast_paths._function_calls import Arguments, are_eager_tensors, call_function
 from tfspecs.nest._interface import flatten_with_structure
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _act(module: ModuleType, wrapper: Any, time_step: Nest, state: Nest) -> Nest
         return NotImplemented
     if tensors is None:
         return NotImplemented
-    if is_tf_function(function) and (state_tensors := _as_tensors(leaves)) is not None:
+    if is_tf_function(function) and (state_tensors := _state_for(function, leaves)) is not None:
         arguments = Arguments(step_structure, state_structure, tensors + state_tensors)
         step = call_function(function, arguments)
     else:
@@ -73,6 +73,14 @@ def _act(module: ModuleType, wrapper: Any, time_step: Nest, state: Nest) -> Nest
         return step
     unbatch = module.nest_utils.unbatch_nested_tensors_to_arrays
     return step._replace(action=unbatch(step.action), info=unbatch(step.info))
+
+
+def _state_for(function: Any, leaves: list[Any]) -> list[Tensor] | None:
+    """The state's tensors, or None if the function must convert them."""
+    if are_eager_tensors(leaves):
+        return leaves
+    # A signature casts an array to its own dtype, and refuses a tensor of another.
+    return _as_tensors(leaves) if function.input_signature is None else None
 
 
 def _as_batch(leaves: list[object]) -> list[Tensor] | None:

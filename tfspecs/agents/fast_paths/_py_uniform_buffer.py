@@ -90,7 +90,7 @@ class _Access:
             state["item_count"].array += _ONE
         return True
 
-    def sample(self, buffer: Any, count: object, steps: object, time_stacked: bool) -> Nest:
+    def sample(self, buffer: Any, count: int | None, steps: int | None, time_stacked: bool) -> Nest:
         """What `get_next` returns, or None if nothing was drawn."""
         if not all(size is None or (type(size) is int and size > 0) for size in (count, steps)):
             return None

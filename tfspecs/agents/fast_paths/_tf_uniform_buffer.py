@@ -156,7 +156,7 @@ class _Writer:
         structure, leaves = flatten_with_structure(items)
         if not are_alike(structure, self._structure):
             return False
-        tensors = []
+        tensors: list[Operand] = []
         for leaf, (shape, dtype) in zip(leaves, self._leaves):
             tensor = _as_tensor(leaf, dtype)
             if tensor is None or tensor.dtype is not dtype or private.eager_shape(tensor) != shape:

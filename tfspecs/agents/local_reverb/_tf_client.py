@@ -109,6 +109,10 @@ class TFClient:
             live.mutate(zip(keys.tolist(), priorities.tolist()), ())
             return []
 
+        # TensorFlow 2.22 ends the process when it is asked to convert such a number.
+        for key in tree.flatten(keys):
+            if isinstance(key, (int, np.integer)) and not 0 <= int(key) < 2**64:
+                raise ValueError(f"keys must be uint64, which cannot hold {key}")
         inputs = [
             table,
             _typed("keys", keys, tf.uint64),
