@@ -18,10 +18,10 @@ _Plan = Union[Codec, dict[Key, "_Plan"]]
 
 
 class StepEncoder:
-    """For a nest of specs and spaces. It leaves the other parts of a step as they are."""
+    """For the nest `spaces` of specs and spaces. It leaves the rest of a step as it is."""
 
-    def __init__(self, plan: _Plan) -> None:
-        self._plan = plan
+    def __init__(self, spaces: Nest, plan: _Plan) -> None:
+        self.spaces, self._plan = spaces, plan
 
     def one(self, step: Nest) -> Nest:
         return _apply(self._plan, step, (), lambda codec, value, path: codec.encode(value, path))
@@ -34,7 +34,7 @@ class StepEncoder:
 def step_encoder(specs: Nest) -> StepEncoder | None:
     """None if every value is stored as it comes."""
     plan = _plan(specs)
-    return StepEncoder(plan) if plan else None
+    return StepEncoder(specs, plan) if plan else None
 
 
 def _plan(node: Nest) -> _Plan:

@@ -13,7 +13,7 @@ import numpy as np
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.checks import SpecError
-from tfspecs.convert._interface import as_array_specs
+from tfspecs.convert._interface import as_array_specs, step_encoder
 from tfspecs.nest._interface import map_flat
 from tfspecs.replay._batch import Batch
 from tfspecs.replay._dataset import dataset_of
@@ -70,6 +70,7 @@ class Store(StoreFiles):
         drop_extra_keys: bool = False,
     ) -> None:
         specs = as_array_specs(spec)
+        self._encoder = step_encoder(spec)
         settings = Settings.from_arguments(specs, capacity, num_envs, alpha, frame_stacks)
         self._open(specs, settings, as_generator(seed), directory, drop_extra_keys)
 
@@ -95,6 +96,7 @@ class Store(StoreFiles):
                 `is_boundary()`, and any other step does not end one.
         """
         try:
+            step = self._encoder.one(step) if self._encoder else step
             leaves = self._validator.leaves_of_step(step)
         except SpecError:
             self._require_one_env()  # The step is probably a batch, so this is the cause.
@@ -133,6 +135,7 @@ class Store(StoreFiles):
             steps: a nest whose leaves are `[num_envs, ...]`.
             last: a bool for each environment, with the meaning that it has in `add`.
         """
+        steps = self._encoder.many(steps) if self._encoder else steps
         self._add_across(steps, self._validator.arrays(steps, (self.num_envs,)), last)
 
     def _add_across(self, items: Nest, leaves: list[Array], last: ArrayLike | None) -> None:
@@ -154,6 +157,7 @@ class Store(StoreFiles):
         """
         if not 0 <= operator.index(env) < self.num_envs:
             raise ValueError(f"env must be from 0 to {self.num_envs - 1}, not {env}")
+        steps = self._encoder.many(steps) if self._encoder else steps
         leaves = self._validator.arrays(steps, 1)
         count, is_for_each = len(leaves[0]), np.ndim(last) > 0  # type: ignore[arg-type]
         is_last = as_flags(last, (count,)) if is_for_each else self._ends.own(steps, leaves)

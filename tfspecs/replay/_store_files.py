@@ -15,7 +15,7 @@ import numpy as np
 
 from tfspecs._tensorflow import Saveable, unconverted
 from tfspecs._types import Nest
-from tfspecs.convert._interface import as_array_specs
+from tfspecs.convert._interface import as_array_specs, step_encoder
 from tfspecs.formats._interface import replacing
 from tfspecs.replay._archive import Archive, write_archive
 from tfspecs.replay._contents import Contents, about, same_store
@@ -144,6 +144,7 @@ class StoreFiles(Saveable):
         if spec is None and (defaults or renames):
             raise TypeError("defaults and renames describe a change of the spec: pass the new spec")
         specs = saved.specs() if spec is None else as_array_specs(spec)
+        self._encoder = step_encoder(spec)
         settings = Settings.from_arguments(specs, saved.capacity, saved.num_envs, saved.alpha, None)
         sources: Sources = match_leaves(saved.leaves, settings.leaves, specs, defaults, renames)
         leaves = tuple(
@@ -186,7 +187,7 @@ class StoreFiles(Saveable):
         """A copy or an unpickled store lives in memory."""
         stream = io.BytesIO()
         self._write(stream)
-        return self.spec, stream.getvalue()
+        return self._encoder.spaces if self._encoder else self.spec, stream.getvalue()
 
     def __setstate__(self, state: tuple[Nest, bytes]) -> None:
         self._load(Archive(io.BytesIO(state[1])), state[0])
