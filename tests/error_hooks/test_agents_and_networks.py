@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 from tf_agents.agents.ppo import ppo_actor_network, ppo_agent
 from tf_agents.agents.reinforce import reinforce_agent
+from tf_agents.agents.tf_agent import LossInfo, TFAgent
 from tf_agents.networks import (
     actor_distribution_network,
     network,
@@ -83,15 +84,26 @@ def test_an_action_that_the_agent_lacks(agent):
     explained(lambda: agent.train(wrong), "`experience.action`", "bounds", "action_spec of the env")
 
 
-def test_experience_of_numpy_arrays():
-    agent = ppo(ACTION)
-    experience = arrays(agent.collect_data_spec, 8, 2)
+def test_experience_of_numpy_arrays(agent):
+    class Own(TFAgent):
+        def _train(self, experience, weights):
+            return LossInfo(experience.reward.shape.rank, ())
+
+    own = Own(agent.time_step_spec, ACTION, agent.policy, agent.collect_policy, 3)
+    experience = arrays(agent.collect_data_spec, 8, 3)
     hint = "tf.nest.map_structure(tf.convert_to_tensor, experience)"
-    explained(
-        lambda: agent.train(experience), "no attribute 'rank'", "step_type, observation", hint
-    )
+    explained(lambda: own.train(experience), "no attribute 'rank'", "observation/speed", hint)
+    stock = ppo(ACTION)
     with agents.installed():
-        assert np.isfinite(agent.train(eval(hint)).loss)
+        assert own.train(eval(hint)).loss == 2
+        assert np.isfinite(stock.train(arrays(stock.collect_data_spec, 8, 2)).loss)
+
+
+def test_weights_for_an_agent_that_weighs_each_step():
+    agent, weights = ppo(ACTION), tf.ones([8])
+    experience = zeros(agent.collect_data_spec, 8, 2)
+    explained(lambda: agent.train(experience, weights), "`weights`", "weights[:, None]")
+    assert np.isfinite(agent.train(experience, weights[:, None]).loss)
 
 
 def test_weights_of_another_batch(agent):

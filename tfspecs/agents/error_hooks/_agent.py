@@ -144,6 +144,12 @@ def _outer_dims_advice(found: Shape, due: Shape) -> tuple[str, str]:
 
 def _explain_weights(error: Exception, weights: Nest, outer: Shape) -> Exception | None:
     shape = None if weights is None else describe(weights).shape
+    if len(outer) == 2 and shape == outer[:1] and f"[{outer[0]},{outer[1]}]" in str(error):
+        return reworded(
+            error,
+            f"`weights` is {in_words(weights)}, and this agent takes one for each step,"
+            f" {show_shape(outer)}: pass weights[:, None].",
+        )
     if not shape or not outer or None in (shape[0], outer[0]) or shape[0] in (1, outer[0]):
         return None
     return reworded(

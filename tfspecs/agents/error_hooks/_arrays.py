@@ -1,4 +1,4 @@
-"""The error of TF-Agents' code that reads a tensor's attributes from a NumPy array."""
+"""The error of code that reads a tensor's attributes from a NumPy array."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import is_explained, reworded
-from tfspecs.agents.error_hooks._origins import is_from_program
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._interface import listing, show_path
 
@@ -18,7 +17,7 @@ _NO_TENSOR = re.compile(r"'(?:tuple|numpy\.[\w.]+)' object has no attribute")
 
 def explain_arrays(error: Exception, values: Nest, argument: str) -> Exception | None:
     """`argument` is the name of the parameter that took `values`."""
-    if is_explained(error) or is_from_program(error) or not _NO_TENSOR.search(str(error)):
+    if is_explained(error) or not _NO_TENSOR.search(str(error)):
         return None
     paths = [
         show_path(path)
