@@ -11,6 +11,7 @@ import numpy as np
 
 from tfspecs._types import Array, Nest
 from tfspecs.agents._gymnasium import GymnasiumEnvironment
+from tfspecs.agents._space_values import SpaceValues
 from tfspecs.agents._upstream import upstream
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 
@@ -34,10 +35,8 @@ class SuiteEnvironment(GymnasiumEnvironment):
         # A key may be gym's class or Gymnasium's, which has the same name.
         dtypes = {space.__name__: dtype for space, dtype in (spec_dtype_map or {}).items()}
         self._casts_observations = bool(dtypes)
-        self._observation_spec = _with_dtypes(
-            super().observation_spec(), self.gym.observation_space, dtypes
-        )
-        self._action_spec = _with_dtypes(super().action_spec(), self.gym.action_space, dtypes)
+        self._observation_spec = _with_dtypes(self._observations, dtypes)
+        self._action_spec = _with_dtypes(self._actions, dtypes)
 
     def observation_spec(self) -> Nest:
         return self._observation_spec
@@ -104,10 +103,10 @@ def _as_dtype_of(spec: Any, value: Array) -> Array:
     return np.asarray(value, spec.dtype)
 
 
-def _with_dtypes(specs: Nest, space: object, dtypes: Mapping[str, object]) -> Nest:
-    """`specs`, with the dtype that `dtypes` gives for the class of each leaf's space."""
-    leaves = []
-    for spec, leaf in zip(flatten(specs), flatten(space)):
+def _with_dtypes(values: SpaceValues, dtypes: Mapping[str, object]) -> Nest:
+    """The specs, with the dtype that `dtypes` gives for the class of each leaf's space."""
+    specs, leaves = values.specs, []
+    for spec, leaf in zip(flatten(specs), values.leaf_spaces()):
         names = [cls.__name__ for cls in type(leaf).__mro__ if cls.__name__ in dtypes]
         leaves.append(_with_dtype(spec, leaf, dtypes[names[0]]) if names else spec)
     return pack_sequence_as(specs, leaves)
@@ -123,4 +122,4 @@ def _with_dtype(spec: Any, space: object, wanted: Any) -> object:
             raise ValueError(f"spec_dtype_map asks for {dtype}, which cannot hold {space}")
     with np.errstate(over="ignore"):
         bounds = spec.minimum.astype(dtype), spec.maximum.astype(dtype)
-    return _array_spec.BoundedArraySpec(spec.shape, dtype, *bounds, spec.name)
+    return type(spec)(spec.shape, dtype, *bounds, spec.name)

@@ -1,28 +1,22 @@
-"""How the values of each kind of space become arrays of its specs, and come back.
-
-A codec leaves an array that does not fit as it is, so that one check can report them all.
-"""
+"""The codec for each kind of space."""
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfspecs._types import Array, Key, Nest, Path, Spec
-from tfspecs.checks import Fault, Report, SpecError, conform
-from tfspecs.checks._interface import checker_for, report_error
+from tfspecs._types import Array, Key, Nest, Path
 from tfspecs.convert import _gym, _rows
+from tfspecs.convert._codec import Codec, Source, is_listing, misfit, shown
 from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._numbers import as_numbers
 from tfspecs.convert._registry import Registration, registration_for
-from tfspecs.convert._writing import array_dtype, dense_shape
-from tfspecs.nest import flatten, flatten_up_to, map_structure
-from tfspecs.nest._interface import are_alike, flatten_with_structure, kind_of, shorten
+from tfspecs.nest import flatten_up_to, map_structure
+from tfspecs.nest._interface import kind_of
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import holds_text, map_specs
+from tfspecs.specs._interface import holds_text
 
 
 def codec_for(space: Any) -> Codec:
@@ -43,124 +37,6 @@ def codec_for(space: Any) -> Codec:
     if kind_of(specs):
         return Container(specs)
     return Text(space) if holds_text(specs) and specs.shape == () else Numbers(space)
-
-
-def misfit(path: Path, expected: str, found: str, hint: str) -> Exception:
-    return report_error(Report([Fault(path, "container", expected, found, hint)], 1))
-
-
-def _shown(value: object) -> str:
-    return shorten(" ".join(repr(value).split()), 60)
-
-
-def is_listing(value: object) -> bool:
-    """Whether it lists values: a list, a tuple without fields, or an array with a dim."""
-    if isinstance(value, (tuple, list)):
-        return not hasattr(value, "_fields")
-    return getattr(value, "ndim", 0) > 0
-
-
-class Codec:
-    """The base class changes no value.
-
-    Attributes:
-        specs: `ArraySpec`s without bounds.
-        is_plain: a value that fits the specs is its own encoding, and a batch of values is arrays.
-    """
-
-    is_plain = False
-
-    def __init__(self, space: object) -> None:
-        self.space = space
-        self.specs = map_specs(_unbounded, as_specs(space))
-        self.leaf_specs: list[ArraySpec] = flatten(self.specs)
-        self._dtypes = [spec.dtype for spec in self.leaf_specs]
-        self._checker = checker_for(self.specs)
-        self.pack = self._checker.structure.pack
-
-    def encode(self, value: Nest, path: Path) -> Nest:
-        """A value of the space in the containers and dtypes of the specs."""
-        return value
-
-    def tidy(self, arrays: Nest) -> Nest:
-        """What is encoded already, in the containers and dtypes of the specs."""
-        return arrays
-
-    def decode(self, arrays: Nest, path: Path) -> Nest:
-        """Arrays that fit the specs, in the types that the space's own `sample` gives."""
-        return arrays
-
-    def leaf_spaces(self) -> list[object]:
-        """For each spec in flatten order, the innermost space that it comes from."""
-        return [source.space for source in flatten(self.sources())]
-
-    def sources(self) -> Nest:
-        """`leaf_spaces` in the structure of the specs."""
-        return self.pack([_Source(self.space)] * len(self.leaf_specs))
-
-    def encoded_leaves(self, value: Nest, path: Path = ()) -> list[Array]:
-        """New arrays for a value of the space, or a SpecError."""
-        leaves = self._fitting(value) if self.is_plain else None
-        return self._checked(self.encode(value, path), path) if leaves is None else leaves
-
-    def tidy_leaves(self, arrays: Nest) -> list[Array]:
-        """New arrays for what is encoded already, or a SpecError."""
-        leaves = self._fitting(arrays)
-        return self._checked(self.tidy(arrays), ()) if leaves is None else leaves
-
-    def _fitting(self, arrays: Nest) -> list[Array] | None:
-        structure, leaves = flatten_with_structure(arrays)
-        checker = self._checker
-        if are_alike(checker.structure, structure) and checker.verdict(leaves, 0).is_settled:
-            # These are copies, because either side may write over an array that it has handed on.
-            return list(map(np.array, leaves, self._dtypes))
-        return None
-
-    def _checked(self, arrays: Nest, path: Path) -> list[Array]:
-        if (leaves := self._fitting(arrays)) is not None:
-            return leaves
-        try:
-            return list(map(np.array, flatten(conform(arrays, self.specs, 0)), self._dtypes))
-        except SpecError as error:
-            faults = [dataclasses.replace(f, path=(*path, *f.path)) for f in error.report.faults]
-            raise report_error(dataclasses.replace(error.report, faults=faults)) from None
-
-    def encode_items(self, items: Sequence[object], path: Path) -> Nest:
-        """The columns for a list of values."""
-        rows = [self.encoded_leaves(item, (*path, index)) for index, item in enumerate(items)]
-        return self.pack(
-            [_rows.join([row[i] for row in rows], spec) for i, spec in enumerate(self.leaf_specs)]
-        )
-
-    def decode_items(self, columns: Nest, path: Path) -> tuple[object, ...]:
-        try:
-            leaves = list(map(_rows.separate, flatten_up_to(self.specs, columns)))
-        except ValueError as error:
-            hint = "the lengths must add up to the number of values"
-            raise misfit(path, "a length for each item", str(error), hint) from None
-        rows = enumerate(zip(*leaves))
-        return tuple(self.decode(self.pack(list(row)), (*path, index)) for index, row in rows)
-
-    def encode_stacked(self, values: Nest, path: Path) -> Nest:
-        """The columns for values that Gymnasium has stacked: it lists all but numbers."""
-        if not is_listing(values):
-            hint = "give a tuple, which may be empty"
-            raise misfit(path, "a sequence of values", _shown(values), hint)
-        return self.encode_items(values, path)
-
-    def decode_stacked(self, columns: Nest, path: Path) -> Nest:
-        return self.decode_items(columns, path)
-
-
-class _Source:
-    """Holds a space as a leaf, though the space may be a container."""
-
-    def __init__(self, space: object) -> None:
-        self.space = space
-
-
-def _unbounded(spec: Spec) -> ArraySpec:
-    return ArraySpec(dense_shape(spec, "an array", allow_unknown=True), array_dtype(spec).numpy)
 
 
 class Numbers(Codec):
@@ -286,8 +162,8 @@ class Registered(Codec):
         try:
             return function(value, self.space)
         except Exception as error:
-            hint = f"the {name} function raised {_shown(error)}"
-            raise misfit(path, f"a value of {cls}", _shown(value), hint) from error
+            hint = f"the {name} function raised {shown(error)}"
+            raise misfit(path, f"a value of {cls}", shown(value), hint) from error
 
     def encode(self, value: Nest, path: Path) -> Nest:
         return self._inner.encode(self._call("encode", value, path), path)
@@ -335,13 +211,13 @@ class SequenceOf(Codec):
         ]
         if len(set(counts)) > 1:
             hint = "each array has one row for each item"
-            raise misfit(path, "arrays of one length", f"the lengths {_shown(counts)}", hint)
+            raise misfit(path, "arrays of one length", f"the lengths {shown(counts)}", hint)
         return counts[0] if counts else 0
 
     def sources(self) -> Nest:
-        def for_column(source: _Source, spec: ArraySpec) -> Nest:
+        def for_column(source: Source, spec: ArraySpec) -> Nest:
             is_joined = None in (spec.shape or ())
-            return {"values": source, "lengths": _Source(self.space)} if is_joined else source
+            return {"values": source, "lengths": Source(self.space)} if is_joined else source
 
         return map_structure(for_column, self._item.sources(), self._item.specs)
 
@@ -359,13 +235,13 @@ class Graph(Codec):
     def encode(self, value: Nest, path: Path) -> Nest:
         if getattr(value, "_fields", None) != self._instance._fields:
             hint = "give GraphInstance(nodes, edges, edge_links)"
-            raise misfit(path, "a GraphInstance", _shown(value), hint)
+            raise misfit(path, "a GraphInstance", shown(value), hint)
         nodes = self._nodes.encode(value.nodes, (*path, "nodes"))
         edges, links = (() if part is None else part for part in value[1:])
         if self._edges is None:
             if not all(is_listing(part) and not len(part) for part in (edges, links)):
                 hint = "the Graph has no edge_space"
-                raise misfit(path, "None for edges and edge_links", _shown(value[1:]), hint)
+                raise misfit(path, "None for edges and edge_links", shown(value[1:]), hint)
             return self._instance(nodes, (), ())
         edges = self._edges.encode(edges, (*path, "edges"))
         links = self._links.encode(links, (*path, "edge_links"))
@@ -387,7 +263,7 @@ class Graph(Codec):
             raise misfit((*path, "edge_links"), f"{count} links", str(len(links)), hint)
 
     def sources(self) -> Nest:
-        edges = (self._edges.sources(), _Source(self.space)) if self._edges else ((), ())
+        edges = (self._edges.sources(), Source(self.space)) if self._edges else ((), ())
         return self._instance(self._nodes.sources(), *edges)
 
 

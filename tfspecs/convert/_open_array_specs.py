@@ -29,6 +29,9 @@ class BoundedArraySpec(_Bounded):
         super().__init__([1 if n is None else n for n in shape], dtype, minimum, maximum, name)
         self._shape = shape
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return BoundedArraySpec, (self.shape, self.dtype, self.minimum, self.maximum, self.name)
+
     def check_array(self, array: object) -> bool:
         if not isinstance(array, np.ndarray) or array.ndim != len(self.shape):
             return False

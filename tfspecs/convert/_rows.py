@@ -14,11 +14,12 @@ import numpy as np
 from tfspecs._types import Array, Nest, Spec
 from tfspecs.convert._space_spec import SpaceSpec
 from tfspecs.convert._writing import dense_shape
-from tfspecs.specs import ArraySpec, add_outer_dims
+from tfspecs.specs import ArraySpec, BoundedArraySpec, add_outer_dims
 from tfspecs.specs._interface import map_specs, show_shape
 
 #: One leaf of all the items.
 Column = Union[Array, dict[str, Array]]
+_LENGTHS = BoundedArraySpec([None], np.int64, 0, np.inf)
 
 
 class Rows:
@@ -39,7 +40,7 @@ def _column_spec(spec: Spec) -> Nest:
             f"in an item of a sequence only the first dim may be None, not {show_shape(shape)}"
         )
     if None in shape:
-        return {"values": spec, "lengths": ArraySpec([None], np.int64)}
+        return {"values": spec, "lengths": _LENGTHS}
     if isinstance(spec, SpaceSpec):
         return SpaceSpec((None, *shape), spec.dtype, spec.minimum, spec.maximum)
     return add_outer_dims(spec, [None])

@@ -8,7 +8,8 @@ from typing import Union
 import numpy as np
 
 from tfspecs._types import Array, Key, Nest, Path
-from tfspecs.convert._codecs import Codec, Registered, codec_for, is_listing, misfit
+from tfspecs.convert._codec import Codec, is_listing, misfit
+from tfspecs.convert._codecs import Registered, codec_for
 from tfspecs.convert._inbound import is_space
 from tfspecs.convert._registry import registration_for
 from tfspecs.nest._interface import kind_of, rebuild
