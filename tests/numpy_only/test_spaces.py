@@ -73,10 +73,12 @@ def test_a_store_takes_the_values_of_its_spaces_and_loses_nothing(space):
         assert_same(codec.decode(arrays, ()), value)
 
 
-def test_empty_values():
+@pytest.mark.parametrize("empty", [(), {"at": np.zeros((0, 2)), "name": ()}])
+@pytest.mark.parametrize("stack", [False, True])
+def test_empty_values(empty, stack):
     item = spaces.Dict(at=POINT, name=spaces.Text(3))
-    store = Store([spaces.Sequence(item), spaces.Graph(POINT, POINT)], 4)
-    store.add([(), GraphInstance(np.zeros((0, 2), np.float32), None, None)])
+    store = Store([spaces.Sequence(item, stack=stack), spaces.Graph(POINT, POINT)], 4)
+    store.add([empty, GraphInstance(np.zeros((0, 2), np.float32), None, None)])
     batch = store.sample(1)
     assert not np.any(tfspecs.nest.flatten(batch.lengths))
     assert batch.data[0]["at"].shape == batch.data[1].edges.shape == (1, 0, 2)

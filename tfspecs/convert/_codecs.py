@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._numbers import as_numbers
 from tfspecs.convert._registry import Registration, registration_for
 from tfspecs.nest import flatten_up_to, map_structure
-from tfspecs.nest._interface import kind_of
+from tfspecs.nest._interface import Kind, kind_of
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import holds_text
+from tfspecs.specs._interface import NUMPY, holds_text
 
 
 def codec_for(space: Any) -> Codec:
@@ -72,6 +72,13 @@ class Numbers(Codec):
     def decode(self, arrays: Nest, path: Path) -> Nest:
         return arrays[()] if self._gives_scalars else arrays
 
+    def encode_items(self, items: Sequence[Any], path: Path) -> Nest:
+        exact = self.specs.shape, self.specs.dtype
+        are_exact = all(isinstance(x, NUMPY) and (x.shape, x.dtype) == exact for x in items)
+        if are_exact and len(items) and not self.specs.dtype.hasobject:
+            return np.array(items)
+        return super().encode_items(items, path)
+
     def encode_stacked(self, values: Nest, path: Path) -> Nest:
         if None in self.specs.shape or not getattr(values, "ndim", 0) or not len(values):
             return super().encode_stacked(values, path)
@@ -101,7 +108,7 @@ class Container(Codec):
 
     def __init__(self, nest: Nest) -> None:
         super().__init__(nest)
-        self._kind: Any = kind_of(nest)
+        self._kind = cast(Kind, kind_of(nest))
         self._keys, children, self._meta = self._kind.split(nest)
         self._codecs = list(map(codec_for, children))
         self.is_plain = all(codec.is_plain for codec in self._codecs)

@@ -49,6 +49,6 @@ class BoundedArraySpec(_Bounded):
         maximum: ArrayLike | None = None,
         name: str | None = None,
     ) -> BoundedArraySpec:
-        given = shape, dtype, minimum, maximum, name
+        given: Any = shape, dtype, minimum, maximum, name
         own: Any = self.shape, self.dtype, self.minimum, self.maximum, self.name
         return BoundedArraySpec(*(old if new is None else new for old, new in zip(own, given)))

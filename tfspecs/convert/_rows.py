@@ -49,9 +49,9 @@ def _column_spec(spec: Spec) -> Nest:
 def join(arrays: Sequence[Array], spec: ArraySpec) -> Column:
     """The column for arrays that fit `spec`."""
     shape = spec.shape or ()
+    empty = np.empty([0, *(size for size in shape if size is not None)], spec.dtype)
     if None not in shape:
-        return np.stack(arrays) if arrays else np.empty((0, *shape), spec.dtype)  # type: ignore[arg-type]
-    empty = np.empty((0, *shape[1:]), spec.dtype)  # type: ignore[arg-type]
+        return np.stack(arrays) if arrays else empty
     lengths = np.array(list(map(len, arrays)), np.int64)
     return {"values": np.concatenate([empty, *arrays]), "lengths": lengths}
 
