@@ -18,6 +18,7 @@ from tfspecs.nest._interface import are_alike, check_depth, flatten_with_structu
 from tfspecs.specs._interface import (
     as_rank,
     bounds_of,
+    cast,
     describe,
     is_placeholder,
     per_replica,
@@ -39,6 +40,7 @@ def explain(
     *,
     allow_extra_fields: bool = False,
     bounds: bool = True,
+    mask: Nest = None,
 ) -> Report:
     """Every way in which `values` departs from `specs`, each with a hint.
 
@@ -52,6 +54,7 @@ def explain(
             what most leaves have.
         allow_extra_fields: ignore keys that `specs` lacks, as `prune_extra_keys` drops them.
         bounds: also compare the elements with their specs' bounds.
+        mask: which values the discrete leaves may have, as `sample` takes it.
 
     >>> explain({"a": np.zeros(3)}, {"a": tfspecs.ArraySpec([3], np.float32)})
     1 of 1 leaf does not match the spec
@@ -60,7 +63,8 @@ def explain(
     """
     checker, outer = checker_for(specs), None if outer_rank is None else as_rank(outer_rank)
     check_depth(values)
-    return checker.examine(values, outer, allow_extra_fields, bounds).report(len(checker.specs))
+    examination = checker.examine(values, outer, allow_extra_fields, bounds, mask)
+    return examination.report(len(checker.specs))
 
 
 @per_replica
@@ -71,6 +75,7 @@ def check(
     *,
     allow_extra_fields: bool = False,
     bounds: bool = False,
+    mask: Nest = None,
 ) -> _T:
     """Returns `values` if they match `specs`.
 
@@ -84,6 +89,7 @@ def check(
             what most leaves have.
         allow_extra_fields: ignore keys that `specs` lacks. They stay in the result.
         bounds: also compare the elements with their specs' bounds.
+        mask: which values the discrete leaves may have, as `sample` takes it.
 
     Raises:
         SpecError: with the `Report` in `.report`.
@@ -94,7 +100,14 @@ def check(
     outer = None if outer_rank is None else as_rank(outer_rank)
     assertions = (
         checker_for(specs)
-        .validate(values, outer, allow_extra_fields, bounds=bounds, allow_mapping_for_stack=True)
+        .validate(
+            values,
+            outer,
+            allow_extra_fields,
+            bounds=bounds,
+            allow_mapping_for_stack=True,
+            mask=mask,
+        )
         .assertions
     )
     if not assertions:
@@ -108,7 +121,7 @@ def _all(answers: list[bool | Tensor]) -> bool | Tensor:
 
 
 @functools.partial(per_replica, combine=_all)
-def contains(values: Nest, specs: Nest) -> bool | Tensor:
+def contains(values: Nest, specs: Nest, *, mask: Nest = None) -> bool | Tensor:
     """Whether `values` match `specs`, bounds included, under any outer dims they agree on.
 
     The answer is a bool, or a scalar bool tensor if only running the graph can tell.
@@ -116,22 +129,23 @@ def contains(values: Nest, specs: Nest) -> bool | Tensor:
     Args:
         values: a nest of tensors, variables, arrays or Python scalars.
         specs: a nest of tensor or array specs.
+        mask: which values the discrete leaves may have, as `sample` takes it.
 
     >>> contains(np.int32(3), tfspecs.BoundedArraySpec([], np.int32, 0, 2))
     False
     """
     checker = checker_for(specs)
     check_depth(values)
-    examination = checker.examine(values, None, allow_extra=False, bounds=True)
+    examination = checker.examine(values, None, allow_extra=False, bounds=True, mask=mask)
     if not examination.report(len(checker.specs)).ok:
         return False
     conditions = [test.condition for test in examination.shape_tests()]
     if not conditions:
-        return _all([tf.reduce_all(mask) for *_, mask in examination.bounds_masks()])
+        return _all(list(examination.element_conditions()))
     # Bounds cannot be compared with a tensor of the wrong shape.
     return tf.cond(
         tf.reduce_all(conditions),
-        lambda: tf.reduce_all([True] + [tf.reduce_all(m) for *_, m in examination.bounds_masks()]),
+        lambda: tf.reduce_all([True, *examination.element_conditions()]),
         lambda: tf.constant(False),
     )
 
@@ -170,7 +184,7 @@ def _project_leaf(value: Any, spec: Spec) -> object:
     if _elements.stands_for_a_value(value) and not is_tensor(value):
         raise TypeError("a spec has no elements to project: pass an array or a tensor")
     xp = tf if is_tensor(value) else np
-    value = tf.convert_to_tensor(value) if xp is tf else _elements.cast(value, dtype)
+    value = tf.convert_to_tensor(value) if xp is tf else cast(value, dtype)
     if dtype.is_bool:
         return (value | low) & high
     if dtype.is_floating:

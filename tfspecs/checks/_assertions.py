@@ -9,17 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 from tfspecs._tensorflow import classes, is_compiling, tensor_if_array, tf
 from tfspecs._types import Path, Shape, Size, Tensor
 from tfspecs.nest._interface import show_path
-from tfspecs.specs._interface import UNEVEN, Leaf, is_symbolic, show_shape
+from tfspecs.specs._interface import UNEVEN, Leaf, assertion, is_symbolic, show_shape
 
 _T = TypeVar("_T")
 
 _ANY = -1  # In a shape vector: a size that agrees with any other.
-
-
-def assertion(condition: object, *message: object) -> object:
-    """An op that fails with `message`, made of strings and tensors, unless `condition`."""
-    data = [tf.convert_to_tensor(part) for part in message]
-    return tf.raw_ops.Assert(condition=condition, data=data, summarize=16)
 
 
 class ShapeTest(NamedTuple):

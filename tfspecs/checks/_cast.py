@@ -20,8 +20,10 @@ from tfspecs.specs._interface import (
     NUMPY,
     DType,
     as_plain,
+    cast,
     describe,
     dtype_of,
+    first_false,
     is_real,
 )
 
@@ -87,21 +89,21 @@ def _survives(array: Any, source: DType, target: DType) -> Any:
         return (array >= number(max(low, least))) & (array <= number(min(high, most)))
     if not target.is_floating:
         return _is_in_range(_rounded(array), target)
-    result = _elements.cast(array, target)
+    result = cast(array, target)
     if source.is_integer:
-        return _is_in_range(result, source) & xp.equal(_elements.cast(result, source), array)
+        return _is_in_range(result, source) & xp.equal(cast(result, source), array)
     is_finite = tf.math.is_finite if is_tensor(array) else np.isfinite
     return is_finite(result) | ~is_finite(array)
 
 
 def _is_in_range(floats: object, dtype: DType) -> Any:
     """Which whole floats an integer dtype holds. Both limits are exact in float64."""
-    (low, high), wide = dtype.limits, _elements.cast(floats, FLOAT64)
+    (low, high), wide = dtype.limits, cast(floats, FLOAT64)
     return (wide >= float(low)) & (wide < float(high + 1))
 
 
 def _rounded(floats: object) -> Any:
-    return (tf.round if is_tensor(floats) else np.round)(_elements.cast(floats, FLOAT64))
+    return (tf.round if is_tensor(floats) else np.round)(cast(floats, FLOAT64))
 
 
 def _converted(value: Any, source: DType, target: DType) -> Any:
@@ -111,8 +113,8 @@ def _converted(value: Any, source: DType, target: DType) -> Any:
     if source.is_floating and (target.is_integer or target.is_bool):
         value = _rounded(value)
     if target.is_complex and not source.is_complex:
-        value = _elements.cast(value, target.real_dtype)
-    return _elements.cast(value, target)
+        value = cast(value, target.real_dtype)
+    return cast(value, target)
 
 
 def changed_by_cast(array: Array, dtype: np.dtype[Any]) -> Array:
@@ -181,6 +183,6 @@ class Caster:
 
 
 def _cast_fault(pair: Pair, array: Array, mask: Array, source: DType, target: DType) -> Fault:
-    found = f"{source.name} {_elements.show_element(array, _elements.first_false(mask))}"
+    found = f"{source.name} {_elements.show_element(array, first_false(mask))}"
     hint = f"{target.name} cannot hold that value: rescale it, or declare a wider dtype"
     return Fault(pair.path, "dtype", target.name, found, hint)

@@ -30,7 +30,14 @@ from tfspecs.nest._interface import (
     with_path,
     without_wrappers,
 )
-from tfspecs.specs._interface import as_plain, describe, is_python_scalar, is_spec, not_a_spec
+from tfspecs.specs._interface import (
+    as_plain,
+    describe,
+    is_python_scalar,
+    is_spec,
+    masks_by_path,
+    not_a_spec,
+)
 
 _MAX_CHECKERS = 256
 _MAX_VERDICTS = 64
@@ -120,8 +127,11 @@ class SpecChecker:
                 return Fault(item.path, "container", "a LazyStack", "a mapping", hint)
         return None
 
-    def examine(self, values: Nest, outer: Outer, allow_extra: bool, bounds: bool) -> Examination:
-        return Examination(pair_up(values, self.nest, allow_extra), outer, bounds)
+    def examine(
+        self, values: Nest, outer: Outer, allow_extra: bool, bounds: bool, mask: Nest = None
+    ) -> Examination:
+        masks = masks_by_path(mask, self.nest)
+        return Examination(pair_up(values, self.nest, allow_extra), outer, bounds, masks)
 
     def validate(
         self,
@@ -132,6 +142,7 @@ class SpecChecker:
         bounds: bool = False,
         cast: CastPolicy = CastPolicy.EXACT,
         allow_mapping_for_stack: bool = False,
+        mask: Nest = None,
     ) -> Validated:
         """The leaves in the specs' order, or a SpecError.
 
@@ -142,13 +153,14 @@ class SpecChecker:
             cast: which casts are allowed.
             allow_mapping_for_stack: accept a mapping where the spec has a LazyStack. The leaves
                 then do not match the specs one to one, so the caller must not use them.
+            mask: which values the discrete leaves may have, as `sample` takes it.
         """
         structure, leaves = flatten_with_structure(values)
         is_like = are_alike(self.structure, structure)
         if allow_extra and not is_like:
             structure, leaves = flatten_with_structure(prune_extra_keys(self.nest, values))
             is_like = are_alike(self.structure, structure)
-        if is_like and not bounds:
+        if is_like and not bounds and mask is None:
             key = _signature(leaves, outer)
             if key in self._ready:
                 return Validated(leaves, self._ready[key], [])
@@ -166,7 +178,7 @@ class SpecChecker:
         caster = Caster(cast)
         if cast is not _EXACT:
             items = (caster(item) if isinstance(item, Pair) else item for item in items)
-        return self.validate_pairs(items, outer, bounds, caster, allow_mapping_for_stack)
+        return self.validate_pairs(items, outer, bounds, caster, allow_mapping_for_stack, mask)
 
     def validate_pairs(
         self,
@@ -175,13 +187,15 @@ class SpecChecker:
         bounds: bool,
         caster: Caster,
         allow_mapping_for_stack: bool = False,
+        mask: Nest = None,
     ) -> Validated:
         """`validate` for the result of `pair_up`, whose leaves `caster` may have cast."""
         items = list(items)
         if not allow_mapping_for_stack and all(isinstance(item, Pair) for item in items):
             fault = self._mapping_for_stack(items)
             items = items if fault is None else [fault]
-        examination = Examination(items, outer, bounds)
+        masks = None if mask is None else masks_by_path(mask, self.nest)
+        examination = Examination(items, outer, bounds, masks)
         report = examination.report(len(self.specs))
         if not report.ok:
             raise report_error(dataclasses.replace(report, faults=caster.reworded(report.faults)))

@@ -6,7 +6,7 @@ from typing import Any, Union
 
 import numpy as np
 
-from tfspecs._tensorflow import classes, is_tensor, tf
+from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Array, Tensor
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
@@ -15,11 +15,12 @@ from tfspecs.specs._interface import (
     DENSE,
     INT64,
     NUMPY,
-    DType,
     Leaf,
     as_dtype,
     as_plain,
     bounds_of,
+    cast,
+    first_false,
     is_placeholder,
     is_real,
     is_spec,
@@ -49,18 +50,6 @@ def elements(value: Any) -> Elements:
         return np.asarray(value)
     known = tf.get_static_value(value) if tf.is_symbolic_tensor(value) else None
     return value if known is None else np.asarray(known)
-
-
-def cast(array: object, dtype: DType) -> Any:
-    if is_tensor(array):
-        return tf.cast(array, dtype.tensorflow)
-    with np.errstate(all="ignore"):
-        return np.asarray(array).astype(dtype.as_numpy_dtype, copy=False)
-
-
-def first_false(mask: Array) -> tuple[int, ...]:
-    """The index of the first element that is False."""
-    return tuple(map(int, np.unravel_index(np.argmin(mask), np.shape(mask))))
 
 
 def show_element(array: Array, index: tuple[int, ...]) -> str:

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
 from tfspecs._tensorflow import is_tensor, tf
-from tfspecs._types import Path, Tensor
+from tfspecs._types import Dense, Path, Tensor
 from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE, Outer, judge
 from tfspecs.checks._leaf_hints import leaf_fault
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault, Report
+from tfspecs.checks._restricted import RestrictedLeaf
 from tfspecs.nest._interface import show_path
-from tfspecs.specs._interface import ANYTHING, describe
+from tfspecs.specs._interface import ANYTHING, describe, own_choices
 
 
 class Examination:
     """Judges paired leaves. Where a pair's spec is None, only the outer dims are checked."""
 
-    def __init__(self, items: Iterable[Pair | Fault], outer: Outer, bounds: bool = False) -> None:
+    def __init__(
+        self,
+        items: Iterable[Pair | Fault],
+        outer: Outer,
+        bounds: bool = False,
+        masks: Mapping[Path, object] | None = None,
+    ) -> None:
         self._items = list(items)
         self.pairs = [item for item in self._items if isinstance(item, Pair)]
         self._values = [describe(pair.value) for pair in self.pairs]
@@ -29,11 +36,26 @@ class Examination:
         self.verdict = judge(self._values, self._specs, outer)
         #: The elements of each leaf whose bounds are to be checked, by its index.
         self._bounded: dict[int, _elements.Elements] = {}
+        #: The leaves that a mask restricts or that must be one-hot, by their indexes.
+        self._restricted: dict[int, RestrictedLeaf] = {}
+        if bounds or masks:
+            self._find_restricted(masks or {}, bounds)
         if bounds:
             unfit = {index for index, problem in self.verdict.problems if problem in (FORM, SHAPE)}
             for index, parts in enumerate(zip(self.pairs, self._values, self._specs)):
                 if index not in unfit and _elements.has_bounds_to_check(*parts):
                     self._bounded[index] = _elements.elements(parts[0].value)
+
+    def _find_restricted(self, masks: Mapping[Path, object], bounds: bool) -> None:
+        unpaired = masks and masks.keys() - {pair.path for pair in self.pairs}
+        if unpaired and len(self.pairs) == len(self._items):
+            where = min(map(show_path, unpaired))
+            raise TypeError(f"{where}: with a mask, a LazyStack takes one nest for each member")
+        faulty = {index for index, _ in self.verdict.problems}
+        for index, pair in enumerate(self.pairs):
+            is_restricted = (masks and pair.path in masks) or (bounds and own_choices(pair.spec))
+            if is_restricted and not (index in faulty or _elements.stands_for_a_value(pair.value)):
+                self._restricted[index] = RestrictedLeaf(pair, masks.get(pair.path))
 
     def report(self, num_leaves: int, ignore: Container[str] = ()) -> Report:
         """The faults that are certain, less the problems in `ignore`."""
@@ -49,6 +71,9 @@ class Examination:
             if isinstance(array, np.ndarray):
                 fault = _elements.bounds_fault(self.pairs[index], array)
                 faults[index] += [fault] if fault else []
+        for index, leaf in self._restricted.items():
+            if leaf.is_known and (fault := leaf.fault()) and not faults[index]:
+                faults[index].append(fault)
         ordered: list[Fault] = []
         indexes = iter(range(len(self.pairs)))
         for item in self._items:
@@ -78,13 +103,21 @@ class Examination:
             if found != wanted and (wanted, found) in owners
         }
 
-    def bounds_masks(self) -> list[tuple[Pair, Tensor, _elements.Elements]]:
+    def _bounds_masks(self) -> list[tuple[Pair, Tensor, _elements.Elements]]:
         """Each leaf whose bounds only a run can check, its tensor, and which elements pass."""
         return [
             (self.pairs[index], array, _elements.within(array, self.pairs[index].spec))
             for index, array in self._bounded.items()
             if not isinstance(array, np.ndarray)
         ]
+
+    def _left_to_the_run(self) -> list[RestrictedLeaf]:
+        return [leaf for leaf in self._restricted.values() if not leaf.is_known]
+
+    def element_conditions(self) -> list[Dense]:
+        """The conditions on the elements that the trace does not know, as scalar tensors."""
+        conditions = [tf.reduce_all(mask) for *_, mask in self._bounds_masks()]
+        return conditions + [c for leaf in self._left_to_the_run() for c in leaf.conditions()]
 
     def shape_tests(self) -> list[_assertions.ShapeTest]:
         """The conditions on the dims that the trace does not know."""
@@ -98,11 +131,13 @@ class Examination:
     def assertions(self) -> list[object]:
         """Ops that check what the trace cannot. Call this only if the report has no fault."""
         assertions = [test.as_assertion() for test in self.shape_tests()]
-        if not any(map(is_tensor, self._bounded.values())):
+        if not any(map(is_tensor, self._bounded.values())) and not self._left_to_the_run():
             return assertions
         with tf.control_dependencies(assertions):
-            for pair, array, mask in self.bounds_masks():
+            for pair, array, mask in self._bounds_masks():
                 bounds = _elements.show_bounds(pair.spec)
                 message = f"{show_path(pair.path)} is out of bounds: expected values in {bounds}"
                 assertions.append(_assertions.element_assertion(mask, array, message))
+        with tf.control_dependencies(assertions):
+            assertions += [op for leaf in self._left_to_the_run() for op in leaf.assertions()]
         return assertions

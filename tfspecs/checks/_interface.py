@@ -3,7 +3,6 @@
 from tfspecs.checks._assertions import (
     ShapeTest,
     after_assertions,
-    assertion,
     element_assertion,
     runtime_shape,
     shapes_agree,
@@ -12,12 +11,13 @@ from tfspecs.checks._batched import LENIENT, STRUCTURES, examine_leaves, flatten
 from tfspecs.checks._cast import Caster, CastPolicy, changed_by_cast
 from tfspecs.checks._checker import SpecChecker, Validated, checker_for
 from tfspecs.checks._container_hints import in_words
-from tfspecs.checks._elements import first_false, show_bounds
+from tfspecs.checks._elements import show_bounds
 from tfspecs.checks._examination import Examination
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE, Outer, dims_fit, dtype_fits
 from tfspecs.checks._leaf_hints import form_name
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import plain_path, report_error, single_fault
+from tfspecs.specs._interface import assertion, first_false
 
 __all__ = [
     "DTYPE",

@@ -12,7 +12,7 @@ from tfspecs._types import Path, Shape
 from tfspecs.nest._interface import listing, shorten, show_path
 from tfspecs.specs._interface import show_shape
 
-FaultKind = Literal["container", "missing", "extra", "dtype", "shape", "outer", "bounds"]
+FaultKind = Literal["container", "missing", "extra", "dtype", "shape", "outer", "bounds", "mask"]
 
 _MOST_ROWS = 10
 _GROUP_FROM = 4  # This many like faults are printed as one row.
@@ -26,7 +26,7 @@ class Fault:
 
     Attributes:
         path: the keys, field names and indexes that lead to it.
-        kind: "container", "missing", "extra", "dtype", "shape", "outer" or "bounds".
+        kind: "container", "missing", "extra", "dtype", "shape", "outer", "bounds" or "mask".
         expected: what the spec asks for, in words.
         found: what the value has, in words.
         hint: the likely cause, and what to do.

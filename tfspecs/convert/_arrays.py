@@ -13,7 +13,14 @@ from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._writing import array_dtype, dense_shape
-from tfspecs.specs._interface import bounds_of, holds_text, map_specs, text_limits
+from tfspecs.specs._interface import (
+    as_array_spec,
+    bounds_of,
+    holds_text,
+    map_specs,
+    own_choices,
+    text_limits,
+)
 
 
 # Stored pickles look for these two classes in this module.
@@ -63,6 +70,8 @@ def array_spec_of(spec: Spec, *, may_broadcast: bool = True) -> Spec:
         and text_limits(spec) is None
     ):
         return spec
+    if own_choices(spec) and not _agents_module():
+        return as_array_spec(spec)
     bounds, name = bounds_of(spec), getattr(spec, "name", None)
     shape = dense_shape(spec, "an array spec", allow_unknown=True)
     dtype = array_dtype(spec).numpy

@@ -42,17 +42,19 @@ def to_gym_space(specs: Nest) -> Nest:
 
 
 @unconverted
-def to_torchrl_spec(specs: Nest) -> Nest:
+def to_torchrl_spec(specs: Nest, *, mask: Nest = None) -> Nest:
     """The TorchRL spec for a nest of specs. It needs no TensorFlow.
 
     A mapping or a namedtuple becomes a `Composite`. A bool, or an integer from 0 to one maximum,
-    becomes a `Categorical`. Other numbers become `Bounded` or `Unbounded`.
+    becomes a `Categorical`. Other numbers become `Bounded` or `Unbounded`. A one-hot spec
+    becomes a `OneHot` or a `MultiOneHot`.
 
     Args:
         specs: any nest of specs or spaces that `to_tensor_spec` takes. A list, a tuple that is
             not empty, or a string is an error that names its path.
+        mask: as `sample` takes it, to be kept in TorchRL's specs.
 
     >>> to_torchrl_spec({"action": tfspecs.BoundedArraySpec([], np.int64, 0, 3)})["action"].n
     4
     """
-    return _torchrl.write(as_specs(specs))
+    return _torchrl.write(as_specs(specs), mask)

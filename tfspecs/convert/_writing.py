@@ -6,16 +6,20 @@ from collections.abc import Callable
 
 from tfspecs._types import Key, Nest, Path, Shape, Spec
 from tfspecs.nest._interface import kind_of, with_path
-from tfspecs.specs._interface import DENSE, DType, as_dtype, describe, show_shape
+from tfspecs.specs._interface import DENSE, DType, as_dtype, describe, own_choices, show_shape
 
 
-def dense_shape(spec: Spec, library: str, *, allow_unknown: bool = False) -> Shape:
+def dense_shape(
+    spec: Spec, library: str, *, allow_unknown: bool = False, allow_mask: bool = False
+) -> Shape:
     """The shape of a dense spec. A ValueError says why `library` cannot express any other."""
     leaf = describe(spec)
     if leaf.form != DENSE:
         raise ValueError(f"{library} has nothing for a {type(spec).__name__}")
     if leaf.shape is None or (None in leaf.shape and not allow_unknown):
         raise ValueError(f"{library} needs every dim, and this has {show_shape(leaf.shape)}")
+    if not allow_mask and getattr(own_choices(spec), "mask", None) is not None:
+        raise ValueError(f"{library} cannot keep a mask: convert a spec that has none")
     return leaf.shape
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from tfspecs import _imports
 from tfspecs._tensorflow import is_available, pass_through, tf
-from tfspecs._types import Array, Bounds, Spec
+from tfspecs._types import Array, Bounds, Shape, Spec
 from tfspecs.formats._json_data import expect, expect_fields, only_entry
 from tfspecs.formats._ragged import ragged_spec
 from tfspecs.specs._interface import (
     RAGGED,
     SPARSE,
+    Choices,
     DType,
     TextArraySpec,
     TextLimits,
@@ -29,7 +30,9 @@ from tfspecs.specs._interface import (
     make_array_spec,
     make_tensor_spec,
     make_text_tensor_spec,
+    own_choices,
     text_limits,
+    with_choices,
 )
 
 #: Whose specs a reader gives: TensorFlow's; `ArraySpec`s, with an error for any other leaf; or
@@ -38,10 +41,11 @@ SpecTypes = Literal["tensors", "arrays", "arrays where possible"]
 
 #: For each form of leaf, the fields that it may have besides its dtype and shape.
 LEAF_FIELDS: dict[str, tuple[str, ...]] = {
-    "tensor": ("name", "minimum", "maximum", "text"),
+    "tensor": ("name", "minimum", "maximum", "text", "choices"),
     SPARSE: (),
     RAGGED: ("ragged_rank", "row_splits_dtype", "flat_values"),
 }
+_BOOL = as_dtype("bool")
 _NOT_FINITE = ("inf", "-inf", "nan")
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
@@ -66,7 +70,16 @@ def encode_leaf(spec: Spec, largest_number: float = math.inf) -> dict[str, dict[
         if not dtype.is_real:
             raise TypeError(f"a spec file cannot hold bounds of {dtype.name}")
         fields[field] = _encode_bound(bound, dtype, largest_number)
+    if choices := own_choices(spec):
+        fields["choices"] = _encode_choices(choices, largest_number)
     return {leaf.form if leaf.form in LEAF_FIELDS else "tensor": fields}
+
+
+def _encode_choices(choices: Choices, largest_number: float) -> dict[str, object]:
+    low, high = (_encode_bound(bound, choices.dtype, largest_number) for bound in choices.bounds)
+    fields = {"dtype": choices.dtype.name, "shape": list(choices.shape)}
+    mask = None if choices.mask is None else _encode_bound(choices.mask, _BOOL, largest_number)
+    return {**fields, "minimum": low, "maximum": high, "one_hot": choices.is_one_hot, "mask": mask}
 
 
 def _encode_bound(bound: Array, dtype: DType, largest_number: float) -> object:
@@ -127,10 +140,11 @@ def _decode(form: str, body: object, as_array: bool) -> Spec:
             return TextArraySpec(shape, object, name, limits)
         return make_text_tensor_spec(shape, name, limits)
     bounds = _decode_bounds(fields, dtype)
+    choices = _decode_choices(fields["choices"], shape, bounds) if "choices" in fields else None
     if not as_array:
-        return make_tensor_spec(shape, dtype, bounds, name)
+        return with_choices(make_tensor_spec(shape, dtype, bounds, name), choices)
     try:
-        return make_array_spec(shape, dtype, bounds, name)
+        return with_choices(make_array_spec(shape, dtype, bounds, name), choices)
     except ValueError as error:  # TensorFlow's specs take more bounds than ours, such as NaN.
         raise _NoArraySpec(error) from None
 
@@ -164,6 +178,20 @@ def _decode_text_limits(fields: dict[str, object], dtype: DType) -> TextLimits |
     text = expect_fields(fields["text"], TextLimits._fields)
     shortest, longest = (expect(text[key], int, key) for key in ("min_length", "max_length"))
     return TextLimits(shortest, longest, expect(text["characters"], str, "characters"))
+
+
+def _decode_choices(data: object, shape: Shape | None, bounds: Bounds | None) -> Choices:
+    fields = expect_fields(data, ("dtype", "shape", "minimum", "maximum", "one_hot", "mask"))
+    dtype, is_one_hot = _numpy_dtype(fields["dtype"]), expect(fields["one_hot"], bool, "a bool")
+    if shape is None or bounds is None or not (dtype.is_integer or dtype.is_bool):
+        raise ValueError("'choices' are integers, and only for a bounded spec of known rank")
+    inner = [expect(size, int, "a size") for size in expect(fields["shape"], list, "a shape")]
+    low, high = (_decode_bound(fields[key], dtype) for key in ("minimum", "maximum"))
+    mask = None if fields["mask"] is None else _decode_bound(fields["mask"], _BOOL)
+    choices = Choices(inner, dtype, (low, high)).changed(is_one_hot=is_one_hot, mask=mask)
+    if not choices.fit(shape):
+        raise ValueError("'choices' do not fit the spec's shape")
+    return choices
 
 
 def _decode_bounds(fields: dict[str, object], dtype: DType) -> Bounds | None:

@@ -8,6 +8,7 @@ import importlib as _importlib
 
 from tfspecs.ops._concat_and_split import concat, split
 from tfspecs.ops._indexing import gather, scatter, where
+from tfspecs.ops._one_hot import from_one_hot, to_one_hot
 from tfspecs.ops._ravel import ravel, unravel
 from tfspecs.ops._reshape import merge_outer, outer_rank, outer_shape, split_outer
 from tfspecs.ops._stack import batch, stack, unbatch, unstack
@@ -16,6 +17,7 @@ from tfspecs.ops._tile_and_pad import pad, tile
 __all__ = [
     "batch",
     "concat",
+    "from_one_hot",
     "function",
     "gather",
     "merge_outer",
@@ -28,6 +30,7 @@ __all__ = [
     "split_outer",
     "stack",
     "tile",
+    "to_one_hot",
     "unbatch",
     "unravel",
     "unstack",

@@ -21,10 +21,13 @@ from tfspecs.specs._any_spec import (
     make_text_tensor_spec,
     map_specs,
     name_of,
+    own_choices,
     require_dense,
     text_limits,
+    with_choices,
 )
 from tfspecs.specs._array_spec import ArraySpec, TextArraySpec, as_shape
+from tfspecs.specs._choices import Choices
 from tfspecs.specs._describe import DENSE, RAGGED, SPARSE, Leaf, describe, dims, show_shape
 from tfspecs.specs._dtypes import STRING, DType, as_dtype, is_real
 from tfspecs.specs._replicas import per_replica
@@ -143,7 +146,8 @@ def add_outer_dims(specs: Nest, outer_dims: Sequence[int | None] | int) -> Nest:
 def with_outer_dims(spec: Spec, outer: Shape) -> Spec:
     leaf = describe(spec)
     shape = None if leaf.shape is None else outer + leaf.shape
-    return spec_like(spec, leaf, shape, leaf.dtype, bounds_of(spec), name_of(spec))
+    plain = spec_like(spec, leaf, shape, leaf.dtype, bounds_of(spec), name_of(spec))
+    return with_choices(plain, own_choices(spec))
 
 
 @unconverted
@@ -169,7 +173,14 @@ def without_outer_dims(spec: Spec, outer_rank: int) -> Spec:
     if bounds is not None and shape is not None:
         low, high = bounds
         bounds = (_reduced(np.min, low, len(shape)), _reduced(np.max, high, len(shape)))
-    return spec_like(spec, leaf, shape, leaf.dtype, bounds, name_of(spec))
+    plain = spec_like(spec, leaf, shape, leaf.dtype, bounds, name_of(spec))
+    choices = own_choices(spec)
+    if choices is None or shape is None or len(shape) < choices.leaf_rank:
+        return plain
+    mask = choices.mask
+    if mask is not None:
+        mask = _reduced(np.any, mask, len(shape) - choices.leaf_rank + 1)
+    return with_choices(plain, choices.changed(is_one_hot=choices.is_one_hot, mask=mask))
 
 
 def _reduced(reduce: Callable[..., Array], bound: Array, rank: int) -> Array:
@@ -202,7 +213,16 @@ def with_other_dtype(spec: Spec, dtype: object) -> Spec:
     if bounds is not None and leaf.dtype is not described:
         is_kept = described.is_real and is_real(leaf.dtype)
         bounds = (clipped(bounds[0], dtype), clipped(bounds[1], dtype)) if is_kept else None
-    return spec_like(spec, leaf, leaf.shape, described, bounds, name_of(spec))
+    plain = spec_like(spec, leaf, leaf.shape, described, bounds, name_of(spec))
+    choices = own_choices(spec)
+    if choices is None or bounds is None:
+        return plain
+    if choices.is_one_hot:
+        return with_choices(plain, choices)
+    if not described.is_integer or not all(map(np.array_equal, bounds, bounds_of(spec) or ())):
+        raise ValueError(f"a spec with a mask needs integers that hold its bounds, not {described}")
+    retyped = Choices(choices.shape, described, choices.bounds)
+    return with_choices(plain, retyped.changed(is_one_hot=False, mask=choices.mask))
 
 
 def clipped(bound: object, dtype: object) -> Array:

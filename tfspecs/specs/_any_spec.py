@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, private, tf
-from tfspecs._types import Bounds, Nest, Path, Shape, Spec
+from tfspecs._types import Array, Bounds, Nest, Path, Shape, Spec
 from tfspecs.nest._interface import map_leaves, with_path
-from tfspecs.specs._array_spec import ArraySpec, BoundedArraySpec, TextArraySpec, TextLimits
+from tfspecs.specs._array_spec import (
+    ArraySpec,
+    BoundedArraySpec,
+    ChoiceArraySpec,
+    TextArraySpec,
+    TextLimits,
+)
+from tfspecs.specs._choices import Choices
 from tfspecs.specs._describe import DENSE, Leaf, describe
-from tfspecs.specs._dtypes import DType
+from tfspecs.specs._dtypes import BOOL, DType
 from tfspecs.specs._values import NUMPY, SCALARS, is_placeholder
 
 
@@ -72,6 +80,20 @@ def bounds_of(spec: object) -> Bounds | None:
     return None
 
 
+def fitted_bound(bound: Array, shape: Any) -> Array:
+    """`BoundedTensorSpec` accepts a bound that would broadcast the value to a larger shape."""
+    if bound.ndim == 0:
+        return bound
+    if bound.size == 1:
+        return bound.reshape(())
+    lead = bound.ndim - len(shape)
+    if lead > 0 and math.prod(bound.shape[:lead]) == 1:
+        bound = bound.reshape(bound.shape[lead:])
+    if np.broadcast_shapes(bound.shape, shape) != shape:
+        raise ValueError(f"bounds of shape {list(bound.shape)} exceed the shape {list(shape)}")
+    return bound
+
+
 def holds_text(spec: Spec) -> bool:
     """Whether a string spec is known to describe `str` and not `bytes`."""
     return getattr(spec, "string_type", None) is str
@@ -80,6 +102,43 @@ def holds_text(spec: Spec) -> bool:
 def text_limits(spec: Spec) -> TextLimits | None:
     limits = getattr(spec, "limits", None)
     return limits if isinstance(limits, TextLimits) else None
+
+
+def own_choices(spec: Spec) -> Choices | None:
+    """What a one-hot spec, or one with a mask, remembers."""
+    choices = getattr(spec, "choices", None)
+    return choices if isinstance(choices, Choices) else None
+
+
+def choices_of(spec: Spec) -> Choices:
+    """The choices of a discrete spec. Its dims up to the last unknown one count rows."""
+    if choices := own_choices(spec):
+        return choices
+    leaf, bounds = describe(spec), bounds_of(spec)
+    if leaf.form != DENSE or leaf.shape is None:
+        raise ValueError("a mask or a one-hot vector needs a dense spec of known rank")
+    if leaf.dtype is BOOL:
+        bounds = bounds or (np.array(False), np.array(True))
+    if bounds is None or leaf.dtype is None or not (leaf.dtype.is_integer or leaf.dtype is BOOL):
+        kind = "an unbounded" if bounds is None else "a bounded"
+        raise TypeError(f"a mask needs bounded integers or bools, and this is {kind} {leaf.dtype}")
+    shape: list[int] = []
+    for size in leaf.shape:
+        shape = [] if size is None else [*shape, size]
+    low, high = (fitted_bound(bound, tuple(shape)) for bound in bounds)
+    return Choices(shape, leaf.dtype, (low, high))
+
+
+def with_choices(spec: Spec, choices: Choices | None) -> Spec:
+    """A dense spec that remembers `choices`, if they are one-hot or have a mask."""
+    if choices is None or not (choices.is_one_hot or choices.mask is not None):
+        return spec
+    low, high = bounds_of(spec) or choices.bounds
+    if not isinstance(spec, classes.TypeSpec):
+        return ChoiceArraySpec(spec.shape, spec.dtype, low, high, name_of(spec), choices)
+    from tfspecs.specs._choice_spec import ChoiceTensorSpec  # That module imports TensorFlow.
+
+    return ChoiceTensorSpec(spec.shape, spec.dtype, low, high, name_of(spec), choices)
 
 
 def make_tensor_spec(
@@ -114,7 +173,8 @@ def as_type_spec(spec: Spec) -> Spec:
         raise TypeError(f"TensorFlow has no dtype for {spec.dtype}")
     if holds_text(spec):
         return make_text_tensor_spec(leaf.shape, name_of(spec), text_limits(spec))
-    return make_tensor_spec(leaf.shape, leaf.dtype, bounds_of(spec), name_of(spec))
+    plain = make_tensor_spec(leaf.shape, leaf.dtype, bounds_of(spec), name_of(spec))
+    return with_choices(plain, own_choices(spec))
 
 
 def require_dense(leaf: Leaf) -> None:
@@ -130,4 +190,7 @@ def as_array_spec(spec: Spec) -> ArraySpec:
     require_dense(leaf)
     if holds_text(spec):
         return TextArraySpec(leaf.shape, object, name_of(spec), text_limits(spec))
-    return make_array_spec(leaf.shape, spec.dtype, bounds_of(spec), name_of(spec))
+    bounds = bounds_of(spec)
+    if bounds and (choices := own_choices(spec)):
+        return ChoiceArraySpec(leaf.shape, spec.dtype, *bounds, name_of(spec), choices)
+    return make_array_spec(leaf.shape, spec.dtype, bounds, name_of(spec))

@@ -16,6 +16,8 @@ from tfspecs.specs._dtypes import DType, as_dtype
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from tfspecs.specs._choices import Choices
+
 _INEXACT = np.float64(2**53)  # From here on, a float64 cannot hold every integer.
 
 
@@ -205,6 +207,28 @@ def _as_number(name: str, number: object, dtype: DType) -> float:
     if not low <= number <= high or not (dtype.is_floating or number == int(number)):
         raise ValueError(f"{dtype.name} cannot hold the {name} {number}")
     return number
+
+
+@dataclasses.dataclass(frozen=True, init=False, eq=False)
+class ChoiceArraySpec(BoundedArraySpec):
+    """A spec that is one-hot or has a mask. `sample` and checks of bounds keep to its choices."""
+
+    choices: Choices | None
+
+    def __init__(
+        self,
+        shape: Iterable[int | None] | int | None,
+        dtype: object,
+        minimum: ArrayLike,
+        maximum: ArrayLike,
+        name: str | None = None,
+        choices: Choices | None = None,
+    ) -> None:
+        super().__init__(shape, dtype, minimum, maximum, name)
+        vars(self).update(choices=choices)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ChoiceArraySpec.__init__(self, **state)
 
 
 class TextLimits(NamedTuple):

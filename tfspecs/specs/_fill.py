@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
-from tfspecs._tensorflow import classes, executing_eagerly, tf, unconverted
-from tfspecs._types import Array, Nest, Operand, Size, SparseTensor, Spec, Tensor
-from tfspecs.specs._any_spec import bounds_of, holds_text, map_specs, text_limits
+from tfspecs._tensorflow import classes, executing_eagerly, tf, to_tensor, unconverted
+from tfspecs._types import Array, Dense, Nest, Operand, Path, Size, SparseTensor, Spec, Tensor
+from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.specs._allowed import draw_allowed
+from tfspecs.specs._any_spec import (
+    bounds_of,
+    choices_of,
+    fitted_bound,
+    holds_text,
+    map_specs,
+    own_choices,
+    text_limits,
+)
+from tfspecs.specs._dense_math import cast
 from tfspecs.specs._describe import RAGGED, SPARSE, Leaf, describe
 from tfspecs.specs._dtypes import INT64, as_dtype
+from tfspecs.specs._masks import masks_by_path, read_mask
+from tfspecs.specs._one_hot import row_dims
 from tfspecs.specs._outer_axes import uniform_rows, unravel
 from tfspecs.specs._outer_dims import OuterDims
 from tfspecs.specs._random import RandomStream
@@ -68,7 +81,7 @@ def zero_tensor(spec: Spec, outer: OuterDims) -> Operand:
 
 
 @unconverted
-def sample(specs: Nest, outer_dims: object = (), *, seed: object = None) -> Nest:
+def sample(specs: Nest, outer_dims: object = (), *, seed: object = None, mask: Nest = None) -> Nest:
     """Random values, uniform within each spec's inclusive bounds.
 
     A float with no bound on either side lies in [-1, 1]. With one bound `b`, it lies
@@ -81,14 +94,27 @@ def sample(specs: Nest, outer_dims: object = (), *, seed: object = None) -> Nest
         seed: an integer, a pair of them or a tensor of either. One seed always gives the
             same values, as arrays or as tensors. Without it, the values follow
             `tf.random.set_seed` if TensorFlow has been imported, and else `np.random.seed`.
+        mask: for each discrete leaf that it restricts, bools or 0 and 1, with one entry for each
+            value from the minimum to the maximum. The draw is uniform among the allowed ones.
+            With outer dims, each row has its own mask. A row that allows nothing is an error.
 
     >>> spec = tfspecs.BoundedTensorSpec([2], tf.int32, [0, 10], [1, 11])
     >>> tfspecs.contains(sample(spec, [100], seed=0), spec)
     True
+    >>> move = {"move": tfspecs.BoundedArraySpec([], np.int64, 1, 3)}
+    >>> sample(move, [2], mask={"move": np.int8([[0, 0, 1], [1, 0, 0]])})
+    {'move': array([3, 1])}
     """
     outer, stream = OuterDims(outer_dims), RandomStream.from_seed(seed)
+    structure, masks = flatten_with_structure(specs)[0], masks_by_path(mask, specs)
+    numbers = itertools.count()
 
     def sample_for(spec: Spec) -> Operand:
+        number = next(numbers)
+        if masks or own_choices(spec):
+            path = structure.paths[number]
+            if path in masks or own_choices(spec):
+                return _sample_choices(spec, masks.get(path), path, outer, stream)
         if isinstance(spec, classes.TypeSpec) or not (outer.is_static and executing_eagerly()):
             return sample_tensor(spec, bounds_of(spec), outer, stream)
         array = _sample_dense(spec, describe(spec), bounds_of(spec), outer, stream.arrays)
@@ -97,6 +123,26 @@ def sample(specs: Nest, outer_dims: object = (), *, seed: object = None) -> Nest
         return array.astype(spec.dtype, copy=False)
 
     return map_specs(sample_for, specs)
+
+
+def _sample_choices(
+    spec: Spec, mask: object, path: Path, outer: OuterDims, stream: RandomStream
+) -> Dense:
+    """A sample for a leaf that a mask restricts, or that is one-hot."""
+    choices, is_eager = choices_of(spec), executing_eagerly()
+    own_rows = row_dims(spec, choices)
+    shape = outer.before(describe(spec)._replace(shape=own_rows + choices.shape))
+    sampler: UniformSampler[Any] = stream.arrays if is_eager else stream
+    rows = [*outer.as_list(), *(size or 0 for size in own_rows)]
+    allowed = read_mask(mask, choices, rows, path)
+    if allowed is None:
+        values = sampler.draw(shape, choices.dtype, choices.bounds)
+    else:
+        allowed = allowed if is_eager else tf.convert_to_tensor(allowed)
+        values = draw_allowed(sampler, shape, choices, allowed, path)
+    if choices.is_one_hot:
+        values = cast(choices.encode(values), as_dtype(spec.dtype))
+    return to_tensor(values) if is_eager and isinstance(spec, classes.TypeSpec) else values
 
 
 def sample_tensor(
@@ -122,22 +168,8 @@ def _sample_dense(
     if limits := text_limits(spec):
         return stream.draw_text(shape, limits)
     if bounds is not None:
-        bounds = [_fitted(np.asarray(bound), leaf.shape) for bound in bounds]
+        bounds = [fitted_bound(np.asarray(bound), leaf.shape) for bound in bounds]
     return stream.draw(shape, leaf.dtype or spec.dtype, bounds)
-
-
-def _fitted(bound: Array, shape: Any) -> Array:
-    """`BoundedTensorSpec` accepts a bound that would broadcast the value to a larger shape."""
-    if bound.ndim == 0:
-        return bound
-    if bound.size == 1:
-        return bound.reshape(())
-    lead = bound.ndim - len(shape)
-    if lead > 0 and math.prod(bound.shape[:lead]) == 1:
-        bound = bound.reshape(bound.shape[lead:])
-    if np.broadcast_shapes(bound.shape, shape) != shape:
-        raise ValueError(f"bounds of shape {list(bound.shape)} exceed the shape {list(shape)}")
-    return bound
 
 
 def _sample_sparse(

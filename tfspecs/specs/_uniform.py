@@ -10,7 +10,7 @@ import numpy as np
 
 from tfspecs._types import Array, Bounds, Size, Tensor
 from tfspecs.specs._array_spec import TextLimits
-from tfspecs.specs._dtypes import FLOAT64, INT32, INT64, DType, as_dtype
+from tfspecs.specs._dtypes import FLOAT64, INT32, INT64, UINT64, DType, as_dtype
 
 _Values = TypeVar("_Values", Array, Tensor)
 #: The shape of a draw: a list of sizes, or a vector tensor.
@@ -70,6 +70,11 @@ class UniformSampler(abc.ABC, Generic[_Values]):
         if not dtype.is_real:
             raise TypeError(f"cannot sample {dtype.name}")
         return self._draw_real(shape, dtype, bounds)
+
+    def draw_below(self, shape: DrawShape, counts: _Values) -> _Values:
+        """Int64s from 0 up to, but not including, `counts`, which broadcasts to `shape`."""
+        remainders = self._apply("FloorMod", self._bits(shape), self._cast(counts, UINT64))
+        return self._cast(remainders, INT64)
 
     def draw_text(self, shape: DrawShape, limits: TextLimits) -> _Values:
         longest = min(limits.max_length, limits.min_length + _MOST_EXTRA_CHARACTERS)
