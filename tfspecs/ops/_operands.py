@@ -30,6 +30,7 @@ from tfspecs.specs._interface import (
     INT64,
     NUMPY,
     RAGGED,
+    SPARSE,
     UINT64,
     UNEVEN,
     Leaf,
@@ -153,10 +154,12 @@ def _require_even_rows(path: Path, leaf: RaggedTensor, rank: int) -> list[object
     return [assertion(is_even, f"{show_path(path)}: {message}")]
 
 
-def require_alike(path: Path, leaves: Sequence[Operand], free: int | None = None) -> None:
+def require_alike(
+    path: Path, leaves: Sequence[Operand], free: int | None = None, for_sizes: str = ""
+) -> None:
     """Requires that the leaves which several nests have at `path` agree in form, dtype and shape.
 
-    Their sizes may differ along the axis `free`.
+    Their sizes may differ along the axis `free`. `for_sizes` is advice on other sizes that differ.
     """
     first = describe(leaves[0])
     for index, other in enumerate(map(describe, leaves[1:]), 1):
@@ -172,6 +175,9 @@ def require_alike(path: Path, leaves: Sequence[Operand], free: int | None = None
                 f"{leaf.form} {in_words(leaves[i])}" for leaf, i in ((first, 0), (other, index))
             )
             hint = f"nest {index} differs from nest 0 here; nothing is cast or broadcast"
+            is_in_sizes = kind == "shape" and len(other.shape or ()) == len(first.shape or ())
+            if for_sizes and is_in_sizes and first.form != SPARSE:
+                hint = f"nest {index} differs from nest 0 here; {for_sizes}"
             fault = Fault(path, kind, next(sides), next(sides), hint)
             raise single_fault("The nests cannot be combined", fault)
 

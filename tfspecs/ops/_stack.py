@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf
-from tfspecs._types import Nest, Operand, Path, RaggedTensor
+from tfspecs._types import Nest, Operand, Path, RaggedTensor, Shape
 from tfspecs.checks._interface import (
     FORM,
     RANK,
@@ -34,6 +34,7 @@ from tfspecs.ops._operands import (
     require_alike,
     require_same_outer_dims,
 )
+from tfspecs.ops._same_sizes import with_same_sizes, without_ragged_dims
 from tfspecs.specs._interface import (
     DType,
     add_axis,
@@ -44,6 +45,8 @@ from tfspecs.specs._interface import (
     size_vector,
     sizes_of,
 )
+
+_PAD_ADVICE = "for a dim of varying length, use tfspecs.stack(..., pad=True)"
 
 
 @per_replica
@@ -84,21 +87,26 @@ def unbatch_leaf(leaf: Operand) -> Operand:
 
 
 @per_replica
-def stack(nests: Iterable[Nest], axis: int = 0, *, specs: Nest = None) -> Nest:
+def stack(nests: Iterable[Nest], axis: int = 0, *, specs: Nest = None, pad: bool = False) -> Nest:
     """Joins nests along a new outer dim.
 
     Args:
-        nests: one or more nests of one structure. Without `specs`, the leaves at each path
-            must have one dtype and shape.
+        nests: one or more nests of one structure. Without `specs` or `pad`, the leaves at each
+            path must have one dtype and shape.
         axis: the place of the new dim, counted from 0.
         specs: the specs of one item, which the result then fits. Leaves are cast as by
             `conform`, and one that does not fit is a SpecError. A ragged spec lets dense
             items differ in length.
+        pad: lengthen each dim of a leaf to its greatest size among the nests, with zeros or
+            empty strings at the end. Ragged leaves become dense. A size that `specs` gives is
+            never padded.
 
     >>> stack([{"a": 1, "b": 2}, {"b": 4, "a": 3}])
     {'a': array([1, 3]), 'b': array([2, 4])}
     >>> stack([1, 2], specs=tfspecs.ArraySpec([], np.float32))
     array([1., 2.], dtype=float32)
+    >>> stack([np.array([1, 2]), np.array([3])], pad=True).tolist()
+    [[1, 2], [3, 0]]
     """
     axis = as_rank(axis, "axis")
     structure, rows = flatten_all(nests)
@@ -111,21 +119,25 @@ def stack(nests: Iterable[Nest], axis: int = 0, *, specs: Nest = None) -> Nest:
         return structure.pack(arrays)
     # For each leaf that has a ragged spec, the dtype of its row splits.
     splits: list[DType | None] = [None] * structure.num_leaves
+    shapes: list[Shape | None] = [None] * structure.num_leaves
     if specs is not None:
         checker = checker_for(specs)
         structure.flatten(checker.nest)  # This raises if the specs have another structure.
         splits = [leaf.splits for leaf in checker.described]
-        rows = [_with_dtypes(checker, leaves) for leaves in rows]
+        shapes = [leaf.shape for leaf in checker.described]
+        rows = [_with_dtypes(checker, leaves, pad) for leaves in rows]
     if axis:
         rows = [require_same_outer_dims(structure, leaves, axis)[0] for leaves in rows]
 
     def stack_column(index: int, column: Sequence[object]) -> Operand:
-        if not splits[index] and are_like_eager_tensors(column):
+        if (pad or not splits[index]) and are_like_eager_tensors(column):
             return tf.raw_ops.Pack(values=list(column), axis=axis)
         operands, path = as_operands(column), structure.paths[index]
-        if not axis and (splits[index] or isinstance(operands[0], classes.RaggedTensor)):
+        if pad:
+            operands = with_same_sizes(list(map(without_ragged_dims, operands)), shapes[index])
+        elif not axis and (splits[index] or isinstance(operands[0], classes.RaggedTensor)):
             return _stack_ragged(path, operands, splits[index])
-        require_alike(path, operands)
+        require_alike(path, operands, for_sizes=_PAD_ADVICE)
         return rearrange(lambda *parts: _dense.stack(parts, axis), operands, [axis] * len(operands))
 
     stacked = map_flat(structure, stack_column, range(structure.num_leaves), zip(*rows))
@@ -138,20 +150,20 @@ def stack(nests: Iterable[Nest], axis: int = 0, *, specs: Nest = None) -> Nest:
 
 def _stack_ragged(path: Path, items: list[Operand], splits: DType | None) -> RaggedTensor:
     """A ragged tensor whose rows are the items, which may differ in length."""
-    require_alike(path, items, free=0)
+    require_alike(path, items, free=0, for_sizes=_PAD_ADVICE)
     lengths = size_vector([sizes_of(item, 0, 1)[0] for item in items])
     splits = describe(items[0]).splits or splits
     lengths = tf.cast(lengths, splits.tensorflow if splits else tf.int64)
     return tf.RaggedTensor.from_row_lengths(tf.concat(items, 0), lengths, validate=False)
 
 
-def _with_dtypes(checker: SpecChecker, leaves: list[object]) -> list[Operand]:
-    """One nest's leaves in the dtypes of their specs."""
+def _with_dtypes(checker: SpecChecker, leaves: list[object], pad: bool) -> list[Operand]:
+    """One nest's leaves in the dtypes of their specs. Padding would hide a wrong shape."""
     if checker.verdict(leaves, None).is_settled:
         return checker.with_typed_scalars(leaves)
     caster = Caster(CastPolicy.ROUND_FLOATS)
     pairs = [caster(Pair(*parts)) for parts in zip(checker.structure.paths, leaves, checker.specs)]
-    _require_fit(checker, pairs, (FORM, SHAPE, RANK, SIZE), caster)
+    _require_fit(checker, pairs, (FORM, RANK, SIZE) if pad else (FORM, SHAPE, RANK, SIZE), caster)
     return after_assertions(caster.assertions, [pair.value for pair in pairs])
 
 
