@@ -18,6 +18,8 @@ class Batch(NamedTuple):
         lengths: the spec's containers, with None at each leaf of fixed shape. A leaf with a
             None dim is padded with zeros in `data`, and has its true sizes here, as int64
             `[B]` or `[B, steps]`. With several None dims, a last axis lists their sizes.
+            A ragged leaf has the length of each row along its None dim, in an array with the
+            padded dims before that one. With several None dims, it has a tuple of such arrays.
 
     >>> store = tfspecs.replay.Store(tfspecs.ArraySpec([], np.int64), capacity=10)
     >>> store.add(7)

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from tfspecs._types import Array
+from tfspecs.replay._ragged import Ragged
 
 #: Large arrays are copied and written in pieces of about this size.
 CHUNK_BYTES = 2**20
@@ -82,7 +83,11 @@ class Column:
         """Copies of the values in these slots, with the slots' shape in front."""
         return self.rows.take(slots, 0)
 
-    def lengths(self, slots: Array) -> Array | None:
+    def read_ragged(self, slots: Array) -> Ragged:
+        """The same values, without padding."""
+        return Ragged(self.read(slots).reshape(-1), [])
+
+    def lengths(self, slots: Array) -> Array | tuple[Array, ...] | None:
         """The sizes of the None dims, if the leaf has any."""
         return None
 

@@ -45,7 +45,7 @@ def match_leaves(
         if leaf.path in indexes:
             old = saved[indexes[leaf.path]]
             sources.append(indexes[leaf.path])
-            if (old.dtype, old.shape) != (leaf.dtype, leaf.shape):
+            if _stored_form(old) != _stored_form(leaf):
                 problems.append(f"{show_path(leaf.path)}: stored as {old}, and the spec has {leaf}")
         elif leaf.path in values:
             sources.append(values[leaf.path])
@@ -63,6 +63,10 @@ def match_leaves(
         lines = ["the stored steps do not match the spec", *problems[:_MOST_PROBLEMS]]
         raise SpecError("\n  ".join(lines))
     return sources
+
+
+def _stored_form(leaf: LeafLayout) -> tuple[object, ...]:
+    return leaf.dtype, leaf.shape, leaf.has_uneven_rows
 
 
 def _renamed(paths: list[Path], specs: Nest, renames: Mapping[object, object]) -> list[Path]:

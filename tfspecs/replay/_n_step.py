@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfspecs._tensorflow import unconverted
-from tfspecs._types import Array, Nest
+from tfspecs._tensorflow import classes, tf, unconverted
+from tfspecs._types import Array, Nest, Operand
 from tfspecs.nest import get_in, map_structure
 from tfspecs.replay._batch import Batch
 from tfspecs.replay._settings import as_exponent
@@ -41,6 +41,14 @@ def _leaf(batch: Batch, path: object, wanted: str) -> Array:
     except KeyError as error:
         error.args = (f"{error}. Give n_step_returns {wanted}",)
         raise
+
+
+def _step_of_each(windows: Operand, steps: Array) -> Operand:
+    rows = np.arange(len(steps))
+    if isinstance(windows, classes.RaggedTensor):
+        starts = windows.row_splits.numpy()[:-1]
+        return tf.gather(windows.merge_dims(0, 1), starts + steps)
+    return np.asarray(windows)[rows, steps]
 
 
 @unconverted
@@ -99,11 +107,11 @@ def n_step_returns(
     before = np.concatenate([np.ones((len(mask), 1)), after[:, :-1]], 1)
     inner = (..., *[None] * (rewards.ndim - 2))
     returns = (np.where(counts[inner], rewards[:, :-1], 0) * before[inner]).sum(1)
-    count, rows = counts.sum(1), np.arange(len(mask))
+    count = counts.sum(1)
     dtype = np.float64 if rewards.dtype == np.float64 else np.float32
     return NStepReturns(
         returns.astype(dtype),
         after[:, -1].astype(dtype),
-        map_structure(lambda leaf: np.asarray(leaf)[rows, count], batch.data),
+        map_structure(lambda leaf: _step_of_each(leaf, count), batch.data),
         count,
     )

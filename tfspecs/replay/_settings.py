@@ -15,7 +15,8 @@ from tfspecs._types import Nest, Path, Shape
 from tfspecs.checks._interface import plain_path
 from tfspecs.formats._interface import specs_from_json, specs_to_json
 from tfspecs.nest._interface import PathParser, flatten_with_structure, show_path, with_path
-from tfspecs.specs._interface import as_dtype, describe, show_shape
+from tfspecs.replay._step_spec import StepSpec
+from tfspecs.specs._interface import as_dtype, show_shape
 
 SETTINGS_FILE = "store.json"
 _FORMAT, _VERSION = "tfspecs.replay", 1
@@ -24,15 +25,34 @@ _MAX_ENVS = 2**20
 
 
 class LeafLayout(NamedTuple):
-    """How one leaf is stored. Each key of the path is an int or a str."""
+    """How one leaf is stored. Each key of the path is an int or a str.
+
+    `ragged_rank` and `row_splits_dtype` are None unless its spec is ragged.
+    """
 
     path: Path
     dtype: str
     shape: Shape
     frame_axis: int | None
+    ragged_rank: int | None = None
+    row_splits_dtype: str | None = None
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.ragged_rank is not None
+
+    @property
+    def takes_rows(self) -> bool:
+        """Whether its values may come and go as rows of different lengths."""
+        return self.is_ragged or None in self.shape
+
+    @property
+    def has_uneven_rows(self) -> bool:
+        """Whether the rows of one step may differ in length. Any other step is one array."""
+        return self.is_ragged and None in self.shape[1:]
 
     def __str__(self) -> str:
-        return f"{self.dtype} {show_shape(self.shape)}"
+        return f"{'ragged ' * self.has_uneven_rows}{self.dtype} {show_shape(self.shape)}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,21 +77,21 @@ class Settings:
     @classmethod
     def from_arguments(
         cls,
-        specs: Nest,
+        spec: StepSpec,
         capacity: object,
         num_envs: object,
         alpha: object,
         frame_stacks: Mapping[object, int] | None,
     ) -> Settings:
         try:
-            spec_json = specs_to_json(specs)
+            spec_json = specs_to_json(spec.arrays)
         except ValueError:
             spec_json = None
         return cls(
             as_count(capacity, "capacity"),
             as_count(num_envs, "num_envs"),
             None if alpha is None else as_exponent(alpha, "alpha"),
-            layouts_of(specs, frame_stacks),
+            layouts_of(spec, frame_stacks),
             spec_json,
         )
 
@@ -79,6 +99,15 @@ class Settings:
         if self.spec_json is None:
             raise ValueError("its spec has a container of your own class, so pass the spec")
         return specs_from_json(self.spec_json)
+
+    def with_ragged_forms(self, leaves: Sequence[LeafLayout]) -> tuple[LeafLayout, ...]:
+        """The layouts of `specs()`, which are all dense, made ragged where the own leaves are."""
+        own = {leaf.path: (leaf.ragged_rank, leaf.row_splits_dtype) for leaf in self.leaves}
+        forms = (own.get(leaf.path, (None, None)) for leaf in leaves)
+        return tuple(
+            leaf._replace(ragged_rank=rank, row_splits_dtype=splits)
+            for leaf, (rank, splits) in zip(leaves, forms)
+        )
 
     def to_json(self) -> dict[str, object]:
         leaves = [leaf._asdict() for leaf in self.leaves]
@@ -120,8 +149,12 @@ def _layout_from_json(data: Any) -> LeafLayout:
     leaf = LeafLayout(tuple(data["path"]), data["dtype"], tuple(data["shape"]), None)
     are_keys = all(isinstance(key, (str, int)) for key in leaf.path)
     are_dims = all(size is None or type(size) is int for size in leaf.shape)
-    if not (are_keys and are_dims and isinstance(leaf.dtype, str)):
+    rank, splits = data.get("ragged_rank"), data.get("row_splits_dtype")
+    is_ragged = type(rank) is int and 0 <= rank < len(leaf.shape) and splits in ("int32", "int64")
+    has_form = is_ragged or (rank is None and splits is None)
+    if not (are_keys and are_dims and has_form and isinstance(leaf.dtype, str)):
         raise TypeError(f"{data!r:.100} describes no leaf")
+    leaf = leaf._replace(ragged_rank=rank, row_splits_dtype=splits)
     return leaf if data["frame_axis"] is None else _with_frames(leaf, data["frame_axis"])
 
 
@@ -158,16 +191,16 @@ def as_generator(seed: int | Sequence[int] | None) -> np.random.Generator:
         ) from None
 
 
-def layouts_of(specs: Nest, frame_stacks: Mapping[object, int] | None) -> tuple[LeafLayout, ...]:
-    structure, leaves = flatten_with_structure(specs)
+def layouts_of(spec: StepSpec, frame_stacks: Mapping[object, int] | None) -> tuple[LeafLayout, ...]:
+    structure, leaves = flatten_with_structure(spec.arrays)
     if not leaves:
         raise ValueError("the spec has no leaf, so there is nothing to store")
     if frame_stacks is not None and not isinstance(frame_stacks, Mapping):
         raise TypeError('frame_stacks maps a path to an axis, as in {"observation": -1}')
-    parser = PathParser(specs)
+    parser = PathParser(spec.arrays)
     axes = {parser.existing(path): axis for path, axis in (frame_stacks or {}).items()}
     layouts = []
-    for path, leaf in zip(structure.paths, map(describe, leaves)):
+    for path, leaf in zip(structure.paths, spec.leaves):
         prefixes = [path[:depth] for depth in range(len(path) + 1) if path[:depth] in axes]
         try:
             if leaf.shape is None:
@@ -175,6 +208,10 @@ def layouts_of(specs: Nest, frame_stacks: Mapping[object, int] | None) -> tuple[
             layout = LeafLayout(
                 tuple(plain_path(path)), as_dtype(leaf.dtype).name, leaf.shape, None
             )
+            if leaf.splits is not None:
+                layout = layout._replace(
+                    ragged_rank=leaf.ragged_rank, row_splits_dtype=leaf.splits.name
+                )
             layouts.append(_with_frames(layout, axes[prefixes[-1]]) if prefixes else layout)
         except (TypeError, ValueError) as error:
             raise with_path(path, error) from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,18 @@ import numpy as np
 from tfspecs._types import Array, Nest, Path
 from tfspecs.checks import SpecError
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import are_alike, flatten_with_structure, map_flat, show_path
+from tfspecs.nest._interface import (
+    are_alike,
+    flatten_with_structure,
+    kind_of,
+    map_flat,
+    rebuild,
+    show_path,
+)
 from tfspecs.replay._eager import as_plain_array
 from tfspecs.replay._item_validator import ItemValidator
+from tfspecs.replay._row_reader import RowReader, is_in_rows
+from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._interface import DType, Leaf, as_dtype
 
 #: Every float dtype that has 16 bits or more holds the integers up to this one.
@@ -49,10 +60,19 @@ class StepValidator(ItemValidator):
     """Accepts what `validate` accepts, and float64 wherever the spec has one narrower float.
 
     Gymnasium gives a reward as a Python float or as NumPy's float64, so both are rounded alike.
+    A leaf that is ragged or has a None dim may also be given row by row.
     """
 
-    def __init__(self, specs: Nest, drop_extra_keys: bool) -> None:
+    def __init__(
+        self, specs: Nest, drop_extra_keys: bool, layouts: Sequence[LeafLayout] = ()
+    ) -> None:
         super().__init__(specs, drop_extra_keys)
+        self._readers = {
+            path: RowReader(path, leaf)
+            for path, leaf in zip(self.structure.paths, layouts)
+            if leaf.takes_rows
+        }
+        self._above_readers = {path[:n] for path in self._readers for n in range(len(path))}
         self._expected = [
             (leaf.shape, as_dtype(leaf.dtype).numpy, _scalar_ranges(leaf))
             for leaf in self.checker.described
@@ -83,8 +103,39 @@ class StepValidator(ItemValidator):
             return leaves
         return self.arrays(step, 0)
 
-    def arrays(self, items: Nest, outer: int | tuple[int]) -> list[Array]:
-        """The leaves as plain arrays, with this number of outer dims or with these sizes."""
+    def arrays(self, items: Nest, outer: int | tuple[int]) -> list[Any]:
+        """The leaves as plain arrays, with this number of outer dims or with these sizes.
+
+        A leaf with a None dim that was given row by row becomes a list with each step's value.
+        """
+        if not self._readers:
+            return self._dense_arrays(items, outer)
+        taken: dict[Path, object] = {}
+        leaves = self._dense_arrays(self._without_rows(items, (), outer != 0, taken), outer)
+        return [taken.get(path, leaf) for path, leaf in zip(self.structure.paths, leaves)]
+
+    def _without_rows(
+        self, node: Nest, path: Path, has_outer_dim: bool, taken: dict[Path, object]
+    ) -> Nest:
+        """`node` with an array in place of each leaf in rows, whose steps go into `taken`."""
+        if path in self._readers and is_in_rows(node):
+            reader = self._readers[path]
+            steps = reader.steps(node, has_outer_dim)
+            outer = (len(steps),) if has_outer_dim else ()
+            if reader.has_fixed_shape and steps:
+                return np.stack(steps) if has_outer_dim else steps[0]
+            taken[path] = steps
+            return reader.stand_in(outer)
+        kind = kind_of(node) if path in self._above_readers else None
+        if kind is None:
+            return node
+        keys, old, meta = kind.split(node)
+        new = [
+            self._without_rows(x, (*path, key), has_outer_dim, taken) for key, x in zip(keys, old)
+        ]
+        return node if all(map(operator.is_, new, old)) else rebuild(kind, keys, new, meta, path)
+
+    def _dense_arrays(self, items: Nest, outer: int | tuple[int]) -> list[Array]:
         structure, given = flatten_with_structure(items)
         leaves, is_changed = list(given), False
         for index, (path, leaf) in enumerate(zip(structure.paths, given)):

@@ -16,6 +16,7 @@ from tfspecs._types import Array
 from tfspecs.replay._columns import Column, chunks, damaged, read_rows, spans, write_rows
 from tfspecs.replay._frame_column import FrameColumn
 from tfspecs.replay._memory import Memory
+from tfspecs.replay._ragged_column import RaggedColumn
 from tfspecs.replay._settings import LeafLayout, Settings
 from tfspecs.replay._variable_column import VariableColumn
 from tfspecs.specs._interface import as_dtype
@@ -31,6 +32,8 @@ _INT64 = np.dtype(np.int64)
 def _column(name: str, leaf: LeafLayout, size: int, memory: Memory) -> Column:
     if leaf.frame_axis is not None:
         return FrameColumn(name, leaf, size, memory)
+    if leaf.has_uneven_rows:
+        return RaggedColumn(name, leaf, size, memory)
     if leaf.dtype == "string" or None in leaf.shape:
         return VariableColumn(name, leaf, size, memory)
     shape = (size, *(own or 0 for own in leaf.shape))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.checks import SpecError
-from tfspecs.convert._interface import as_array_specs, step_encoder
+from tfspecs.convert._interface import step_encoder
 from tfspecs.nest._interface import map_flat
 from tfspecs.replay._batch import Batch
 from tfspecs.replay._dataset import dataset_of
@@ -22,6 +22,7 @@ from tfspecs.replay._episode_ends import FIRST, LAST, as_flags
 from tfspecs.replay._episodes import Episode, EpisodeIndex, Episodes
 from tfspecs.replay._priorities import as_update
 from tfspecs.replay._settings import Settings, as_count, as_exponent, as_generator
+from tfspecs.replay._step_spec import StepSpec
 from tfspecs.replay._store_files import StoreFiles
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ class Store(StoreFiles):
     spec is a SpecError that changes nothing.
 
     Args:
-        spec: any nest of dense specs or Gymnasium spaces, for one step. A dim may be None.
+        spec: any nest of dense or ragged specs or Gymnasium spaces, for one step. A dim may be
+            None.
         capacity: how many steps to keep, of all environments together.
         num_envs: how many environments add their steps.
         seed: for the store's own random generator.
@@ -69,10 +71,10 @@ class Store(StoreFiles):
         directory: str | os.PathLike[str] | None = None,
         drop_extra_keys: bool = False,
     ) -> None:
-        specs = as_array_specs(spec)
+        specs = StepSpec.of(spec)
         self._encoder = step_encoder(spec)
         settings = Settings.from_arguments(specs, capacity, num_envs, alpha, frame_stacks)
-        self._open(specs, settings, as_generator(seed), directory, drop_extra_keys)
+        self._open(specs.arrays, settings, as_generator(seed), directory, drop_extra_keys)
 
     @property
     def capacity(self) -> int:
@@ -116,8 +118,9 @@ class Store(StoreFiles):
                 steps.append_one(leaves, is_last)
                 return
         self._require_one_env()
-        rows = [
-            np.asarray(leaf, dtype)[None] for leaf, dtype in zip(leaves, self._validator.dtypes)
+        rows: list[Any] = [
+            leaf if isinstance(leaf, list) else np.asarray(leaf, dtype)[None]
+            for leaf, dtype in zip(leaves, self._validator.dtypes)
         ]
         self._add_across(step, rows, None if last is None else as_flags(last, ()))
 
@@ -132,7 +135,8 @@ class Store(StoreFiles):
         """Adds one step of each environment.
 
         Args:
-            steps: a nest whose leaves are `[num_envs, ...]`.
+            steps: a nest whose leaves are `[num_envs, ...]`. A leaf that is ragged or has a None
+                dim may be a list of arrays or a ragged tensor.
             last: a bool for each environment, with the meaning that it has in `add`.
         """
         steps = self._encoder.many(steps) if self._encoder else steps
@@ -150,7 +154,7 @@ class Store(StoreFiles):
         """Adds consecutive steps of one environment, such as a whole episode.
 
         Args:
-            steps: a nest whose leaves are `[T, ...]`.
+            steps: a nest whose leaves are `[T, ...]`, in any form that `add_batch` takes.
             env: the index of the environment, whose unfinished episode they continue.
             last: whether the final step ends its episode, or a bool for each step. Unless it
                 is one for each step, a `Trajectory` also ends an episode at each boundary.
@@ -197,15 +201,28 @@ class Store(StoreFiles):
         Raises:
             ValueError: there is nothing to draw. The message says why.
         """
+        return self._sample(batch_size, steps, pad, beta, ())
+
+    def _sample(
+        self, batch_size: int, steps: int | None, pad: bool, beta: float, ragged: Container[int]
+    ) -> Batch:
         count = as_count(batch_size, "batch_size")
         length = 1 if steps is None else as_count(steps, "steps")
         beta = as_exponent(beta, "beta")
         refuse_tracing("a sample", _SAMPLE_OUTSIDE)
         with self._lock:
             slots, weights = self._contents.windows.draw(self._random, count, length, pad, beta)
-            return self._batch(slots, weights, pad, steps is not None)
+            return self._batch(slots, weights, pad, steps is not None, ragged)
 
-    def _batch(self, slots: Array, weights: Array | None, is_padded: bool, has_time: bool) -> Batch:
+    def _batch(
+        self,
+        slots: Array,
+        weights: Array | None,
+        is_padded: bool,
+        has_time: bool,
+        ragged: Container[int] = (),
+    ) -> Batch:
+        """The leaves whose indexes are in `ragged` come as `Ragged`."""
         steps, first = self._contents.steps, slots[:, 0]
         oldest = steps.stored().start
         keys = (first - oldest) % steps.size + oldest
@@ -214,8 +231,12 @@ class Store(StoreFiles):
         if is_padded and has_time:
             np.not_equal(slots[:, 1:], slots[:, :-1], out=mask[:, 1:])
         pack = self._structure.pack
+        data = [
+            column.read_ragged(slots) if index in ragged else column.read(slots)
+            for index, column in enumerate(steps.columns)
+        ]
         return Batch(
-            pack([column.read(slots) for column in steps.columns]),
+            pack(data),
             keys,
             np.ones(len(keys), np.float32) if weights is None else weights,
             mask,
@@ -271,18 +292,31 @@ class Store(StoreFiles):
         *,
         pad: bool = False,
         beta: float | Callable[[], float] = 1.0,
+        ragged: bool | None = None,
     ) -> Any:
         """An endless `tf.data.Dataset` of what `sample` gives, as tensors of static shapes.
 
         Each batch is drawn when it is asked for. A list in the spec comes as a tuple, and
         `lengths` has `()` in place of None. `beta` may be a function that gives its present value.
+
+        A leaf with a ragged spec comes as a ragged tensor. With `ragged=True`, so does each leaf
+        with a None dim. With `ragged=False`, all are padded.
         """
         outer = (as_count(batch_size, "batch_size"),)
         time = () if steps is None else (as_count(steps, "steps"),)
         if not callable(beta):
             as_exponent(beta, "beta")
 
-        def sample() -> Batch:
-            return self.sample(batch_size, steps, pad=pad, beta=beta() if callable(beta) else beta)
+        if ragged not in (None, True, False):
+            raise TypeError(f"ragged must be True, False or None, not {ragged!r:.40}")
+        leaves = self._settings.leaves
+        chosen = {
+            index
+            for index, leaf in enumerate(leaves)
+            if (leaf.is_ragged if ragged is None else ragged and leaf.takes_rows)
+        }
 
-        return dataset_of(sample, self._structure, self._settings.leaves, outer + time)
+        def sample() -> Batch:
+            return self._sample(batch_size, steps, pad, beta() if callable(beta) else beta, chosen)
+
+        return dataset_of(sample, self._structure, leaves, outer + time, chosen)

@@ -13,16 +13,17 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from tfspecs._tensorflow import Saveable, unconverted
-from tfspecs._types import Nest
-from tfspecs.convert._interface import as_array_specs, step_encoder
+from tfspecs._tensorflow import Saveable, require_tensorflow, tf, unconverted
+from tfspecs._types import Nest, Spec
+from tfspecs.convert._interface import step_encoder
 from tfspecs.formats._interface import replacing
 from tfspecs.replay._archive import Archive, write_archive
 from tfspecs.replay._contents import Contents, about, same_store
 from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import EpisodeEnds
 from tfspecs.replay._migration import Sources, match_leaves
-from tfspecs.replay._settings import Settings
+from tfspecs.replay._settings import LeafLayout, Settings
+from tfspecs.replay._step_spec import StepSpec
 from tfspecs.replay._step_validator import StepValidator
 
 _S = TypeVar("_S", bound="StoreFiles")
@@ -57,6 +58,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_close_in_forked_child)
 
 
+def _ragged_spec(leaf: LeafLayout) -> Spec:
+    require_tensorflow("the spec of a store with a ragged leaf")
+    return tf.RaggedTensorSpec(leaf.shape, leaf.dtype, leaf.ragged_rank, leaf.row_splits_dtype)
+
+
 @unconverted
 class StoreFiles(Saveable):
     def _open(
@@ -69,7 +75,7 @@ class StoreFiles(Saveable):
     ) -> None:
         self._settings, self._random = settings, random
         self._drop_extra_keys = bool(drop_extra_keys)
-        self._validator = StepValidator(specs, self._drop_extra_keys)
+        self._validator = StepValidator(specs, self._drop_extra_keys, settings.leaves)
         self._structure = self._validator.structure
         self._ends = EpisodeEnds(specs, self._structure)
         self._lock = threading.RLock()
@@ -80,8 +86,9 @@ class StoreFiles(Saveable):
 
     @property
     def spec(self) -> Nest:
-        """The nest of `ArraySpec`s for one step."""
-        return self._structure.pack(self._validator.checker.specs)
+        """The nest of `ArraySpec`s for one step. A ragged spec stays TensorFlow's."""
+        specs = zip(self._validator.checker.specs, self._settings.leaves)
+        return self._structure.pack([_ragged_spec(x) if x.is_ragged else spec for spec, x in specs])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file, which replaces any at `path` whole or not at all.
@@ -143,15 +150,20 @@ class StoreFiles(Saveable):
         saved = archive.settings
         if spec is None and (defaults or renames):
             raise TypeError("defaults and renames describe a change of the spec: pass the new spec")
-        specs = saved.specs() if spec is None else as_array_specs(spec)
+        wanted = StepSpec.of(saved.specs() if spec is None else spec)
         self._encoder = step_encoder(spec)
-        settings = Settings.from_arguments(specs, saved.capacity, saved.num_envs, saved.alpha, None)
-        sources: Sources = match_leaves(saved.leaves, settings.leaves, specs, defaults, renames)
+        settings = Settings.from_arguments(
+            wanted, saved.capacity, saved.num_envs, saved.alpha, None
+        )
+        specs, leaves = wanted.arrays, settings.leaves
+        if spec is None:
+            leaves = saved.with_ragged_forms(leaves)
+        sources: Sources = match_leaves(saved.leaves, leaves, specs, defaults, renames)
         leaves = tuple(
             leaf._replace(frame_axis=saved.leaves[source].frame_axis)
             if isinstance(source, int)
             else leaf
-            for leaf, source in zip(settings.leaves, sources)
+            for leaf, source in zip(leaves, sources)
         )
         settings = dataclasses.replace(settings, leaves=leaves)
         self._open(specs, settings, archive.random, directory, archive.drop_extra_keys)
@@ -166,7 +178,7 @@ class StoreFiles(Saveable):
     def _restore(self, stream: IO[bytes]) -> None:
         try:
             archive = Archive(stream)
-            sources = same_store(archive.settings, self._settings, self.spec)
+            sources = same_store(archive.settings, self._settings, self._validator.checker.nest)
             with self._lock:
                 self._contents = self._contents.restored(self._settings, archive, sources)
                 self._random = archive.random

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from tfspecs._types import Array
 from tfspecs.replay._columns import Column, Parts, chunks, damaged, read_rows, spans, write_rows
 from tfspecs.replay._memory import Memory
+from tfspecs.replay._ragged import Ragged, even_lengths, joined, open_axes
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._interface import as_dtype
 
-_INT64, _FIRST_HEAP_SIZE = np.dtype(np.int64), 4096
+INT64, _FIRST_HEAP_SIZE = np.dtype(np.int64), 4096
 #: A row has the offsets of the start and the end of a step's bytes, and then its None dims.
 _START, _END, _SIZES = 0, 1, 2
 
@@ -26,29 +27,38 @@ class VariableColumn(Column):
 
     def __init__(self, name: str, leaf: LeafLayout, size: int, memory: Memory) -> None:
         self._shape, self._dtype = leaf.shape, as_dtype(leaf.dtype)
-        self._open_axes = [axis for axis, own in enumerate(leaf.shape) if own is None]
-        super().__init__(
-            memory.array(f"{name}_rows", (size, _SIZES + len(self._open_axes)), _INT64)
-        )
+        self._open_axes = open_axes(leaf.shape)
+        #: A string takes at least the bytes that hold its length.
+        self._element_bytes = (INT64 if self._dtype.is_string else self._dtype.numpy).itemsize
+        super().__init__(memory.array(f"{name}_rows", (size, _SIZES + len(self._open_axes)), INT64))
         self._leaf_name, self._name, self._memory = name, f"{name}_bytes", memory
         self._bytes = memory.array(
             self._name, (_FIRST_HEAP_SIZE,), np.dtype(np.uint8), may_grow=True
         )
         #: How much of `_bytes` the ring uses. It changes only when the larger ring is complete.
-        self._heap_size = memory.array(f"{name}_heap_size", (1,), _INT64)
+        self._heap_size = memory.array(f"{name}_heap_size", (1,), INT64)
 
     def _heap(self) -> Array:
         return self._bytes[: int(self._heap_size[0]) or _FIRST_HEAP_SIZE]
 
-    def encode(self, values: Array) -> Array:
-        """For each step, a pair of its bytes and its sizes."""
+    def encode(self, values: Array | list[Array]) -> Array:
+        """For each step, a pair of its bytes and its sizes. Steps in a list may differ in size."""
         encoded = np.empty(len(values), object)
-        sizes = [values.shape[axis + 1] for axis in self._open_axes]
         for index in range(len(values)):
-            value = values[index, ...]
-            data = _join_strings(value) if self._dtype.is_string else value.tobytes()
-            encoded[index] = data, sizes
+            value = values[index] if isinstance(values, list) else values[index, ...]
+            encoded[index] = self._encode_step(value)
         return encoded
+
+    def _encode_step(self, value: Array) -> tuple[bytes, list[int]]:
+        return self._to_bytes(value), [value.shape[axis] for axis in self._open_axes]
+
+    def _to_bytes(self, value: Array) -> bytes:
+        return _join_strings(value) if self._dtype.is_string else value.tobytes()
+
+    def _from_bytes(self, data: Array, shape: list[int]) -> Array:
+        if self._dtype.is_string:
+            return _split_strings(data.tobytes(), shape)
+        return np.frombuffer(data.tobytes(), self._dtype.numpy).reshape(shape)
 
     def write(
         self, first: int, encoded: Array, previous: Sequence[int] | Array, oldest: int
@@ -78,43 +88,55 @@ class VariableColumn(Column):
                 self._bytes[size : 2 * size] = self._bytes[:size]
             self._heap_size[0] = 2 * size
 
-    def read(self, slots: Array) -> Array:
+    def _steps(self, slots: Array) -> tuple[Iterator[Array], Array]:
+        """The bytes of each of these steps, and a matrix of their sizes."""
         rows, heap = self.rows.take(slots.reshape(-1), 0), self._heap()
-        longest = self._shape_with(rows[:, _SIZES:].max(0, initial=0).tolist())
-        values = np.zeros((len(rows), *longest), self._dtype.numpy)
+        offsets = rows[:, :_SIZES].tolist()
+        return (read_rows(heap, range(start, end)) for start, end in offsets), rows[:, _SIZES:]
+
+    def read(self, slots: Array) -> Array:
+        steps, sizes = self._steps(slots)
+        longest = self._shape_with(sizes.max(0, initial=0).tolist())
+        values = np.zeros((len(sizes), *longest), self._dtype.numpy)
         if self._dtype.is_string:
             values[...] = b""
-        for index, (start, end, *sizes) in enumerate(rows.tolist()):
-            data, shape = read_rows(heap, range(start, end)).tobytes(), self._shape_with(sizes)
-            if self._dtype.is_string:
-                value = _split_strings(data, shape)
-                if value.size and isinstance(value.flat[0], str):
-                    values[index] = ""
-            else:
-                value = np.frombuffer(data, self._dtype.numpy).reshape(shape)
+        for index, (data, shape) in enumerate(zip(steps, map(self._shape_with, sizes.tolist()))):
+            value = self._from_bytes(data, shape)
+            if self._dtype.is_string and value.size and isinstance(value.flat[0], str):
+                values[index] = ""
             corner = tuple(slice(size) for size in shape)
             values[index, ...][corner] = value if shape else value[()]
         return values.reshape(*slots.shape, *longest)
+
+    def read_ragged(self, slots: Array) -> Ragged:
+        steps, sizes = self._steps(slots)
+        shapes = list(map(self._shape_with, sizes.tolist()))
+        elements = [self._from_bytes(data, shape).ravel() for data, shape in zip(steps, shapes)]
+        lengths = zip(*(even_lengths(shape, self._shape) for shape in shapes))
+        return Ragged(joined(elements, self._dtype.numpy), [joined(dim, INT64) for dim in lengths])
 
     def _shape_with(self, sizes: list[int]) -> list[int]:
         given = iter(sizes)
         return [next(given) if size is None else size for size in self._shape]
 
-    def lengths(self, slots: Array) -> Array | None:
+    def lengths(self, slots: Array) -> Array | tuple[Array, ...] | None:
         if not self._open_axes:
             return None
         sizes = self.rows.take(slots, 0)[..., _SIZES:]
         return (sizes[..., 0] if len(self._open_axes) == 1 else sizes).copy()
 
+    def _least_bytes(self, sizes: Array) -> Array:
+        """What steps of these sizes take, without the text of their strings."""
+        fixed_count = math.prod(self._shape_with([1] * len(self._open_axes)))
+        return sizes.prod(1, float) * fixed_count * self._element_bytes
+
     def attach(self, stored: range) -> None:
         live, size = self._offsets(stored), int(self._heap_size[0]) or _FIRST_HEAP_SIZE
-        offset, fixed_count = live.start, math.prod(self._shape_with([1] * len(self._open_axes)))
-        is_string = self._dtype.is_string
+        offset, is_string = live.start, self._dtype.is_string
         for part in chunks(stored, self.rows[0].nbytes):
             rows = read_rows(self.rows, part)
             starts, ends = rows[:, _START], rows[:, _END]
-            due = rows[:, _SIZES:].prod(1, float) * fixed_count
-            due *= _INT64.itemsize if is_string else self._dtype.numpy.itemsize
+            due = self._least_bytes(rows[:, _SIZES:])
             fits = ends - starts >= due if is_string else ends - starts == due
             follows = starts[0] == offset and (starts[1:] == ends[:-1]).all()
             if rows.min() < 0 or not (follows and fits.all()):
@@ -151,7 +173,7 @@ def _join_strings(strings: Array) -> bytes:
 
 def _split_strings(data: bytes, shape: list[int]) -> Array:
     strings = np.empty(shape, object)
-    flat, start = strings.reshape(-1), _INT64.itemsize * strings.size
+    flat, start = strings.reshape(-1), INT64.itemsize * strings.size
     for index, code in enumerate(np.frombuffer(data, np.int64, strings.size).tolist()):
         part = data[start : start + code // 2]
         flat[index] = part.decode("utf-8", "surrogatepass") if code % 2 else part
