@@ -92,7 +92,7 @@ def test_a_lane_whose_python_does_not_run_is_named(job, tmp_path):
 @pytest.mark.parametrize(
     ("line", "runs"),
     [
-        ("", {"bench": [], "bench-replay": ["replay"]}),
+        ("", {"bench": [], "bench-replay": ["replay"], "bench-vector": ["vector"]}),
         ("nests --only replay", {"bench": ["nests", "--only=replay"]}),
         ("--rounds 3 replay", {"bench-replay": ["replay", "--rounds=3"]}),
         ("replay nests", {"bench": ["nests"], "bench-replay": ["replay"]}),

@@ -32,8 +32,11 @@ PYTHONS = {
     "lint": OLDER + NEWER,
     "bench": OLDER,
     "bench-replay": ("3.11",),
+    "bench-vector": ("3.11",),
 }
 LANES = ["numpy", "agents", "newest", "modern"]
+#: The groups of the benchmark whose peers need an environment of their own.
+SEPARATE_GROUPS = ["replay", "vector"]
 JOBS = ["dqn", "test", "test-all", "lint", "bench", "missing-pythons"]
 THIS_VERSION = "{}.{}".format(*sys.version_info)
 HOW_TO_INSTALL = "Install one with pyenv, uv, conda or your system's packages."
@@ -106,16 +109,17 @@ def test(arguments: list[str]) -> int:
 
 
 def bench_runs(arguments: list[str]) -> dict[str, list[str]]:
-    """The arguments for each environment. The peers of the group `replay` have their own."""
+    """The arguments for each environment."""
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--only")
     parser.add_argument("--rounds")
     known, rest = parser.parse_known_args(arguments)
     options = [f"--{name}={value}" for name, value in vars(known).items() if value is not None]
-    others = [argument for argument in rest if argument != "replay"]
+    others = [argument for argument in rest if argument not in SEPARATE_GROUPS]
     runs = {"bench": [*others, *options]} if others or not rest else {}
-    if "replay" in rest or not rest:
-        runs["bench-replay"] = ["replay", *options]
+    for group in SEPARATE_GROUPS:
+        if group in rest or not rest:
+            runs[f"bench-{group}"] = [group, *options]
     return runs
 
 

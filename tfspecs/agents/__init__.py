@@ -10,6 +10,7 @@ from tfspecs.agents._install import install, installed, uninstall
 
 __all__ = [
     "GymnasiumEnvironment",
+    "GymnasiumVectorEnvironment",
     "PyTFEagerPolicy",
     "PyUniformReplayBuffer",
     "ReverbAddEpisodeObserver",
@@ -28,6 +29,7 @@ __all__ = [
 if TYPE_CHECKING:
     from tfspecs.agents import composite, nest_utils, tensor_spec
     from tfspecs.agents._gymnasium import GymnasiumEnvironment
+    from tfspecs.agents._gymnasium_vector import GymnasiumVectorEnvironment
     from tfspecs.agents._policy import PyTFEagerPolicy
     from tfspecs.agents._py_buffer import PyUniformReplayBuffer
     from tfspecs.agents._reverb import (
@@ -45,6 +47,7 @@ else:
             "nest_utils",
             "tensor_spec",
             "_gymnasium",
+            "_gymnasium_vector",
             "_policy",
             "_py_buffer",
             "_reverb",
