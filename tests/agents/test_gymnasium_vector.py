@@ -146,9 +146,9 @@ def test_text(kind):
 
 
 def test_text_in_shared_memory_is_refused():
-    with contextlib.closing(AsyncVectorEnv([Words])) as vector:
-        with pytest.raises(ValueError, match=r"said.*shared_memory=False"):
-            GymnasiumVectorEnvironment(vector)
+    vector = AsyncVectorEnv([Words])
+    with contextlib.closing(vector), pytest.raises(ValueError, match=r"said.*shared_memory=False"):
+        GymnasiumVectorEnvironment(vector)
 
 
 def test_wrappers_of_the_vector():

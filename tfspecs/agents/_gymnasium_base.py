@@ -20,6 +20,11 @@ _array_spec = upstream("specs.array_spec")
 class GymnasiumBase(_Base):
     """The specs, `info` and attributes of a `PyEnvironment` over one of Gymnasium's."""
 
+    #: These convert values of the two spaces, and have their `specs`.
+    _observations: Any
+    _actions: Any
+    #: Reads an attribute of the Gymnasium environment.
+    _forwarded: Callable[[str], object]
     # Pickles of earlier releases lack these two.
     _info_keys: Any = None
     _reward_shape: tuple[int, ...] = ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -116,7 +117,7 @@ def check(
     return structure.pack(_assertions.after_assertions(assertions, leaves))
 
 
-def _all(answers: list[bool | Tensor]) -> bool | Tensor:
+def _all(answers: Sequence[object]) -> bool | Tensor:
     return tf.reduce_all(answers) if any(map(is_tensor, answers)) else all(answers)
 
 

@@ -27,7 +27,7 @@ def draw_allowed(
 
     XLA drops the assertion for an element that has no allowed value, and gives `low - 1`.
     """
-    counts = choices.sums(mask)
+    counts: Any = choices.sums(mask)
     has_any, lead = counts > 0, "the mask allows no value"
     if is_tensor(mask):
         failure = place_assertion(has_any, choices, f"{show_path(path)}: {lead}")

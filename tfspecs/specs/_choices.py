@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfspecs._types import Array, Bounds, Dense, Shape
+from tfspecs._types import Array, Bounds, Dense, Shape, Tensor
 from tfspecs.specs import _dense_math as dense
 from tfspecs.specs._dtypes import INT64, DType
 
@@ -92,10 +92,10 @@ class Choices:
         """How far each value is above its minimum, as int64."""
         return dense.cast(values, INT64) - self.low.astype(np.int64)
 
-    def values_at(self, steps: Dense) -> Dense:
+    def values_at(self, steps: Array | Tensor) -> Dense:
         return dense.cast(steps + self.low.astype(np.int64), self.dtype)
 
-    def sums(self, entries: Dense) -> Dense:
+    def sums(self, entries: Dense) -> Array | Tensor:
         """For each element, the sum of its entries, as int64."""
         numbers = dense.cast(entries, INT64)
         if self.is_even:

@@ -129,8 +129,8 @@ def _as_bools(mask: object, path: Path) -> Dense:
     if is_tensor(array):
         text = f"{show_path(path)}: {message}, and this has other numbers"
         array = dense.after(dense.assertion(tf.reduce_all(is_binary), text), array)
-    elif not np.all(is_binary):
-        raise ValueError(f"{message}, and this has {array[~is_binary][0]}")
+    elif (others := array[~np.asarray(is_binary)]).size:
+        raise ValueError(f"{message}, and this has {others[0]}")
     return dense.cast(array, BOOL)
 
 
@@ -169,7 +169,7 @@ def _with_last_size(mask: Dense, size: int) -> Dense:
     return tf.ensure_shape(mask, [*mask.shape[:-1], size]) if mask.shape[-1] is None else mask
 
 
-def _joined(parts: list[Dense], choices: Choices) -> Dense:
+def _joined(parts: list[Any], choices: Choices) -> Dense:
     for index, (part, count) in enumerate(zip(parts, choices.counts.reshape(-1).tolist())):
         if part.shape[-1] not in (None, count):
             raise ValueError(
@@ -193,7 +193,7 @@ def _fitted_to_rows(mask: Dense, rows: Sequence[Size], path: Path) -> Dense:
             f"the mask has the outer dims {found} and the values {wanted}: give one mask for"
             " all rows, or one for each"
         )
-    if len(known) == len(pairs) or not (is_tensor(mask) or np.prod(own) != 1):
+    if len(known) == len(pairs) or not (is_tensor(mask) or any(size != 1 for size in own)):
         return mask
     sizes, last = size_vector(own), size_vector(rows[len(rows) - len(own) :])
     sizes, last = tf.cast(sizes, tf.int64), tf.cast(last, tf.int64)
