@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -96,6 +97,25 @@ def test_a_mask_argument():
         tfspecs.to_gymnasium_space(theirs)
     with pytest.raises(ValueError, match=r"a: .* minimum is 0"):
         tfspecs.to_torchrl_spec({"a": B([], tf.int64, 1, 2)}, mask={"a": [1, 0]})
+
+
+@pytest.mark.parametrize("convert", [tfspecs.to_tensor_spec, tfspecs.to_array_spec])
+def test_a_mask_counts_in_comparisons_stacks_and_project(convert):
+    masks = [FIVE, ~FIVE, None]
+    specs = [convert(data.Categorical(5, mask=mask)) for mask in masks]
+    assert [[a == b for a in specs] for b in specs] == np.eye(3, dtype=bool).tolist()
+    assert specs[0] == convert(data.Categorical(5, mask=FIVE)) and specs[2] != specs[0]
+    assert convert(data.Categorical(5, (2,), mask=FIVE)) == tfspecs.add_outer_dims(specs[0], [2])
+    team = tfspecs.LazyStack([{"a": spec} for spec in specs[:2]])
+    assert [np.asarray(x) in (1, 2) for x in tfspecs.sample(team["a"])] == [False, True]
+    with pytest.raises(tfspecs.SpecError, match="mask"):
+        tfspecs.project(np.int64(1), specs[0])
+
+
+def test_a_masked_spec_is_an_input_signature():
+    spec = tfspecs.to_tensor_spec(data.Categorical(5, mask=FIVE))
+    fits = tf.function(lambda x: tfspecs.contains(x, spec), input_signature=[spec])
+    assert [bool(fits(np.int64(x))) for x in range(5)] == FIVE.tolist()
 
 
 def test_refusals():

@@ -101,7 +101,10 @@ def test_other_leaves_are_drawn_as_without_a_mask():
     [
         ({"move": [[1] * 5, [0] * 5]}, "move: the mask allows no value in row 1"),
         ({"move": [0] * 5}, "move: the mask allows no value:"),
-        ({"arm": {"joints": [[1] * 5, [1, 1, 0, 0, 0]]}}, "arm/joints: .* element 1 in row 1"),
+        (
+            {"arm": {"joints": [[1] * 5, [1, 1, 0, 0, 0]]}},
+            "arm/joints: the mask allows no value for element 1 in row 1",
+        ),
         ({"move": [1] * 4}, r"move: expected a mask of shape \[..., 5\].*found \[4\]"),
         ({"move": [[1] * 5] * 3}, r"move: the mask has the outer dims \[3\] and the values \[2\]"),
         ({"move": [0, -np.inf, 0, 0, 0]}, "move: a mask holds bools, or 0 and 1, .* -inf"),
@@ -198,3 +201,25 @@ def test_a_one_hot_spec_stays_one_hot(tmp_path):
         assert not contains(tfspecs.zeros(copy), copy)
         mask = [0, 1, 0, 0, 1]
         assert sample(copy, mask=mask).tolist() == mask
+
+
+def test_one_hot_specs_are_equal_only_if_they_stand_for_the_same_values():
+    specs = [to_one_hot(spec) for spec in (MOVE, VECTOR, BoundedArraySpec([], np.int32, 0, 4))]
+    assert [[a == b for a in specs] for b in specs] == np.eye(3, dtype=bool).tolist()
+    assert len(set(map(repr, specs))) == 3 and to_one_hot(MOVE) == specs[0]
+
+
+def test_a_lazy_stack_keeps_each_members_choices():
+    move, plain = to_one_hot(MOVE), BoundedArraySpec([5], np.float32, 0, 1)
+    for members in ([move, to_one_hot(VECTOR)], [move, plain], [plain, move]):
+        stacked = tfspecs.LazyStack([{"a": member} for member in members])["a"]
+        assert list(map(id, stacked)) == list(map(id, members))
+    stacked = tfspecs.LazyStack([{"a": move}, {"a": to_one_hot(MOVE)}])["a"]
+    assert from_one_hot(stacked) == tfspecs.add_outer_dims(MOVE, [2])
+
+
+def test_project_never_gives_a_vector_that_is_not_one_hot():
+    specs = {"a": to_one_hot(MOVE)}
+    assert tfspecs.project({"a": np.float32([-1, 7, 0, 0, 0])}, specs)["a"].sum() == 1
+    with pytest.raises(tfspecs.SpecError, match=r"a +bounds +expected a one-hot vector"):
+        tfspecs.project({"a": np.float32([0.2, 0.5, 0, 0, 0])}, specs)

@@ -22,6 +22,7 @@ from tfspecs.specs._interface import (
     cast,
     describe,
     is_placeholder,
+    own_choices,
     per_replica,
 )
 
@@ -155,7 +156,8 @@ def contains(values: Nest, specs: Nest, *, mask: Nest = None) -> bool | Tensor:
 def project(values: Nest, specs: Nest) -> Nest:
     """`values`, each element moved to the nearest one within its bounds.
 
-    NaN becomes the allowed value nearest to 0. Any other mismatch is a SpecError.
+    NaN becomes the allowed value nearest to 0. Any other mismatch is a SpecError, as is a result
+    that is not one-hot, or that its spec's mask forbids.
 
     Args:
         values: a nest of tensors, variables, arrays or Python scalars.
@@ -167,6 +169,8 @@ def project(values: Nest, specs: Nest) -> Nest:
     checker = checker_for(specs)
     leaves = checker.validate(values, None).leaves
     leaves = map_flat(checker.structure, _project_leaf, leaves, checker.specs)
+    if any(map(own_choices, checker.specs)):
+        leaves = checker.validate(checker.structure.pack(leaves), None, bounds=True).leaves
     structure = flatten_with_structure(values)[0]
     return (structure if are_alike(structure, checker.structure) else checker.structure).pack(
         leaves

@@ -217,7 +217,7 @@ def with_other_dtype(spec: Spec, dtype: object) -> Spec:
     choices = own_choices(spec)
     if choices is None or bounds is None:
         return plain
-    if choices.is_one_hot:
+    if choices.is_one_hot or leaf.dtype is described:
         return with_choices(plain, choices)
     if not described.is_integer or not all(map(np.array_equal, bounds, bounds_of(spec) or ())):
         raise ValueError(f"a spec with a mask needs integers that hold its bounds, not {described}")

@@ -11,12 +11,11 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, unconverted
 from tfspecs._types import Array, Shape
+from tfspecs.specs._choices import Choices, are_same_choices
 from tfspecs.specs._dtypes import DType, as_dtype
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-
-    from tfspecs.specs._choices import Choices
 
 _INEXACT = np.float64(2**53)  # From here on, a float64 cannot hold every integer.
 
@@ -79,7 +78,12 @@ class ArraySpec:
         if (self.shape, self.dtype) != (other.shape, other.dtype):
             return False
         if isinstance(self, BoundedArraySpec) and isinstance(other, BoundedArraySpec):
-            return _is_same(self.minimum, other.minimum) and _is_same(self.maximum, other.maximum)
+            choices = getattr(self, "choices", None), getattr(other, "choices", None)
+            return (
+                _is_same(self.minimum, other.minimum)
+                and _is_same(self.maximum, other.maximum)
+                and (not any(choices) or are_same_choices(*choices, self.shape))
+            )
         return not isinstance(self, BoundedArraySpec) and not isinstance(other, BoundedArraySpec)
 
     def __hash__(self) -> int:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tfspecs._tensorflow import private
-from tfspecs.specs._choices import Choices
+from tfspecs.specs._choices import Choices, are_same_choices
 
 
 class ChoiceTensorSpec(private.BoundedTensorSpec):
-    """Equal to the plain bounded spec. `sample` and checks of bounds keep to its choices."""
+    """`sample` and checks of bounds keep to its choices."""
 
     def __init__(
         self,
@@ -25,9 +25,11 @@ class ChoiceTensorSpec(private.BoundedTensorSpec):
         return self.shape, self.dtype, self.minimum, self.maximum, self.name
 
     def __eq__(self, other: object) -> bool:
-        plain = private.BoundedTensorSpec
+        plain, theirs = private.BoundedTensorSpec, getattr(other, "choices", None)
         other = plain(*other._arguments()) if isinstance(other, ChoiceTensorSpec) else other
-        return bool(plain(*self._arguments()) == other)
+        return bool(plain(*self._arguments()) == other) and are_same_choices(
+            self.choices, theirs, tuple(self.shape)
+        )
 
     __hash__ = private.BoundedTensorSpec.__hash__
 

@@ -56,8 +56,10 @@ class Choices:
         self.is_even = self.widest * self.counts.size == self.size
 
     def __repr__(self) -> str:
-        kinds = ["one-hot"] * self.is_one_hot + ["masked"] * (self.mask is not None)
-        return f"<{', '.join(kinds)}>"
+        low, high = map(_in_one_line, self.bounds)
+        parts = [f"one-hot of {list(self.shape)} in [{low}, {high}]"] if self.is_one_hot else []
+        parts += [] if self.mask is None else [f"mask {_in_one_line(self.mask.astype(np.int8))}"]
+        return f"<{', '.join(parts)}>"
 
     def changed(self, *, is_one_hot: bool, mask: Array | None) -> Choices:
         other = copy.copy(self)
@@ -118,6 +120,30 @@ class Choices:
         """The values for one-hot vectors. An element that is not one-hot gives `low - 1`."""
         steps = self.sums(dense.cast(vectors, INT64) * self.steps)
         return self.values_at(dense.where(self.is_valid(vectors), steps, np.int64(-1)))
+
+
+def are_same_choices(first: Choices | None, second: Choices | None, shape: Shape | None) -> bool:
+    """Whether two specs of this shape and of equal bounds are equal, given their choices.
+
+    A one-hot spec also equals the plain spec of its vectors, which other libraries make of it.
+    """
+    if first and second and (first.is_one_hot or second.is_one_hot):
+        layouts = [(x.is_one_hot, x.low.tolist(), x.counts.tolist()) for x in (first, second)]
+        if layouts[0] != layouts[1]:
+            return False
+    return np.array_equal(_flat_mask(first, shape or ()), _flat_mask(second, shape or ()))
+
+
+def _flat_mask(choices: Choices | None, shape: Shape) -> Array:
+    """The mask of each row in one vector, which is empty if nothing is forbidden."""
+    if choices is None or choices.mask is None or choices.mask.all():
+        return np.zeros(0, bool)
+    rows = [1 if size is None else size for size in shape[: len(shape) - choices.leaf_rank]]
+    return (choices.mask & np.ones((*rows, 1), bool)).reshape(-1)
+
+
+def _in_one_line(array: Array) -> str:
+    return " ".join(np.array2string(array, threshold=20).split())
 
 
 def _limit(entries: float) -> None:

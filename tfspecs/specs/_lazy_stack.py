@@ -24,7 +24,8 @@ from tfspecs.nest._interface import (
     unknown_path,
 )
 from tfspecs.specs._algebra import spec_like, with_outer_dims
-from tfspecs.specs._any_spec import bounds_of, is_spec, name_of
+from tfspecs.specs._any_spec import bounds_of, is_spec, name_of, own_choices
+from tfspecs.specs._choices import are_same_choices
 from tfspecs.specs._describe import DENSE, describe
 from tfspecs.specs._values import NUMPY, SCALARS
 
@@ -169,9 +170,14 @@ def _stacked(parts: list[Nest]) -> Nest:
 
 def _stacked_spec(specs: list[Spec]) -> Spec | LazyStack:
     stacked, bounds = with_outer_dims(specs[0], (len(specs),)), list(map(bounds_of, specs))
-    if all(is_equal(bounds[0], other) for other in bounds):
+    has_same_bounds = all(is_equal(bounds[0], other) for other in bounds)
+    leaf, choices = describe(specs[0]), list(map(own_choices, specs))
+    if any(choices):
+        are_same = all(x and are_same_choices(choices[0], x, leaf.shape) for x in choices)
+        return stacked if has_same_bounds and are_same else LazyStack(specs)
+    if has_same_bounds:
         return stacked
-    leaf, pairs = describe(specs[0]), [pair for pair in bounds if pair is not None]
+    pairs = [pair for pair in bounds if pair is not None]
     if len(pairs) < len(specs) or leaf.shape is None or None in leaf.shape:
         return LazyStack(specs)
     shape = tuple(size or 0 for size in leaf.shape)
