@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import is_compiling, is_tensor, tf
+from tfspecs._tensorflow import executing_eagerly, is_compiling, is_tensor, tf
 from tfspecs._types import Dense, Path
 from tfspecs.nest._interface import show_path
 from tfspecs.specs import _dense_math as dense
@@ -25,7 +25,8 @@ def draw_allowed(
 ) -> Dense:
     """Values of `shape`, each uniform among those allowed. It takes one draw from `stream`.
 
-    XLA drops the assertion for an element that has no allowed value, and gives `low - 1`.
+    An element that has no allowed value is a ValueError, or for a symbolic mask an assertion.
+    XLA drops that, and gives `low - 1`.
     """
     counts: Any = choices.sums(mask)
     has_any, lead = counts > 0, "the mask allows no value"
@@ -35,6 +36,8 @@ def draw_allowed(
     elif not np.all(has_any):
         place = show_place(dense.first_false(np.asarray(has_any)), choices)
         raise ValueError(f"{lead}{place}: allow at least one, also after an episode's last step")
+    if not executing_eagerly():
+        mask, counts, has_any = map(tf.convert_to_tensor, (mask, counts, has_any))
     ranks = stream.draw_below(shape, dense.where(has_any, counts, np.int64(1)))
     numbers = dense.cast(mask, INT64)
     before = dense.running_sums(numbers) - numbers

@@ -138,7 +138,6 @@ def _sample_choices(
     if allowed is None:
         values = sampler.draw(shape, choices.dtype, choices.bounds)
     else:
-        allowed = allowed if is_eager else tf.convert_to_tensor(allowed)
         values = draw_allowed(sampler, shape, choices, allowed, path)
     if choices.is_one_hot:
         values = cast(choices.encode(values), as_dtype(spec.dtype))

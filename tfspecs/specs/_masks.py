@@ -192,6 +192,7 @@ def _fitted_to_rows(mask: Dense, rows: Sequence[Size], path: Path) -> Dense:
         raise ValueError(
             f"the mask has the outer dims {found} and the values {wanted}: give one mask for"
             " all rows, or one for each"
+            + ("; `sample` takes the rows as outer_dims" if len(own) > len(rows) else "")
         )
     if len(known) == len(pairs) or not (is_tensor(mask) or any(size != 1 for size in own)):
         return mask
