@@ -182,3 +182,14 @@ def test_memory_follows_the_data_and_not_the_longest_item(spec, tmp_path):
     assert long.size < batch.data.flat_values.shape[0] < 1.1 * long.size
     assert peak < 15 * long.nbytes  # Padding would take 500 times as much, or more.
     assert (tmp_path / "saved").stat().st_size < 1.3 * long.nbytes
+
+
+@pytest.mark.parametrize("convert", [list, tf.ragged.constant])
+def test_a_default_may_be_ragged(convert, tmp_path):
+    specs, rows = {"id": S([], tf.int64)}, [[1], [], [2, 3]]
+    store = Store(specs, 9)
+    store.extend({"id": np.arange(2)})
+    store.save(tmp_path / "old")
+    specs["x"] = R([None, None], tf.int32)
+    loaded = Store.load(tmp_path / "old", specs, defaults={"x": convert(rows)})
+    assert next(iter(loaded.dataset(1, 2))).data["x"].to_list() == [[rows, rows]]

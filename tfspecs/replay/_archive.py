@@ -19,6 +19,7 @@ import numpy as np
 from tfspecs._types import Array
 from tfspecs.replay._columns import CHUNK_BYTES, Column, chunks, spans
 from tfspecs.replay._migration import Sources
+from tfspecs.replay._ragged import Ragged
 from tfspecs.replay._settings import SETTINGS_FILE, Settings
 from tfspecs.replay._steps import NO_STEP, Steps
 
@@ -170,7 +171,11 @@ class Archive:
         column.attach(self._stored)
 
 
-def _fill(column: Column, stored: range, value: Array) -> None:
-    for part in chunks(stored, max(value.nbytes, 64)):
-        values = column.encode(np.broadcast_to(value, (len(part), *value.shape)))
+def _fill(column: Column, stored: range, value: Array | Ragged) -> None:
+    arrays = [value.elements, *value.lengths] if isinstance(value, Ragged) else [value]
+    for part in chunks(stored, max(sum(array.nbytes for array in arrays), 64)):
+        if isinstance(value, Ragged):
+            values = column.encode([value] * len(part))  # type: ignore[arg-type]
+        else:
+            values = column.encode(np.broadcast_to(value, (len(part), *value.shape)))
         column.write(part.start, values, range(part.start - 1, part.stop - 1), stored.start)

@@ -12,11 +12,13 @@ from tfspecs.checks._interface import plain_path
 from tfspecs.nest import flatten, flatten_with_tuple_paths, get_in
 from tfspecs.nest._interface import PathParser, join_path, nearest, show_path
 from tfspecs.replay._eager import as_plain_array
+from tfspecs.replay._ragged import Ragged
 from tfspecs.replay._settings import LeafLayout
+from tfspecs.replay._step_validator import StepValidator
 
 _MOST_PROBLEMS = 10
 #: For each leaf of the spec: the index of the stored leaf, or the value for every step.
-Sources = list["int | Array"]
+Sources = list["int | Array | Ragged"]
 
 
 def match_leaves(
@@ -36,7 +38,7 @@ def match_leaves(
             raise TypeError(f"{name} must be a dict whose keys are paths")
     paths = _renamed([leaf.path for leaf in saved], specs, renames or {})
     indexes = {path: index for index, path in enumerate(paths)}
-    values = _default_values(specs, defaults or {})
+    values = _default_values(specs, wanted, defaults or {})
     known = {leaf.path for leaf in wanted}
     left_over = [saved[index].path for path, index in indexes.items() if path not in known]
     sources: Sources = []
@@ -97,10 +99,12 @@ def _renamed(paths: list[Path], specs: Nest, renames: Mapping[object, object]) -
     return list(renamed)
 
 
-def _default_values(specs: Nest, defaults: Mapping[object, Nest]) -> dict[Path, Array]:
+def _default_values(
+    specs: Nest, layouts: Sequence[LeafLayout], defaults: Mapping[object, Nest]
+) -> dict[Path, Array | Ragged]:
     """By leaf. A default may be a nest for a container, and one number fills a whole leaf."""
-    parser = PathParser(specs)
-    values: dict[Path, Array] = {}
+    parser, by_path = PathParser(specs), {leaf.path: leaf for leaf in layouts}
+    values: dict[Path, Array | Ragged] = {}
     for name, default in defaults.items():
         path = parser.existing(name)
         part = get_in(specs, path)
@@ -110,7 +114,18 @@ def _default_values(specs: Nest, defaults: Mapping[object, Nest]) -> dict[Path, 
             filled[...] = default
             default = filled.tolist() if filled.size else np.zeros(filled.shape, part.dtype)
         key = f"defaults[{name!r}]"
-        leaves = flatten(conform({key: default}, {key: part}, 0))
-        for (inner, _), leaf in zip(flatten_with_tuple_paths(part), leaves):
-            values[tuple(plain_path(path + inner))] = as_plain_array(leaf)
+        paths = [tuple(plain_path(path + inner)) for inner, _ in flatten_with_tuple_paths(part)]
+        leaves = _as_step({key: default}, {key: part}, [by_path[own] for own in paths])
+        values.update(zip(paths, leaves))
     return values
+
+
+def _as_step(value: Nest, specs: Nest, layouts: list[LeafLayout]) -> list[Array | Ragged]:
+    """The leaves as `conform` gives them, or else, for rows, as `Store.add` takes them."""
+    try:
+        return list(map(as_plain_array, flatten(conform(value, specs, 0))))
+    except SpecError:
+        if not any(leaf.takes_rows for leaf in layouts):
+            raise
+    leaves = StepValidator(specs, True, layouts).arrays(value, 0)
+    return [leaf[0] if isinstance(leaf, list) else leaf for leaf in leaves]

@@ -20,9 +20,13 @@ from tfspecs.specs._interface import NUMPY, as_dtype, describe, is_python_scalar
 
 
 def is_in_rows(value: object) -> bool:
-    """Whether this is a series of rows, and not one dense array or tensor."""
+    """Whether this is a series of rows, and not one dense array or tensor.
+
+    The array that NumPy makes of an empty list counts as that list, whatever its dtype.
+    """
     if isinstance(value, np.ndarray):
-        return value.dtype == object and value.ndim > 0 and any(map(_is_row, value.flat))
+        has_objects = value.dtype == object and value.ndim > 0
+        return value.shape == (0,) or (has_objects and any(map(_is_row, value.flat)))
     return isinstance(value, (list, classes.RaggedTensor)) or (
         isinstance(value, tuple) and not hasattr(value, "_fields")
     )

@@ -13,7 +13,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from tfspecs._tensorflow import Saveable, require_tensorflow, tf, unconverted
+from tfspecs._tensorflow import Saveable, is_loaded, require_tensorflow, tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._interface import step_encoder
 from tfspecs.formats._interface import replacing
@@ -199,6 +199,8 @@ class StoreFiles(Saveable):
         """A copy or an unpickled store lives in memory."""
         stream = io.BytesIO()
         self._write(stream)
+        if not is_loaded() and any(leaf.is_ragged for leaf in self._settings.leaves):
+            return None, stream.getvalue()  # Its spec came from a file, and is in this one.
         return self._encoder.spaces if self._encoder else self.spec, stream.getvalue()
 
     def __setstate__(self, state: tuple[Nest, bytes]) -> None:

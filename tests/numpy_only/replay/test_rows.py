@@ -1,5 +1,9 @@
 """Leaves with a None dim, given as rows of different lengths."""
 
+import json
+import pickle
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -80,3 +84,38 @@ def test_rows_of_strings_and_extra_keys():
     store.extend({"words": [["a", "b\0"], np.array(["c"])], "other": [[1], []]})
     store.extend({"words": []})
     assert store.sample(1, 2).data["words"].tolist() == [[["a", "b\0"], ["c", ""]]]
+
+
+@pytest.mark.parametrize("empty", [np.array([]), np.float32([])])
+def test_the_array_of_an_empty_list_has_no_rows(empty):
+    store = Store(SPEC, 9)
+    store.add({"id": 0, "seen": [{"units": empty}]})
+    store.extend(steps([ROWS[0], empty], 2))
+    assert store.sample(1, 3).lengths["seen"][0]["units"].tolist() == [[0, 2, 0]]
+    with pytest.raises(SpecError, match="units"):
+        store.extend(steps(empty))
+    with pytest.raises(SpecError, match="pair"):
+        Store({"pair": ArraySpec([2, None], np.float32)}, 9).add({"pair": empty})
+
+
+def test_a_default_may_have_no_rows(tmp_path):
+    store = Store({"id": SPEC["id"]}, 9)
+    store.add({"id": 1})
+    store.save(tmp_path / "old")
+    loaded = Store.load(tmp_path / "old", SPEC, defaults={"seen": [{"units": []}]})
+    assert loaded.sample(1).data["seen"][0]["units"].shape == (1, 0, 2)
+    with pytest.raises(SpecError, match="defaults"):
+        Store.load(tmp_path / "old", SPEC, defaults={"seen": [{"units": [[1.0]]}]})
+
+
+def test_a_saved_ragged_leaf_is_loaded_and_pickled_without_tensorflow(tmp_path):
+    store = Store(SPEC, 9)
+    store.extend(steps(ROWS))
+    store.save(tmp_path / "dense")
+    with zipfile.ZipFile(tmp_path / "dense") as old, zipfile.ZipFile(tmp_path / "new", "w") as new:
+        settings = json.loads(old.read("store.json"))
+        settings["leaves"][1].update(ragged_rank=0, row_splits_dtype="int64")
+        for name in old.namelist():
+            new.writestr(name, json.dumps(settings) if name == "store.json" else old.read(name))
+    copy = pickle.loads(pickle.dumps(Store.load(tmp_path / "new")))
+    assert copy.sample(1, 3).lengths["seen"][0]["units"].tolist() == [[2, 0, 1]]
