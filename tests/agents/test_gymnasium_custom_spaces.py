@@ -14,6 +14,7 @@ from tf_agents.policies.random_py_policy import RandomPyPolicy
 import tfspecs
 from tests.numpy_only.custom_spaces import (
     KIND,
+    LABEL,
     POINT,
     VARIABLE,
     Choice,
@@ -25,7 +26,7 @@ from tfspecs import SpecError, agents
 from tfspecs.agents import GymnasiumEnvironment
 from tfspecs.replay import Store
 
-WORLD = spaces.Dict(units=spaces.Sequence(POINT), roads=spaces.Graph(POINT, KIND))
+WORLD = spaces.Dict(units=spaces.Sequence(POINT), roads=spaces.Graph(POINT, LABEL))
 
 
 class Replay(gymnasium.Env):
@@ -84,7 +85,7 @@ def test_variable_observations_go_through_tf_agents_into_a_store():
     inner = Replay(WORLD, Choice("stay", "go"))
     env = pickle.loads(pickle.dumps(GymnasiumEnvironment(inner)))
     utils.validate_py_environment(env, episodes=1)
-    lengths = collect(env, 4).sample(50).lengths.observation
+    lengths = collect(env, 5).sample(100).lengths.observation
     assert set(lengths["units"]) == {len(value["units"]) for value in inner.values}
     observation = TFPyEnvironment(env).reset().observation
     np.testing.assert_array_equal(observation["roads"].nodes[0], inner.values[0]["roads"].nodes)

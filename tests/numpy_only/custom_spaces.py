@@ -47,6 +47,8 @@ tfspecs.register_space(
 
 POINT = spaces.Box(np.float32([0, -1]), np.float32([1, 5]))
 KIND = spaces.Discrete(3, start=1)
+# Up to Gymnasium 1.3, a Graph samples a Discrete as if it started at 0.
+LABEL = spaces.Discrete(3)
 ITEMS = [
     POINT,
     KIND,
@@ -60,12 +62,12 @@ ITEMS = [
 ]
 VARIABLE = [
     *(spaces.Sequence(item, stack=stack) for item in ITEMS for stack in (False, True)),
-    spaces.Graph(POINT, KIND),
-    spaces.Graph(KIND, POINT),
+    spaces.Graph(POINT, LABEL),
+    spaces.Graph(LABEL, POINT),
     spaces.Graph(POINT, None),
     spaces.Sequence(spaces.Sequence(spaces.Sequence(POINT, stack=True))),
     spaces.Sequence(spaces.Dict(kind=KIND, path=spaces.Sequence(POINT))),
-    spaces.Sequence(spaces.Graph(POINT, KIND)),
+    spaces.Sequence(spaces.Graph(POINT, LABEL)),
     spaces.Dict(b=Bag("x", "y", "z"), a=POINT, c=Choice(2, 1, 0)),
 ]
 
