@@ -13,7 +13,9 @@ from tfspecs.agents._gymnasium_base import import_gymnasium
 from tfspecs.agents._space_values import SpaceValues
 from tfspecs.checks import Fault, SpecError
 from tfspecs.checks._interface import report_error, single_fault
+from tfspecs.convert._interface import is_listing, registration_for
 from tfspecs.nest import map_structure
+from tfspecs.nest._interface import kind_of
 
 
 class BatchValues:
@@ -26,21 +28,28 @@ class BatchValues:
     """
 
     def __init__(self, name: str, space: Any, size: int) -> None:
-        gymnasium = import_gymnasium()
         self._name, self._space, self._size = name, space, size
         self._one = SpaceValues(name, space)
         self.specs = self._one.specs
-        self._whole = None
-        if self._one.is_plain and all(map(_is_array_space, leaf_spaces(space).values())):
-            batched = gymnasium.vector.utils.batch_space(space, size)
-            self._whole = SpaceValues(name, batched)
+        self._layout = _layout(space)
+        self._whole = self._whole_batch()
+
+    def _whole_batch(self) -> SpaceValues | None:
+        """What converts all rows at once, if that gives the same as converting each."""
+        if not (self._one.is_plain and all(map(_is_array_space, _leaves(self._space)))):
+            return None
+        batched = import_gymnasium().vector.utils.batch_space(self._space, self._size)
+        # A batch may be of another class than its rows, and either class may be registered.
+        if any(map(registration_for, [*_leaves(self._space), *_leaves(batched)])):
+            return None
+        return SpaceValues(self._name, batched)
 
     def for_agent(self, values: Nest) -> Nest:
         """A batch of Gymnasium's as a nest of new arrays."""
         if self._whole is not None:
             with contextlib.suppress(SpecError):
                 return self._whole.for_agent(values)
-        return stacked(self._by_row(self._one.for_agent, values))
+        return stacked(self._by_row(self._one.for_agent, self._layout, values))
 
     def for_environment(self, values: Nest) -> Nest:
         """A copy of `values`, in the form of Gymnasium's batches."""
@@ -48,7 +57,7 @@ class BatchValues:
             with contextlib.suppress(SpecError):
                 return self._whole.for_environment(values)
         utils = import_gymnasium().vector.utils
-        rows = self._by_row(self._one.for_environment, values)
+        rows = self._by_row(self._one.for_environment, self.specs, values)
         return utils.concatenate(
             self._space, rows, utils.create_empty_array(self._space, self._size)
         )
@@ -63,9 +72,9 @@ class BatchValues:
             return value
         return self._converted(self._one.for_environment, value, index)
 
-    def _by_row(self, convert: Callable[[Nest], Nest], values: Nest) -> list[Nest]:
+    def _by_row(self, convert: Callable[[Nest], Nest], layout: Nest, values: Nest) -> list[Nest]:
         return [
-            self._converted(convert, self._row(self._space, values, index, ()), index)
+            self._converted(convert, self._row(layout, values, index, ()), index)
             for index in range(self._size)
         ]
 
@@ -75,23 +84,33 @@ class BatchValues:
         except SpecError as error:
             raise report_error(error.report, misfit(self._name, index)) from None
 
-    def _row(self, space: Any, values: Nest, index: int, path: Path) -> Nest:
-        """One row of a batch. A wrong container is left for the check of that row to name."""
-        spaces = import_gymnasium().spaces
+    def _row(self, layout: Nest, values: Nest, index: int, path: Path) -> Nest:
+        """One row of a batch, which has its rows at each leaf of `layout`.
+
+        A wrong container is left for the check of that row to name.
+        """
+        kind = kind_of(layout)
+        if kind is None and not isinstance(values, Mapping):
+            return self._leaf_row(values, index, path)
+        keys, children, _ = kind.split(layout) if kind else ((), (), None)
         if isinstance(values, Mapping):
-            inner = space.spaces if isinstance(space, spaces.Dict) else {}
-            return {
-                key: self._row(inner.get(key), values[key], index, (*path, key))
-                for key in values
-                if key in inner or not inner
-            }
-        if isinstance(space, spaces.Dict):
+            values = dict(values)
+        elif isinstance(keys, range) and (isinstance(values, tuple) or is_listing(values)):
+            values = tuple(values)
+        given = kind_of(values)
+        if given is None:
             return values
-        if isinstance(space, spaces.Tuple):
-            if not isinstance(values, (tuple, list)) or len(values) != len(space.spaces):
-                return values
-            parts = enumerate(zip(space.spaces, values))
-            return tuple(self._row(inner, part, index, (*path, i)) for i, (inner, part) in parts)
+        inner = dict(zip(keys, children))
+        names, parts, meta = given.split(values)
+        rows = [
+            self._row(inner.get(name), part, index, (*path, name))
+            if name in inner or kind is None
+            else part
+            for name, part in zip(names, parts)
+        ]
+        return given.build(names, rows, meta)
+
+    def _leaf_row(self, values: Nest, index: int, path: Path) -> Nest:
         rows = values if isinstance(values, (tuple, list)) else np.asarray(values)
         count = len(rows) if getattr(rows, "ndim", 1) else None
         if count != self._size:
@@ -119,6 +138,18 @@ def leaf_spaces(space: Any, path: Path = ()) -> dict[Path, Any]:
     for key in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
         found.update(leaf_spaces(space[key], (*path, key)))
     return found
+
+
+def _leaves(space: object) -> list[object]:
+    return list(leaf_spaces(space).values())
+
+
+def _layout(space: Any) -> Nest:
+    """The containers of Gymnasium's batches. Any other space is a leaf, whatever its specs."""
+    spaces = import_gymnasium().spaces
+    if isinstance(space, spaces.Dict):
+        return {key: _layout(inner) for key, inner in space.spaces.items()}
+    return tuple(map(_layout, space.spaces)) if isinstance(space, spaces.Tuple) else None
 
 
 def _is_array_space(space: object) -> bool:
