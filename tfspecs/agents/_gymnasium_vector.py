@@ -64,7 +64,7 @@ class GymnasiumVectorEnvironment(GymnasiumBase):
         **make_kwargs: object,
     ) -> None:
         gymnasium = import_gymnasium()
-        options = _without_shared_memory(make_kwargs) if is_id(env) else make_kwargs
+        options = _without_shared_memory(_with_mode(make_kwargs)) if is_id(env) else make_kwargs
         vector = made(env, gymnasium.make_vec, options)
         if not isinstance(vector, gymnasium.vector.VectorEnv):
             raise TypeError(
@@ -84,9 +84,6 @@ class GymnasiumVectorEnvironment(GymnasiumBase):
         self._size = int(env.num_envs)
         self._observations = BatchValues("observation", env.single_observation_space, self._size)
         self._actions = BatchValues("action", env.single_action_space, self._size)
-        _require_fixed_shapes(
-            {"observation": self._observations.specs, "action": self._actions.specs}
-        )
         self._members = members_of(env.unwrapped)
         self._members.expect_rewards(reward_shape(env.unwrapped))
         self._reward_shape = reward_shape(env, self._members.reward_shape)
@@ -95,6 +92,9 @@ class GymnasiumVectorEnvironment(GymnasiumBase):
         if info_keys:
             self._info_keys = InfoKeys(info_keys, lambda: info_row(self._reset_vector()[1], 0))
             self._members.info_keys = self._info_keys
+        _require_fixed_shapes(
+            {"observation": self.observation_spec(), "action": self.action_spec()}
+        )
 
     @property
     def batched(self) -> bool:
@@ -194,6 +194,25 @@ class GymnasiumVectorEnvironment(GymnasiumBase):
             return observation
         rows = [keys.of(keys.row(self._info, index), index) for index in range(self._size)]
         return joined(observation, stacked(rows))
+
+
+def _with_mode(options: Mapping[str, Any]) -> Mapping[str, object]:
+    """Chooses a sync vector for what `make_vec` would hand to a natively vectorised one in vain.
+
+    Only `gymnasium.make` reads a `max_episode_steps` of None as the default, and -1 as no limit.
+    """
+    options = dict(options)
+    if options.get("max_episode_steps") is None:
+        options.pop("max_episode_steps", None)
+    needs_members = (
+        options.get("max_episode_steps") == -1
+        or "disable_env_checker" in options
+        or options.get("wrappers")
+        or options.get("vector_kwargs")
+    )
+    if needs_members and options.get("vectorization_mode") is None:
+        options["vectorization_mode"] = "sync"
+    return options
 
 
 def _without_shared_memory(options: Mapping[str, Any]) -> Mapping[str, object]:
