@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 import math
 from typing import Any
 
@@ -12,6 +14,7 @@ from tfspecs.agents._gymnasium_base import import_gymnasium, layers
 from tfspecs.nest._interface import shorten
 
 _LARGEST = float(np.finfo(np.float32).max)
+_MAX_TRIAL_CALLS = 1000
 
 
 def reward_shape(env: Any, inner_shape: tuple[int, ...] = ()) -> tuple[int, ...]:
@@ -28,9 +31,38 @@ def reward_shape(env: Any, inner_shape: tuple[int, ...] = ()) -> tuple[int, ...]
             shape = tuple(getattr(getattr(layer, names[0]), "shape", None) or ())
         elif type(layer).__name__ == "LinearReward":  # MO-Gymnasium's, which declares nothing.
             shape = ()
-        elif shape and isinstance(layer, import_gymnasium().RewardWrapper):
-            shape = np.shape(layer.reward(np.ones(shape, np.float32)))
+        elif shape and _may_change_rewards(layer):
+            shape = _shape_after(layer, shape)
     return () if math.prod(shape) == 1 else shape
+
+
+def _may_change_rewards(layer: Any) -> bool:
+    gymnasium = import_gymnasium()
+    if not isinstance(layer, gymnasium.Wrapper):
+        return False
+    has_own_step = not str(getattr(layer.step, "__module__", "")).startswith("gymnasium.")
+    return has_own_step or isinstance(layer, gymnasium.RewardWrapper)
+
+
+def _shape_after(wrapper: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """What a copy of `wrapper` makes of a reward. The environment inside it does not move."""
+    calls = itertools.count()
+
+    def result(*outcome: object) -> tuple[object, ...]:
+        if next(calls) == _MAX_TRIAL_CALLS:
+            raise RuntimeError("the wrapper waits for something that only a real episode gives")
+        return (observation, *outcome, {})
+
+    inner = import_gymnasium().Wrapper(wrapper.env)
+    inner.reset = lambda **options: result()
+    inner.step = lambda action: result(np.ones(shape, np.float32), False, False)
+    try:
+        observation = copy.deepcopy(inner.observation_space).sample()
+        trial = copy.deepcopy(wrapper, {id(wrapper.env): inner})
+        trial.reset()
+        return np.shape(trial.step(copy.deepcopy(trial.action_space).sample())[1])
+    except Exception:  # The first real step checks the shape.
+        return shape
 
 
 def as_reward(reward: object, shape: tuple[int, ...], index: int | None = None) -> Array:
