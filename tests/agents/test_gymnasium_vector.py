@@ -1,5 +1,6 @@
 """GymnasiumVectorEnvironment beside one GymnasiumEnvironment for each row."""
 
+import collections
 import contextlib
 import copy
 import functools
@@ -295,7 +296,7 @@ def test_copies_and_frames():
     assert_rows(tfspecs.batch(copy.deepcopy(env).step([0, 1])), [env.step([0, 1])])
     assert env.get_info()["_action_mask"].tolist() == [True, True]
     env = GymnasiumVectorEnvironment("CartPole-v1", num_envs=2, render_mode="rgb_array")
-    assert TFPyEnvironment(env).render()[0].shape == (2, 400, 600, 3)
+    assert TFPyEnvironment(env).render().shape == (2, 400, 600, 3)
 
 
 @pytest.mark.parametrize("context", [contextlib.nullcontext, agents.installed])
@@ -337,3 +338,104 @@ def test_dqn_takes_only_the_actions_that_taxi_allows():
     masks = data.observation["action_mask"]
     assert masks[np.arange(500), data.action].all() and not masks.all()
     assert np.isfinite(agent.train(nest.map_structure(tf.constant, store.sample(8, 2).data)).loss)
+
+
+class Echo(gymnasium.Env):
+    """Keeps its last action."""
+
+    observation_space = spaces.Discrete(3)
+
+    def __init__(self, action_space):
+        self.action_space = action_space
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        self.action = action
+        return 1, 0.0, False, False, {}
+
+
+@pytest.mark.parametrize("pack", [tuple, list, collections.namedtuple("Point", "x y")._make])
+def test_the_rows_of_a_registered_action_are_inside_its_specs(pack):
+    class Plane(spaces.Space):
+        pass
+
+    space = Plane()
+    tfspecs.register_space(
+        Plane, lambda _: pack([spaces.Discrete(9)] * 2), decode=lambda xy, _: complex(*xy)
+    )
+    env = GymnasiumVectorEnvironment(SyncVectorEnv([lambda: Echo(space)] * 2))
+    env.reset()
+    env.step(pack([np.array([1, 2]), np.array([3, 4])]))
+    assert env.action == (1 + 3j, 2 + 4j)
+
+
+def test_one_action_is_not_given_to_every_row():
+    env = GymnasiumVectorEnvironment(
+        SyncVectorEnv([lambda: Echo(spaces.Tuple([spaces.Discrete(9)] * 2))] * 3)
+    )
+    env.reset()
+    with pytest.raises(SpecError, match="no batch dim"):
+        env.step(np.array([1, 2]))
+
+
+def test_a_batch_has_the_spec_that_is_registered_for_its_rows(monkeypatch):
+    monkeypatch.setattr("tfspecs.convert._registry._registered", {})
+    tfspecs.register_space(spaces.Discrete, lambda _: tfspecs.ArraySpec([], np.int32))
+    env = GymnasiumVectorEnvironment(TAXI, num_envs=2)
+    assert env.reset().observation.dtype == env.observation_spec().dtype == np.int32
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_episode_steps": -1},
+        {"max_episode_steps": None},
+        {"disable_env_checker": True},
+        {"wrappers": [gymnasium.wrappers.TimeAwareObservation]},
+    ],
+)
+def test_arguments_that_a_natively_vectorised_class_does_not_understand(options):
+    env = GymnasiumVectorEnvironment("CartPole-v1", num_envs=2, seed=0, **options)
+    env.reset()
+    assert env.step([0, 1]).is_mid().all()
+
+
+@pytest.mark.parametrize("kind", ["sync", "pipes"])
+def test_a_misfit_that_gymnasiums_checker_finds_names_the_environment(kind):
+    class Keyless(Dice):
+        def observe(self, push):
+            return {"x": np.zeros(2, np.float32)}
+
+    vector = VECTORS[kind]([Dice, lambda: gymnasium.wrappers.PassiveEnvChecker(Keyless())])
+    message = "observation of environment 1 .*pair"
+    with GymnasiumVectorEnvironment(vector) as env, pytest.raises(SpecError, match=message):
+        env.reset()
+
+
+def test_a_wrapper_with_its_own_step_is_tried_as_a_copy():
+    class Total(gymnasium.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self.paid = []
+
+        def step(self, action):
+            observation, reward, *rest = self.env.step(action)
+            self.paid.append(reward.sum())
+            return observation, reward.sum(), *rest
+
+    env = GymnasiumEnvironment(Total(TwoRewards()))
+    assert (env.reward_spec().shape, env.paid, env.episodes) == ((), [], 0)
+    env.reset()
+    assert env.step({"move": 0, "push": [0.25, 0.5]}).reward == 0.75
+
+
+def test_one_environment_also_resets_after_a_misfit():
+    env = GymnasiumEnvironment(Dice(SPOILS["shape"][0]))
+    action = env.action_space.sample()
+    env.reset()
+    env.step(action)
+    with pytest.raises(SpecError):
+        env.step(action)
+    assert env.step(action).is_first()

@@ -83,13 +83,15 @@ class GymnasiumEnvironment(GymnasiumBase):
 
     def _reset(self) -> Nest:
         observation, self._info = self._env.reset(seed=self._seed)
-        self._seed = None
+        self._seed = self._current_time_step = None
         reward = np.zeros(self._reward_shape, np.float32)
         return self._time_step(_time_steps.StepType.FIRST, reward, 1.0, observation)
 
     def _step(self, action: Nest) -> Nest:
         action = self._actions.for_environment(action)
         observation, reward, terminated, truncated, self._info = self._env.step(action)
+        # If the result is refused, the episode has moved on unseen, so the next step must reset.
+        self._current_time_step = None
         step_type = (
             _time_steps.StepType.LAST if terminated or truncated else _time_steps.StepType.MID
         )

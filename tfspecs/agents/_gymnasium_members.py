@@ -12,6 +12,7 @@ import copy
 import functools
 import math
 import re
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -120,10 +121,26 @@ class _CheckedEnv:
         return getattr(self._env, name)
 
     def reset(self, **options: object) -> _Result:
-        return self._checked(self._env.reset(**options), self._index)
+        return self._call(self._env.reset, **options)
 
     def step(self, action: Nest) -> _Result:
-        return self._checked(self._env.step(action), self._index)
+        return self._call(self._env.step, action)
+
+    def _call(self, method: Callable[..., _Result], /, *args: object, **options: object) -> _Result:
+        try:
+            result = method(*args, **options)
+        except Exception as error:
+            if explained := _from_env_checker(self._index, error, traceback.format_exc()):
+                raise explained from error
+            raise
+        return self._checked(result, self._index)
+
+
+def _from_env_checker(index: int, cause: object, trace: str) -> SpecError | None:
+    """The checker that `gymnasium.make` adds sees the first observations before the vector does."""
+    if not re.search(r'passive_env_checker\.py", line \d+, in check_obs', trace):
+        return None
+    return SpecError(f"{misfit('observation', index)}: {cause}")
 
 
 class _Async(_Reachable):
@@ -187,10 +204,12 @@ class _Async(_Reachable):
         return (filler, *outcome, {})
 
     def note_failure(self) -> None:
-        """Explains a member's failure, if it could not write its observation to shared memory."""
+        """Explains a member's failure, if its observation was the cause."""
         failure = self._vector.error_queue.get()
         self._vector.error_queue.put(failure)
         index, _, cause, trace = failure
+        if explained := _from_env_checker(index, cause, trace):
+            self.errors.append(explained)
         if "write_to_shared_memory" not in trace:
             return
         leaves = leaf_spaces(self._vector.single_observation_space)
