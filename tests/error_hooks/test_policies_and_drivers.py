@@ -18,7 +18,7 @@ from tf_agents.policies import (
     random_py_policy,
 )
 from tf_agents.specs import ArraySpec, BoundedArraySpec
-from tf_agents.trajectories import PolicyStep, restart
+from tf_agents.trajectories import PolicyStep, Trajectory, restart
 
 import tfspecs
 from tests.error_hooks.acting import Game, make_policy, observed
@@ -142,25 +142,22 @@ def test_a_policy_saved_for_one_batch_size(policy, tmp_path):
         driver = DynamicStepDriver(TFPyEnvironment(Game()), tf.saved_model.load(str(tmp_path)))
         driver.run(policy_state=())
 
-    explained(run, "saved with batch_size=2")
+    explained(run, "environment has batch_size=1", "saved with batch_size=2")
 
 
-def test_a_policy_from_saved_model_load(saved):
-    stock = tf.saved_model.load(saved)
+@pytest.mark.parametrize("wrap", [PyTFEagerPolicy, tfspecs.agents.PyTFEagerPolicy])
+def test_a_policy_from_saved_model_load(saved, wrap):
     with installed():
-        loaded, step = tf.compat.v2.saved_model.load(saved), restart(observed())
-        state = loaded.get_initial_state(1)
+        wrapper = wrap(tf.saved_model.load(saved))
+        step, state = restart(observed()), wrapper.get_initial_state(1)
         for arguments, words in [
-            ((step, state), "tfspecs.batch(time_step)"),
-            ((batch(observed(dtype=np.float64)), state), "observation/position  dtype"),
-            ((batch(observed(key="place")), state), "renamed"),
-            ((batch(observed()),), "get_initial_state(1)"),
+            ((restart(observed(4)), state), "observation/position  shape"),
+            ((restart(observed(key="place")), state), "renamed"),
+            ((step, wrapper.get_initial_state(2)), "policy_state"),
         ]:
-            with pytest.raises(ValueError, match="Could not find matching concrete") as caught:
-                loaded.action(*arguments)
-            assert words in str(caught.value)
-        ours, due = (one.action(tfspecs.batch(step), policy_state=state) for one in (loaded, stock))
-    np.testing.assert_equal(*(tf.nest.map_structure(np.array, one) for one in (ours, due)))
+            with pytest.raises(ValueError, match=words):
+                wrapper.action(*arguments)
+        assert wrapper.action(step, state).action.shape == ()
 
 
 class Constant(TFPolicy):
@@ -216,12 +213,15 @@ def test_a_driver_whose_policy_has_other_specs(policy):
         run_py(wide, random_py_policy.RandomPyPolicy(wide.time_step_spec(), wide.action_spec()))
 
 
-def test_a_driver_with_the_wrong_kind_of_part(recurrent):
+def test_a_driver_with_the_wrong_kind_of_part(policy, recurrent):
     state = recurrent.get_initial_state(1)
     explained(lambda: run_py(Game(), recurrent, state), "give it PyTFEagerPolicy(policy)")
+    for one in (policy, recurrent):
+        driver = DynamicEpisodeDriver(Game(), one)
+        explained(lambda: driver.run(), "no attribute 'rank'", "TFPyEnvironment(env)")  # noqa: B023
+    wide = BatchedPyEnvironment([Game(observed(4), {"position": ArraySpec([4], np.float32)})])
+    explained(lambda: run_py(wide, policy), "found [4]", "PyTFEagerPolicy", path=POSITION)
     with installed():
-        with pytest.raises(IndexError, match=r"TFPyEnvironment\(env\)"):
-            DynamicEpisodeDriver(Game(), recurrent).run()
         run_py(Game(), PyTFEagerPolicy(recurrent), state)
         DynamicEpisodeDriver(TFPyEnvironment(Game()), recurrent).run()
 
@@ -266,3 +266,19 @@ def test_a_tensorflow_metric_in_a_python_driver(policy):
         run(lambda trajectory: theirs(tfspecs.batch(trajectory)))
         run(ours)
     assert theirs.result() == ours.result()
+
+
+def test_a_python_metric_for_other_steps():
+    def steps(*outer):
+        step_type, zeros = np.zeros(outer, np.int32), np.zeros(outer, np.float32)
+        return Trajectory(step_type, (), (), (), step_type + 2, zeros + 1, zeros)
+
+    make, parts = py_metrics.AverageReturnMetric, steps().replace(reward=np.ones(2, np.float32))
+    explained(lambda: make(batch_size=1)(steps(3)), "has batch_size=1", "with batch_size=3")
+    explained(lambda: make()(steps(3, 2)), "int32 [3, 2]", "one by one")
+    explained(lambda: make()(parts), "reward is float32 [2]", "step.replace(reward=...)")
+    with installed():
+        several, summed = make(batch_size=3), make()
+        several(steps(3))
+        summed(parts.replace(reward=parts.reward.sum()))
+    assert (several.result(), summed.result()) == (1, 2)

@@ -18,12 +18,12 @@ PATCHES: dict[str, tuple[str, ...]] = {
     "environments.tf_environment": ("_environments",),
     "environments.tf_py_environment": ("_tf_py_environment",),
     "environments.utils": ("_validator",),
+    "metrics.py_metrics": ("_metrics",),
     "metrics.tf_metric": ("_metrics",),
     "policies.py_policy": ("_policies",),
     "policies.py_tf_eager_policy": ("_policies",),
     "policies.q_policy": ("_q_actions",),
     "policies.tf_policy": ("_policies",),
-    "trajectories.time_step": ("_loaded_policies",),
     # Networks, agents and replay.
     "agents.categorical_dqn.categorical_dqn_agent": ("_n_step",),
     "agents.ddpg.actor_network": ("_network_building",),

@@ -19,7 +19,7 @@ from tfspecs.agents.error_hooks._input_reports import (
     with_text,
 )
 from tfspecs.agents.error_hooks._origins import came_through, may_be_mismatch, method_variables
-from tfspecs.agents.error_hooks._policies import examine_state, inputs_of
+from tfspecs.agents.error_hooks._policies import examine_state, fix_for_saved_size, inputs_of
 from tfspecs.checks import Report
 from tfspecs.nest import flatten
 
@@ -32,6 +32,7 @@ _CLASSES = {
     "py_driver": "PyDriver",
     "tf_driver": "TFDriver",
 }
+_NO_RANK = "'tuple' object has no attribute 'rank'"
 
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
@@ -50,18 +51,32 @@ def _explain(
         return None
     if _is_from_observer(error, self):
         return None
-    if fix := _fix_for_wrong_kind(self):
-        return with_text(error, fix, report=getattr(error, "report", None))
-    if explained := with_reports(error, _compare_specs(error, self.env, self.policy)):
+    if _has_array_specs_in_episode_driver(self):
+        error = AttributeError(_NO_RANK).with_traceback(error.__traceback__)
+    # TF-Agents runs some parts of the wrong kind, so specs that differ are reported beside it.
+    fix = _fix_for_wrong_kind(self) or ""
+    if explained := with_reports(error, _compare_specs(error, self.env, self.policy), fix):
         return explained
+    if fix:
+        return with_text(error, fix, report=getattr(error, "report", None))
     if is_explained(error):
         return None
+    inputs, outer = inputs_of(self.policy), batch_dims(self.env)
+    if inputs.batch_size is not None and outer != (inputs.batch_size,):
+        text = f"The environment has batch_size={self.env.batch_size}. {fix_for_saved_size(inputs)}"
+        return with_text(error, text)
     return with_reports(error, _examine_arguments(error, self, time_step, policy_state))
 
 
 def _is_from_observer(error: Exception, driver: Any) -> bool:
     observers = [*driver.observers, *driver.transition_observers]
     return any(came_through(error, observer) for observer in observers)
+
+
+def _has_array_specs_in_episode_driver(driver: Any) -> bool:
+    """TF-Agents' `get_outer_shape` fails on these. Ours takes them, and `run` fails later."""
+    is_episodic = any(cls.__name__ == "DynamicEpisodeDriver" for cls in type(driver).__mro__)
+    return is_episodic and isinstance(flatten(driver.env.time_step_spec())[0].shape, tuple)
 
 
 def _fix_for_wrong_kind(driver: Any) -> str | None:
@@ -74,7 +89,8 @@ def _fix_for_wrong_kind(driver: Any) -> str | None:
             option = ", batch_time_steps=False" if driver.env.batched else ""
             return f"{name} takes a Python policy: give it PyTFEagerPolicy(policy{option})."
     elif is_py_policy:
-        return f"{name} takes a TensorFlow policy: use PyDriver and a Python environment."
+        environment = "" if is_py_env else " and a Python environment"
+        return f"{name} takes a TensorFlow policy: for a Python policy, use PyDriver{environment}."
     elif is_py_env:
         return f"{name} takes a TensorFlow environment: give it TFPyEnvironment(env)."
     return None

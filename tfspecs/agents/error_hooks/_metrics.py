@@ -1,4 +1,4 @@
-"""The errors of TensorFlow metrics that get the steps of another number of environments."""
+"""The errors of metrics that get the steps of another number of environments."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks._interface import in_words
-from tfspecs.nest import flatten
+from tfspecs.nest import flatten, is_nested
 from tfspecs.specs._interface import describe
 
 if TYPE_CHECKING:
@@ -17,7 +17,34 @@ if TYPE_CHECKING:
 
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
-    hook(patcher, module.TFStepMetric, "__call__", _explain)
+    if hasattr(module, "StreamingMetric"):
+        hook(patcher, module.StreamingMetric, "call", _explain_py_metric)
+    else:
+        hook(patcher, module.TFStepMetric, "__call__", _explain)
+
+
+def _explain_py_metric(error: Exception, metric: Any, trajectory: Nest) -> Exception | None:
+    if not may_be_mismatch(error):
+        return None
+    size, name = metric._batch_size, type(metric).__name__
+    shape, found = describe(trajectory.step_type).shape, in_words(trajectory.step_type)
+    if shape is None:
+        return None
+    if len(shape) > 1:
+        text = f"{name} takes one step of each environment, and step_type is {found}."
+        return reworded(error, f"{text} Call it on the steps of a sequence one by one.")
+    if (count := shape[0] if shape else 1) != size:
+        text = f"{name} has batch_size={size}, given or taken from its first call, and step_type is"
+        return reworded(error, f"{text} {found}. Make another one, with batch_size={count}.")
+    reward = trajectory.reward
+    if name == "AverageReturnMetric" and (is_nested(reward) or describe(reward).shape != shape):
+        return reworded(
+            error,
+            f"{name} takes one reward for each environment, and reward is {in_words(reward)}."
+            " Observe with lambda step: metric(step.replace(reward=...)), and give it the sum or"
+            " one part.",
+        )
+    return None
 
 
 def _explain(error: Exception, metric: Any, trajectory: Nest) -> Exception | None:

@@ -136,11 +136,15 @@ def _explain_call(
         heading = "`policy_state` does not match the policy's policy_state_spec"
         sections.append((heading, examine_state(state, inputs, outer)))
     if inputs.batch_size is not None and any(fault.kind == "outer" for fault in step.faults):
-        fix += (
-            f"\nThe policy was saved with batch_size={inputs.batch_size}. For any other size, save"
-            " it with PolicySaver(policy, batch_size=None)."
-        )
+        fix += f"\n{fix_for_saved_size(inputs)}"
     return with_reports(error, sections, fix.strip() if step.faults else "")
+
+
+def fix_for_saved_size(inputs: _Inputs) -> str:
+    return (
+        f"The policy was saved with batch_size={inputs.batch_size}. For any other size, save it"
+        " with PolicySaver(policy, batch_size=None)."
+    )
 
 
 def _is_often_harmless(fault: Fault) -> bool:
