@@ -262,3 +262,11 @@ def test_experience_that_ppo_has_not_preprocessed():
     explained(lambda: agent.train(experience), "advantage", "agent.preprocess_sequence(experience)")
     explained(lambda: agent.train(experience._replace(policy_info=())), "agent.collect_policy")
     assert np.isfinite(agent.train(agent.preprocess_sequence(experience)).loss)
+
+
+def test_a_dataset_in_place_of_a_batch(agent):
+    dataset = tf.data.Dataset.from_tensors((training.zeros(agent.training_data_spec, 4, 3), ()))
+    for whole in (dataset, iter(dataset)):
+        explained(lambda: agent.train(whole), "experience, info = next(iterator)")  # noqa: B023
+    with agents.installed():
+        assert agent.train(next(iter(dataset))[0]).loss.shape == ()

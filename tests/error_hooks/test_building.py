@@ -148,3 +148,10 @@ def test_a_mask_of_another_size():
 
     explained(lambda: masked(3), "has shape [3]", "give the mask shape [2]")
     assert masked(2).shape == [1]
+
+
+def test_an_action_with_no_bounds():
+    unbounded, words = tf.TensorSpec([], tf.int32), "BoundedArraySpec((), np.int32, 0, num_actions"
+    explained(lambda: dqn(unbounded), "no attribute 'maximum'", words)
+    explained(lambda: dqn(unbounded, stack=[layers.Dense(2)]), "no attribute 'minimum'", words)
+    assert_acts(BoundedArraySpec((), np.int32, 0, 1))

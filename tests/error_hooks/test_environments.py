@@ -10,6 +10,7 @@ from tf_agents.environments import (
     ParallelPyEnvironment,
     TFPyEnvironment,
     gym_wrapper,
+    suite_gym,
     utils,
     wrappers,
 )
@@ -235,3 +236,30 @@ def test_the_validator_on_tensor_specs():
     spec = {"position": tf.TensorSpec([3])}
     explained(validate(Game(spec=spec)), "observation/position", "to_nest_array_spec")
     validate(Game(spec=tensor_spec.to_nest_array_spec(spec)))()
+
+
+def test_a_wrong_shape_in_a_graph_is_logged_once(caplog):
+    def logged(game):
+        caplog.clear()
+        env = TFPyEnvironment(game)
+        step = tf.function(lambda: (env.reset(), env.step(tf.zeros([1], tf.int32)))[1])
+        assert step().is_mid() and step().is_mid()
+        return [record.getMessage() for record in caplog.records if record.name == "tfspecs"]
+
+    with installed():
+        assert logged(Game()) == []
+        (message,) = logged(Game(observed(4)))
+    assert "observation/position" in message and "expected [3], found [4]" in message
+
+
+def test_a_gym_environment_that_is_not_wrapped():
+    explained(lambda: TFPyEnvironment(gym.make("CartPole-v1")), "suite_gym.wrap_env(env)")
+    with installed():
+        assert TFPyEnvironment(suite_gym.wrap_env(gym.make("CartPole-v1"))).reset().is_first()
+
+
+def test_several_actions_for_a_batch_of_one():
+    env = TFPyEnvironment(Game())
+    explained(lambda: play(env, tf.constant([0, 1])), "a batch of 1: give it one action")
+    with installed():
+        assert play(env, tf.constant([0])).is_mid()

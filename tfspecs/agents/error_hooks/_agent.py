@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
 from tfspecs.agents.error_hooks._arrays import explain_arrays
 from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch, reworded
@@ -48,6 +49,12 @@ def _explain_experience(
             error,
             "`experience` is a pair of the experience and the sample's info. Unpack it:"
             " experience, info = next(iterator)",
+        )
+    if isinstance(experience, (tf.data.Dataset, tf.data.Iterator)):
+        return reworded(
+            error,
+            "`experience` is a whole dataset, and the agent takes one batch of it. With"
+            " iterator = iter(dataset), pass the experience of: experience, info = next(iterator)",
         )
     if _is_like(experience, agent.data_context.transition_spec):
         specs, name = agent.data_context.transition_spec, "`agent.data_context.transition_spec`"

@@ -97,6 +97,8 @@ def _action_hint(outer: Shape) -> Hint:
         if outer and fault.kind == "outer" and not fault.hint.startswith(("it has", "the batch")):
             if outer == (1,) and fault.hint.startswith("it lacks"):
                 return "the environment is a batch of 1: add that axis with np.expand_dims(x, 0)"
+            if outer == (1,):
+                return "the environment is a batch of 1: give it one action, with that axis"
             return f"this is a batch of {outer[0]} environments: np.stack one action for each"
         return None
 

@@ -108,6 +108,7 @@ def _explain_output(
     fix = f"end its layers with tf.keras.layers.Dense({size})"
     if isinstance(output_spec, tf.TensorSpec) and len(output_spec.shape) > 1:
         fix = f"end its layers with tf.keras.layers.Flatten() and tf.keras.layers.Dense({size})"
+    fix += ", or give a stock network the agent's action_spec"
     lead = str(error).partition(";")[0]
     return reworded(
         error, f"For one observation, {label} gives {in_words(output_spec)}: {fix}.", lead=lead

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
 
 _MOST_SHOWN = 6
+_NO_BOUNDS = re.compile(r"no attribute '(?:minimum|maximum)'")
 _REFUSALS = (
     "Only scalar actions are supported now",
     "Action specs should have minimum of 0",
@@ -32,24 +34,20 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
         hook(patcher, module.DqnAgent, "_check_action_spec", _explain_agent)
         hook(patcher, module.DqnAgent, "_compute_q_values", _explain_nested_action)
     elif hasattr(module, "QPolicy"):
-        hook(patcher, module.QPolicy, "__init__", _explain_policy)
+        hook(patcher, module.QPolicy, "__init__", _explain_second_argument)
     else:
         hook(patcher, module, "validate_specs", _explain)
+        hook(patcher, module.QNetwork, "__init__", _explain_second_argument)
 
 
 def _explain_agent(error: Exception, agent: object, action_spec: Nest) -> Exception | None:
     return _explain(error, action_spec)
 
 
-def _explain_policy(
-    error: Exception,
-    policy: object,
-    time_step_spec: Nest,
-    action_spec: Nest,
-    *_: object,
-    **__: object,
+def _explain_second_argument(
+    error: Exception, self: object, *args: Nest, action_spec: Nest = None, **_: object
 ) -> Exception | None:
-    return _explain(error, action_spec)
+    return _explain(error, args[1] if action_spec is None else action_spec)
 
 
 def _explain_nested_action(
@@ -67,6 +65,8 @@ def _explain_nested_action(
 
 
 def _explain(error: Exception, action_spec: Nest, *_: object, **__: object) -> Exception | None:
+    if isinstance(error, AttributeError) and _NO_BOUNDS.search(str(error)):
+        return _explain_missing_bounds(error, action_spec)
     lead = next((words for words in _REFUSALS if str(error).startswith(words)), None)
     if lead is None or is_explained(error):
         return None
@@ -74,6 +74,18 @@ def _explain(error: Exception, action_spec: Nest, *_: object, **__: object) -> E
     found = "; ".join(_in_words(path, spec) for path, spec in leaves[:_MOST_SHOWN])
     text = f"Q-learning takes an action_spec of one integer from 0, and {found}."
     return reworded(error, f"{text}\n{_fix([spec for _, spec in leaves])}", lead=f"{lead}.")
+
+
+def _explain_missing_bounds(error: Exception, action_spec: Nest) -> Exception | None:
+    for path, spec in flatten_with_tuple_paths(action_spec):
+        if not hasattr(spec, "maximum"):
+            return reworded(
+                error,
+                f"Q-learning counts the actions from the bounds of action_spec, and"
+                f" {show_path(path) if path else 'it'} has none. Declare it in the environment as"
+                " BoundedArraySpec((), np.int32, 0, num_actions - 1).",
+            )
+    return None
 
 
 def _in_words(path: Path, spec: Any) -> str:

@@ -2,11 +2,16 @@
 
 In a graph, TensorFlow refuses a wrong dtype after the Python code has returned, and the error
 passes through no method of TF-Agents. So the function in the graph compares the dtypes first.
+A wrong shape fails in some later op, or not at all, so the first result of each op is compared with
+the spec, and a mismatch is logged.
 """
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+import logging
+import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -18,7 +23,13 @@ from tfspecs._types import Array, Nest
 from tfspecs.agents._module_views import view
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
 from tfspecs.agents.error_hooks._explain import hook, is_explained
-from tfspecs.agents.error_hooks._input_reports import batch_dims, is_precision, with_reports
+from tfspecs.agents.error_hooks._input_reports import (
+    batch_dims,
+    is_precision,
+    only,
+    with_reports,
+    with_text,
+)
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks import Report
 from tfspecs.nest import map_structure
@@ -29,11 +40,23 @@ if TYPE_CHECKING:
 _OPS_THAT_RETURN_STEPS = ("step_py_func", "current_time_step_py_func")
 #: TensorFlow's words for these dtypes.
 _C_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
+#: The environments whose wrong shapes have been logged.
+_logged: weakref.WeakSet[object] = weakref.WeakSet()
 
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
     hook(patcher, module.TFPyEnvironment, "_time_step_from_numpy_function_outputs", _explain)
+    hook(patcher, module.TFPyEnvironment, "__init__", _explain_gym)
     patcher.set(module, "tf", view(module.tf, numpy_function=_numpy_function))
+
+
+def _explain_gym(
+    error: Exception, self: object, environment: object, *_: object, **__: object
+) -> Exception | None:
+    if "should implement" not in str(error) or not hasattr(environment, "observation_space"):
+        return None
+    fix = "pass suite_gym.wrap_env(env), or suite_gym.load(name)"
+    return with_text(error, f"{type(environment).__name__} has Gym's interface: {fix}.")
 
 
 def _section(env: Any) -> tuple[str, Report]:
@@ -69,16 +92,32 @@ def _numpy_function(func: Callable[..., Nest], inp: list, dtypes: list, name: st
 def _comparing_dtypes(
     function: Callable[..., list[Array]], env: object, dtypes: list[np.dtype]
 ) -> Callable[..., list[Array]]:
+    is_first = True
+
     def run(*actions: Array) -> list[Array]:
+        nonlocal is_first
         leaves = function(*actions)
         is_usual = [getattr(leaf, "dtype", "O") for leaf in leaves] == dtypes
         if not is_usual and (words := _refusal(leaves, dtypes)):
             heading, report = _section(env)
             if not report.ok:  # TensorFlow turns this into the InvalidArgumentError that was due.
                 raise ValueError(f"{words}\n{heading}: {report}")
+        if is_first:
+            is_first = False
+            with contextlib.suppress(Exception):  # TF-Agents takes what cannot be compared.
+                _log_wrong_shapes(env)
         return leaves
 
     return run
+
+
+def _log_wrong_shapes(env: object) -> None:
+    heading, report = _section(env)
+    report = only(report, lambda fault: fault.kind in ("shape", "outer"))
+    if not report.ok and env not in _logged:
+        _logged.add(env)
+        message = "tfspecs: this graph may fail or misread its input.\n%s: %s"
+        logging.getLogger("tfspecs").warning(message, heading, report)
 
 
 def _refusal(leaves: list[Array], dtypes: list[np.dtype]) -> str | None:
