@@ -270,3 +270,10 @@ def test_a_dataset_in_place_of_a_batch(agent):
         explained(lambda: agent.train(whole), "experience, info = next(iterator)")  # noqa: B023
     with agents.installed():
         assert agent.train(next(iter(dataset))[0]).loss.shape == ()
+
+
+def test_one_step_for_ppo():
+    agent = ppo(ACTION)
+    specs = agent.training_data_spec
+    explained(lambda: agent.train(training.zeros(specs, 4, 1)), "[4, 1]", "num_steps=2")
+    assert agent.train(training.zeros(specs, 4, 2)).loss.shape == ()

@@ -85,6 +85,12 @@ def _explain_experience(
         return reworded(
             error, f"`experience` has outer dims {show_shape(found)}: {problem}.\n{fix}"
         )
+    if "must have >1 num_steps" in str(error):
+        return reworded(
+            error,
+            f"`experience` has outer dims {show_shape(report.outer_dims or ())}, and its time axis"
+            " needs 2 steps or more. Sample with as_dataset(sample_batch_size=..., num_steps=2).",
+        )
     if "does not index into" in str(error):
         return _explain_bounds_of_action(error, agent, experience)
     return (
