@@ -181,6 +181,8 @@ def test_samples_are_finite_and_in_bounds(spec):
 @pytest.mark.parametrize("seed", [None, 3])
 def test_seeded_samples_are_the_originals(seed):
     spec = [S([2], dtype) for dtype in ("float32", "float64", "int32", "int64", "uint8", "bool")]
+    spec += [B([3, 2], tf.float32, [-1, -np.inf], [1, np.inf]), B([2], tf.uint8, [0, 9], 255)]
+    spec += [B([2, 1], tf.int64, [[0], [5]], [[3], [9]])]
     spec += [S([], tf.string), B([2], tf.float32, [-1, -1], 1), B([], tf.int64, 0, 4)]
     results = []
     for module in (tensor_spec, specs):
@@ -188,6 +190,20 @@ def test_seeded_samples_are_the_originals(seed):
         results.append([module.sample_spec_nest(spec, seed, [3]) for _ in range(2)])
         results[-1].append(module.sample_bounded_spec(spec[-1], seed, [tf.compat.v1.Dimension(9)]))
     assert_same(*results)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tf.function])
+@pytest.mark.parametrize("low", [0, [0, 1], [[0, 1], [0, 1]], [[0, 1], [2, 3]]])
+def test_a_sample_leaves_the_same_seeds_for_the_weights_that_follow(wrap, low):
+    def next_number(module):
+        module.sample_spec_nest(B([2, 2], tf.float32, low, 9), outer_dims=[1])
+        return tf.random.uniform([])
+
+    numbers = []
+    for module in (tensor_spec, specs):
+        tf.random.set_seed(1)
+        numbers.append(float(wrap(next_number)(module)))
+    assert numbers[0] == numbers[1]
 
 
 def test_where_refuses_columns_when_a_rank_is_unknown():

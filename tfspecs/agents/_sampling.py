@@ -1,8 +1,9 @@
 """Sampling that repeats TF-Agents' random numbers wherever those are right.
 
-Seeded programs, and some of TF-Agents' tests, depend on the exact values. So a leaf with
-one pair of bounds is drawn by the same stateful op as in TF-Agents, with the same op seed.
-Other leaves are drawn as in `tfspecs.sample`.
+Seeded programs, and some of TF-Agents' tests, depend on the exact values. They depend on the
+number of draws too: a network is built from a sample, and its weights get the seeds that follow.
+So a leaf is drawn by the same stateful ops as in TF-Agents, with the same op seed. Where those
+would be wrong, it is drawn as in `tfspecs.sample`.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _imports
-from tfspecs._tensorflow import is_tensor, tf
+from tfspecs._tensorflow import executing_eagerly, is_tensor, tf
 from tfspecs._types import Array, Bounds, Size, Spec, Tensor
 from tfspecs.specs._interface import (
     DType,
@@ -43,26 +44,51 @@ class _OpSeedStream(RandomStream):
     def _draw_real(
         self, shape: Sequence[Size] | Tensor, dtype: DType, bounds: Sequence[object] | None
     ) -> Tensor:
-        seed, drawn_as = self._next_seed(), _DRAWN_AS.get(dtype)
-        low, high = map(_only_number, inclusive_bounds(dtype, bounds))
-        if (
-            drawn_as is None
-            or low is None
-            or high is None
-            or not -np.inf < low <= high < drawn_as.limits[1]
-        ):
+        seed = self._next_seed()
+        low, high = np.broadcast_arrays(*inclusive_bounds(dtype, bounds))
+        if low.size and _is_constant(low, low.flat[0]) and _is_constant(high, high.flat[0]):
+            return _draw_between(shape, dtype, low.item(0), high.item(0), seed)
+        # In a graph, ops with one op seed would draw the same numbers for every element.
+        if not (_has_a_draw_for_each(shape, low, high) and (seed is None or executing_eagerly())):
             return RandomStream.from_state(seed).draw(shape, dtype, bounds)
-        # The sums turn bools into integers. For integers, the op's upper limit is exclusive.
-        low, high = low + 0, high + drawn_as.is_integer
-        shape = size_vector(shape) if isinstance(shape, list) else shape
-        values = tf.random.uniform(shape, low, high, drawn_as.tensorflow, seed)
-        return values if drawn_as is dtype else tf.cast(values, dtype.tensorflow)
+        sizes = _as_vector(shape)
+        outer = sizes[: -low.ndim]
+        pairs = zip(low.ravel().tolist(), high.ravel().tolist())
+        elements = [_draw_between(outer, dtype, least, most, seed) for least, most in pairs]
+        stacked = tf.stack(elements, -1)
+        values = tf.reshape(stacked, sizes)
+        return tf.ensure_shape(values, stacked.shape[:-1].concatenate(low.shape))
 
 
-def _only_number(bound: Array) -> float | None:
-    """The one number in `bound`, or None if it has several."""
-    is_single = bound.size == 1 or (bound.size and (bound == bound.flat[0]).all())
-    return bound.item(0) if is_single else None
+def _draw_between(
+    shape: Sequence[Size] | Tensor, dtype: DType, low: float, high: float, seed: int | None
+) -> Tensor:
+    """One draw, which takes one seed from TensorFlow's generator whichever way it goes."""
+    drawn_as = _DRAWN_AS.get(dtype)
+    if drawn_as is None or not -np.inf < low <= high < drawn_as.limits[1]:
+        return RandomStream.from_state(seed).draw(shape, dtype, (low, high))
+    # The sums turn bools into integers. For integers, the op's upper limit is exclusive.
+    low, high = low + 0, high + drawn_as.is_integer
+    values = tf.random.uniform(_as_vector(shape), low, high, drawn_as.tensorflow, seed)
+    return values if drawn_as is dtype else tf.cast(values, dtype.tensorflow)
+
+
+def _as_vector(shape: Any) -> Tensor:
+    return size_vector(shape) if isinstance(shape, list) else shape
+
+
+def _is_constant(bound: Array, first: object) -> bool:
+    return bound.size == 1 or bool((bound == first).all())
+
+
+def _has_a_draw_for_each(shape: Sequence[Size] | Tensor, low: Array, high: Array) -> bool:
+    """Whether TF-Agents draws element by element: if the bounds differ along their first dim."""
+    if not low.size or (_is_constant(low, low[0]) and _is_constant(high, high[0])):
+        return False
+    if not isinstance(shape, list):
+        return 1 not in low.shape
+    last = zip(shape[-low.ndim :], low.shape)
+    return all(own > 1 or (not is_tensor(size) and size == 1) for size, own in last)
 
 
 def stream_for(seed: Any, salt: str | None = None) -> RandomStream:
