@@ -15,6 +15,7 @@ import tfspecs
 from tests.formats.stored import FLAT_VALUES, TEXT
 from tests.support import ROOT, B, Point, S, run_python
 from tfspecs.cli import main
+from tfspecs.specs._interface import with_mask
 
 SPECS = Point(
     {"pos": B([2], tf.float32, 0, 900000), "name": S([], tf.string)}, [S([], tf.int32), ()]
@@ -190,3 +191,20 @@ with tfspecs.cli._log_filter.without_tensorflow_logs():
     os._exit(134)
 """)  # fmt: skip
     assert result.stderr == "F0000 00:00:1.5  74 a.cc:1] no AVX\n"
+
+
+def test_masks_and_one_hot_forms_are_shown_compared_and_never_dropped(run):
+    plain = B([], tf.int32, 0, 99)
+    masks = [np.arange(100) != 50, np.arange(100) != 51]
+    specs = [plain, *(with_mask(plain, mask) for mask in masks)]
+    specs += [tfspecs.to_one_hot(B([2], tf.int32, 0, high)) for high in ([1, 2], [2, 1])]
+    for index, spec in enumerate(specs):
+        tfspecs.save({"a": spec}, f"{index}.json")
+        assert run(f"diff {index}.json {index}.json")[0] == 0
+    for first, second in [(0, 1), (1, 2), (3, 4)]:
+        changes = json.loads(run(f"diff {first}.json {second}.json --json")[1])["changes"]
+        assert [change["what"] for change in changes] == ["choices"]
+    assert "mask" in run("show 1.json")[1] and "one-hot" in run("show 3.json")[1]
+    for spec in specs[1:]:
+        with pytest.raises(ValueError, match="mask or one-hot form"):
+            tfspecs.save({"a": spec}, "b.pbtxt")

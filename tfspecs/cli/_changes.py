@@ -9,12 +9,20 @@ import numpy as np
 
 from tfspecs._types import Nest, Path, Spec
 from tfspecs.checks._interface import Pair, first_false, form_name, pair_up, show_bounds
-from tfspecs.specs._interface import as_dtype, bounds_of, describe, show_shape, text_limits
+from tfspecs.specs._interface import (
+    are_same_choices,
+    as_dtype,
+    bounds_of,
+    describe,
+    own_choices,
+    show_shape,
+    text_limits,
+)
 
 
 class Change(NamedTuple):
     path: Path
-    what: str  # added, removed, container, form, dtype, shape, bounds, name, text or flat_values
+    what: str  # added, removed, container, or a property that `_leaf_changes` names
     before: str
     after: str
 
@@ -40,6 +48,16 @@ def _leaf_changes(*specs: Spec) -> Iterator[tuple[str, ...]]:
     yield "name", *(repr(getattr(spec, "name", None) or None) for spec in specs)
     yield "text", *(str(text_limits(spec) or "none") for spec in specs)
     yield "flat_values", *map(_flat_values, specs)
+    yield "choices", *_choices_change(specs)
+
+
+def _choices_change(specs: tuple[Spec, ...]) -> tuple[str, str]:
+    """The masks and one-hot forms. The text of a long mask leaves entries out."""
+    old, new = map(own_choices, specs)
+    before, after = (repr(choices) if choices else "none" for choices in (old, new))
+    shape, other = (describe(spec).shape for spec in specs)
+    is_hidden = before == after and shape == other and not are_same_choices(old, new, shape)
+    return before, after + ", with other entries" * is_hidden
 
 
 def _flat_values(spec: Spec) -> str:

@@ -19,6 +19,7 @@ from tfspecs.specs._interface import (
     bounds_of,
     describe,
     fixed_bytes,
+    own_choices,
 )
 
 _Line = tuple[str, str, str]
@@ -44,6 +45,7 @@ def _summary(node: Nest, size: _Size) -> str:
         return f"{kind.name}  ({size})" if kind.split(node)[0] else in_words(node)
     form = "" if describe(node).form == DENSE else f"{form_name(describe(node))} "
     bounds = f" in {show_bounds(node)}" if bounds_of(node) else ""
+    bounds += f" {own_choices(node)}" if own_choices(node) else ""
     return f"{form}{in_words(node)}{bounds}  ({'size varies' if size.varying else size})"
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tfspecs._types import Array, Path
 from tfspecs.formats._errors import errors_at
 from tfspecs.nest._interface import kind_of
-from tfspecs.specs._interface import bounds_of, describe
+from tfspecs.specs._interface import bounds_of, describe, own_choices
 
 
 def require_same(given: object, loaded: object, path: Path = ()) -> None:
@@ -25,12 +27,13 @@ def require_same(given: object, loaded: object, path: Path = ()) -> None:
             require_same(child, entries[key], (*path, key))
 
 
-def _properties(spec: object) -> dict[str, object]:
+def _properties(spec: Any) -> dict[str, object]:
     flat_values = getattr(spec, "flat_values_spec", None)
     return {
         "dtype and shape": describe(spec),
         "name": getattr(spec, "name", None) or None,
         "bounds": [(bound.shape, _elements(bound)) for bound in bounds_of(spec) or ()],
+        "mask or one-hot form": repr(own_choices(spec)),
         "flat values": None if flat_values is None else _properties(flat_values),
     }
 

@@ -26,7 +26,7 @@ from tfspecs.specs._any_spec import (
     with_choices,
 )
 from tfspecs.specs._array_spec import TextArraySpec, TextLimits
-from tfspecs.specs._choices import Choices
+from tfspecs.specs._choices import Choices, are_same_choices
 from tfspecs.specs._dense_math import assertion, cast, first_false, leading_sizes
 from tfspecs.specs._describe import (
     ANYTHING,
@@ -96,6 +96,7 @@ __all__ = [
     "TextArraySpec",
     "TextLimits",
     "add_axis",
+    "are_same_choices",
     "as_array",
     "as_array_spec",
     "as_dtype",
