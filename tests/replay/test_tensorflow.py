@@ -45,7 +45,12 @@ def test_what_is_no_dense_eager_value_is_refused():
         tf.function(store.add)({"x": tf.zeros(2)})
     with pytest.raises(SpecError, match="x"):
         store.add({"x": tf.sparse.from_dense(tf.ones(2))})
-    for spec in (tf.RaggedTensorSpec(), S(None), S([], tf.variant), S([], tf.resource)):
+    for spec in (
+        tf.RaggedTensorSpec(ragged_rank=1),
+        S(None),
+        S([], tf.variant),
+        S([], tf.resource),
+    ):
         with pytest.raises((TypeError, ValueError), match="odd"):
             Store({"odd": spec}, 4)
     assert len(store) == 0

@@ -24,7 +24,6 @@ from tfspecs._tensorflow._loading import (
     tf,
     when_loaded,
 )
-from tfspecs._tensorflow._restored_functions import wrap_trace_choice
 from tfspecs._tensorflow._tensors import (
     ARRAY_TYPES,
     executing_eagerly,
@@ -67,5 +66,4 @@ __all__ = [
     "variable_numpy",
     "when_loaded",
     "with_autograph",
-    "wrap_trace_choice",
 ]

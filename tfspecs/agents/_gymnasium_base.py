@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs import _imports
+from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._upstream import upstream
 
@@ -17,6 +18,7 @@ _Base: Any = upstream("environments.py_environment").PyEnvironment
 _array_spec = upstream("specs.array_spec")
 
 
+@unconverted
 class GymnasiumBase(_Base):
     """The specs, `info` and attributes of a `PyEnvironment` over one of Gymnasium's."""
 

@@ -42,6 +42,6 @@ PATCHES: dict[str, tuple[str, ...]] = {
     "replay_buffers.reverb_utils": ("_reverb",),
     "replay_buffers.tf_uniform_replay_buffer": ("_uniform_buffers",),
     "train.learner": ("_learner",),
-    "trajectories.trajectory": ("_n_step",),
+    "trajectories.trajectory": ("_n_step", "_transitions"),
     "utils.example_encoding_dataset": ("_other_stores",),
 }

@@ -68,7 +68,7 @@ def _add_faults_of_class(report: Report, step: Nest, specs: Nest) -> None:
 
 
 def _fault_of_class(path: Path, leaf: Any, spec: Any) -> Fault | None:
-    if None in spec.shape:
+    if None in spec.shape and not spec.check_array(leaf):
         hint = "the validator takes no dim of None: declare its size"
         return Fault(path, "shape", str(list(spec.shape)), str(list(np.shape(leaf))), hint)
     is_array = isinstance(leaf, np.ndarray)
