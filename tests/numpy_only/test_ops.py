@@ -74,6 +74,7 @@ def test_the_result_is_that_of_numpy(name):
 
 def test_every_operation_is_tested_here():
     tested = {name.split(",")[0] for name in CASES}
+    tested |= {"to_one_hot", "from_one_hot"}  # In test_masks.py.
     assert set(ops.__all__) - tested == {"function", "outer_rank", "outer_shape", "unravel"}
 
 

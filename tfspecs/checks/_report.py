@@ -103,10 +103,10 @@ class Report:
         leaves = f"{self.num_leaves} {'leaf' if self.num_leaves == 1 else 'leaves'}"
         if self.ok:
             return f"the value matches the spec's {leaves}{outer}"
-        if any(fault.kind in ("container", "extra") for fault in self.faults):
+        count = len({fault.path for fault in self.faults})
+        if count > self.num_leaves or any(f.kind in ("container", "extra") for f in self.faults):
             faults = f"{len(self.faults)} fault{'s' * (len(self.faults) > 1)}"
             return f"the value does not match the spec: {faults} against its {leaves}{outer}"
-        count = len({fault.path for fault in self.faults})
         return f"{count} of {leaves} {'does' if count == 1 else 'do'} not match the spec{outer}"
 
 

@@ -32,8 +32,8 @@ _LONGEST_LEAD = 300
 #: Where a message starts to print whole nests, or the rows of an earlier report.
 _END_OF_LEAD = re.compile(
     r"\n|\{|\b(?:TimeStep|Trajectory|Transition|PolicyStep|OrderedDict|DictWrapper)\("
-    r"|<tf\.Tensor|\barray\(|: \d+ of \d+ lea|: the value does not match"
-    r"|: The structures differ| for '= "
+    r"|<tf\.Tensor|\barray\(| for '= "
+    r"|(?<=:) (?:\d+ of \d+ lea|the value does not match|The structures differ)"
 )
 #: What TensorFlow, Keras and AutoGraph put in front of a message.
 _PREAMBLE = re.compile(
