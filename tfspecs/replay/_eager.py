@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from tfspecs._tensorflow import is_loaded, is_tensor, tf
+from tfspecs._tensorflow import classes, is_loaded, is_tensor, tf
 from tfspecs._types import Array
 from tfspecs.specs._interface import is_symbolic
 
@@ -25,6 +27,13 @@ def as_plain_array(value: object) -> Array:
     # NumPy's own string dtypes would drop the zero bytes at the end.
     array = np.asarray(value, object if isinstance(value, (str, bytes)) else None)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def numbers_of_tensor(value: Any) -> Any:
+    """The array of an eager tensor of numbers. Any other value stays as it is."""
+    if type(value) is classes.EagerTensor and (value.dtype.is_integer or value.dtype.is_floating):
+        return value.numpy()
+    return value
 
 
 def refuse_tracing(result: str, advice: str) -> None:

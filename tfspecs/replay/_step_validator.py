@@ -19,7 +19,7 @@ from tfspecs.nest._interface import (
     rebuild,
     show_path,
 )
-from tfspecs.replay._eager import as_plain_array
+from tfspecs.replay._eager import as_plain_array, numbers_of_tensor
 from tfspecs.replay._item_validator import ItemValidator
 from tfspecs.replay._row_reader import RowReader, is_in_rows
 from tfspecs.replay._settings import LeafLayout
@@ -142,8 +142,10 @@ class StepValidator(ItemValidator):
             is_numpy = type(leaf) is np.ndarray or type(leaf) is np.float64
             if is_numpy and path in self._narrow_floats and leaf.dtype == np.float64:
                 leaves[index], is_changed = _rounded(leaf, self._narrow_floats[path], path), True
-        if isinstance(outer, tuple) and self._are_exact(structure, leaves, outer):
-            return leaves
+        if isinstance(outer, tuple):
+            arrays = list(map(numbers_of_tensor, leaves))  # A batched policy's actions are tensors.
+            if self._are_exact(structure, arrays, outer):
+                return arrays
         leaves = self.validate(structure.pack(leaves) if is_changed else items, outer).leaves
         return map_flat(self.structure, as_plain_array, leaves)
 
