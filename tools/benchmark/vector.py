@@ -49,10 +49,18 @@ def ours(mode: str) -> Callable[[], None]:
     return loop(env, policy, Store(agent.collect_data_spec, CAPACITY, num_envs=ENVS).add_batch)
 
 
+class ArrayActions(PyTFEagerPolicy):
+    """The original gives tensors for a batch, which gym's CartPole refuses."""
+
+    def _action(self, time_step, policy_state, seed=None):
+        step = super()._action(time_step, policy_state, seed)
+        return step._replace(action=step.action.numpy())
+
+
 def stock(multithreading: bool) -> Callable[[], None]:
     env = BatchedPyEnvironment([suite_gym.load(NAME) for _ in range(ENVS)], multithreading)
     agent = make_agent(env)
-    policy = PyTFEagerPolicy(agent.collect_policy, use_tf_function=True, batch_time_steps=False)
+    policy = ArrayActions(agent.collect_policy, use_tf_function=True, batch_time_steps=False)
     buffer = TFUniformReplayBuffer(agent.collect_data_spec, ENVS, CAPACITY // ENVS)
     return loop(env, policy, traced_add(buffer))
 
@@ -85,7 +93,7 @@ def rows() -> Iterator[Row]:
     if importlib.util.find_spec("stable_baselines3"):
         peers.append(Peer("Stable-Baselines3", stable_baselines()))
     for label, mode in (("natively vectorised", "vector_entry_point"), ("sync", "sync")):
-        yield Row(f"{STEPS} steps, {label}", ours(mode), peers)
+        yield Row(f"{STEPS} steps, {label}", ours(mode), peers, agents.installed)
 
 
 if __name__ == "__main__":
