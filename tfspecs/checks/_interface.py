@@ -17,6 +17,7 @@ from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE, Outer, dims_fit,
 from tfspecs.checks._leaf_hints import form_name
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import plain_path, report_error, single_fault
+from tfspecs.checks._stored_leaves import StoredLeaf, match_leaves, match_specs
 from tfspecs.specs._interface import assertion, first_false
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Pair",
     "ShapeTest",
     "SpecChecker",
+    "StoredLeaf",
     "Validated",
     "after_assertions",
     "assertion",
@@ -47,6 +49,8 @@ __all__ = [
     "flatten_like",
     "form_name",
     "in_words",
+    "match_leaves",
+    "match_specs",
     "outer_dims_of",
     "pair_up",
     "plain_path",

@@ -12,7 +12,7 @@ from tfspecs.replay._archive import Archive
 from tfspecs.replay._directory import Directory
 from tfspecs.replay._episodes import EpisodeIndex
 from tfspecs.replay._memory import Memory
-from tfspecs.replay._migration import Sources, match_leaves
+from tfspecs.replay._migration import Sources, match_layouts
 from tfspecs.replay._settings import Settings
 from tfspecs.replay._steps import Steps
 from tfspecs.replay._windows import Windows
@@ -80,7 +80,7 @@ def _names(indexes: Sequence[object]) -> list[str]:
 def same_store(saved: Settings, settings: Settings, specs: Nest) -> Sources:
     """For each leaf its index in `saved`, which must have the same settings and leaves."""
     settings.require_same(saved)
-    sources = match_leaves(saved.leaves, settings.leaves, specs)
+    sources = match_layouts(saved.leaves, settings.leaves, specs)
     axes = {leaf.path: leaf.frame_axis for leaf in saved.leaves}
     for leaf in settings.leaves:
         if axes[leaf.path] != leaf.frame_axis:

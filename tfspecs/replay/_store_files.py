@@ -21,7 +21,7 @@ from tfspecs.replay._archive import Archive, write_archive
 from tfspecs.replay._contents import Contents, about, same_store
 from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import EpisodeEnds
-from tfspecs.replay._migration import Sources, match_leaves
+from tfspecs.replay._migration import Sources, match_layouts
 from tfspecs.replay._settings import LeafLayout, Settings
 from tfspecs.replay._step_spec import StepSpec
 from tfspecs.replay._step_validator import StepValidator
@@ -158,7 +158,7 @@ class StoreFiles(Saveable):
         specs, leaves = wanted.arrays, settings.leaves
         if spec is None:
             leaves = saved.with_ragged_forms(leaves)
-        sources: Sources = match_leaves(saved.leaves, leaves, specs, defaults, renames)
+        sources: Sources = match_layouts(saved.leaves, leaves, specs, defaults, renames)
         leaves = tuple(
             leaf._replace(frame_axis=saved.leaves[source].frame_axis)
             if isinstance(source, int)

@@ -1,0 +1,87 @@
+"""The one rule for `defaults` and `renames`, which say how a spec has changed since data was made.
+
+A rename or a default that the data does not need is left unused, so that one call takes data from
+before and after a change. The paths here are plain: each key is an int or a str.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Optional, TypeVar
+
+import numpy as np
+
+from tfspecs._types import Nest, Path
+from tfspecs.checks._report import SpecError, plain_path
+from tfspecs.nest import flatten_with_tuple_paths, get_in
+from tfspecs.nest._interface import PathParser, join_path, show_path
+
+_T = TypeVar("_T")
+Defaults = Optional[Mapping[object, Nest]]
+Renames = Optional[Mapping[object, object]]
+
+
+def plain(path: Iterable[object]) -> Path:
+    return tuple(plain_path(tuple(path)))
+
+
+def require_mappings(defaults: object, renames: object) -> None:
+    for name, given in (("defaults", defaults), ("renames", renames)):
+        if given is not None and not isinstance(given, Mapping):
+            raise TypeError(f"{name} must be a dict whose keys are paths")
+
+
+def renamed_paths(paths: Sequence[Path], specs: Nest, renames: Renames, owner: str) -> list[Path]:
+    """The new path of each leaf of the data. A rename of a container moves all that is in it.
+
+    `owner` names the data in errors, as in "the values".
+    """
+    prefixes = {path[:depth] for path in paths for depth in range(len(path) + 1)}
+    # Of two paths with one name, the one with fewer keys is meant.
+    by_name = {join_path(p): p for p in sorted(prefixes, key=len, reverse=True) if p}
+    parser = PathParser(specs)
+    moves: dict[Path, Path] = {}
+    for old, new in (renames or {}).items():
+        target = plain(parser.existing(new))
+        source = plain(old if isinstance(old, (tuple, list)) else (old,))
+        if source not in prefixes and isinstance(old, str):
+            source = by_name.get(old, source)
+        if source in prefixes:
+            moves[source] = target
+        elif target not in prefixes:
+            raise SpecError(f"renames has {show_path(source)}, which {owner} do not have")
+    renamed: dict[Path, Path] = {}
+    for path in paths:
+        depth = max((n for n in range(len(path) + 1) if path[:n] in moves), default=None)
+        new_path = path if depth is None else moves[path[:depth]] + path[depth:]
+        if new_path in renamed:
+            raise SpecError(
+                f"renames gives {show_path(new_path)} two stored leaves:"
+                f" {show_path(renamed[new_path])} and {show_path(path)}"
+            )
+        renamed[new_path] = path
+    return list(renamed)
+
+
+def default_values(
+    specs: Nest, defaults: Defaults, as_leaves: Callable[[Nest, Nest, list[Path]], Sequence[_T]]
+) -> dict[Path, _T]:
+    """By leaf. A default may be a nest for a container, and one number fills a whole leaf.
+
+    `as_leaves(default, its specs, their paths)` checks one default, and gives its leaves.
+    """
+    parser = PathParser(specs)
+    values: dict[Path, _T] = {}
+    for name, default in (defaults or {}).items():
+        path = parser.existing(name)
+        part = get_in(specs, path)
+        shape = getattr(part, "shape", None)
+        if shape and np.isscalar(default):
+            filled = np.empty([size or 0 for size in shape], object)
+            filled[...] = default
+            dtype = getattr(part.dtype, "as_numpy_dtype", part.dtype)
+            default = filled.tolist() if filled.size else np.zeros(filled.shape, dtype)
+        key = f"defaults[{name!r}]"
+        paths = [plain(path + inner) for inner, _ in flatten_with_tuple_paths(part)]
+        values.update(zip(paths, as_leaves({key: default}, {key: part}, paths)))
+    return values
