@@ -93,3 +93,22 @@ def test_each_item_of_a_list_is_cast_alone():
 
 def test_what_is_not_finite_stays_so():
     assert str(conform([np.inf, np.nan], S([2]))) == "[inf nan]"
+
+
+def test_defaults_follow_tensors_whose_batch_size_only_a_run_knows():
+    specs = {
+        "new": tf.TensorSpec([2]),
+        "gear": tfspecs.BoundedTensorSpec([2], tf.int32, 1, 5),
+        "rows": tf.RaggedTensorSpec([2, None], tf.int32, 1),
+        "none": tf.TensorSpec([None], tf.int64),
+    }
+    defaults = {"gear": 3, "rows": tf.ragged.constant([[1], [2, 3]]), "none": 0}
+
+    def migrate(old):
+        return tfspecs.conform({"old": old}, specs, defaults=defaults, renames={"old": "new"})
+
+    batches = tf.data.Dataset.from_tensor_slices(tf.ones([3, 2])).batch(2)
+    for result, size in [*zip(batches.map(migrate), (2, 1)), (migrate(tf.ones([4, 2])), 4)]:
+        assert result["gear"].numpy().tolist() == [[3, 3]] * size
+        assert result["rows"].to_list() == [[[1], [2, 3]]] * size
+        assert (result["new"].shape, result["none"].shape) == ((size, 2), (size, 0))

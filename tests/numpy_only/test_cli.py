@@ -36,7 +36,11 @@ dict  (8 bytes + 1 of varying size)
 def test_diff(run):
     tfspecs.save({**SPECS, "pos": BoundedArraySpec([2], np.float32, 0, 8)}, "b.json")
     assert run("diff a.json a.json") == (0, "the specs are the same\n")
-    assert run("diff a.json b.json") == (1, "~ pos  bounds  [0.0, 9.0] -> [0.0, 8.0]\n")
+    assert run("diff a.json b.json") == (1, """\
+~ pos  bounds  [0.0, 9.0] -> [0.0, 8.0]
+old data does not fit the new spec
+  pos: old values may be outside the new bounds
+""")  # fmt: skip
 
 
 def test_check(run):

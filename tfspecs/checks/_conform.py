@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from tfspecs._tensorflow import classes, executing_eagerly, is_tensor, tf, to_tensor
-from tfspecs._types import Nest, Path, Spec
+from tfspecs._types import Dense, Nest, Path, Size, Spec
 from tfspecs.checks._cast import Caster, CastPolicy
 from tfspecs.checks._checker import checker_for
 from tfspecs.checks._container_hints import in_words, is_empty_tuple
 from tfspecs.checks._elements import stands_for_a_value
 from tfspecs.checks._fit import RANK, judge
 from tfspecs.checks._leaf_hints import dtype_name
+from tfspecs.checks._migrated_values import MigratedValues
+from tfspecs.checks._migration import default_values, require_mappings
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault
 from tfspecs.nest._interface import (
@@ -29,13 +33,23 @@ from tfspecs.specs._interface import (
     as_dtype,
     as_plain,
     as_rank,
+    broadcast,
     describe,
     per_replica,
+    rearrange,
+    sizes_of,
 )
 
 
 @per_replica
-def conform(values: Nest, specs: Nest, outer_rank: int | None = None) -> Nest:
+def conform(
+    values: Nest,
+    specs: Nest,
+    outer_rank: int | None = None,
+    *,
+    defaults: Mapping[object, Nest] | None = None,
+    renames: Mapping[object, object] | None = None,
+) -> Nest:
     """`values` in the containers and dtypes of `specs`, where no guess is needed.
 
     It drops extra keys, restores empty entries, rebuilds containers by key, turns lists
@@ -47,6 +61,9 @@ def conform(values: Nest, specs: Nest, outer_rank: int | None = None) -> Nest:
         specs: a nest of tensor or array specs.
         outer_rank: how many outer (batch, time) dims each leaf must have. None takes
             what most leaves have.
+        defaults: `{path: value}` for leaves that `values` may lack, as `Store.load` takes it.
+            Each value is that of one step, and is repeated over the outer dims.
+        renames: `{old: new}` for the paths that `values` may have under an old name.
 
     Raises:
         SpecError: for all else. It never makes an integer of a float, overflows, clips to
@@ -54,12 +71,21 @@ def conform(values: Nest, specs: Nest, outer_rank: int | None = None) -> Nest:
 
     >>> conform({"a": [1, 2], "debug": "x"}, {"a": tfspecs.ArraySpec([2], "float32"), "b": {}}, 1)
     {'a': array([[1., 2.]], dtype=float32), 'b': {}}
+    >>> spec = dict.fromkeys(["speed", "gear"], tfspecs.ArraySpec([], "int64"))
+    >>> conform({"v": [5, 6]}, spec, defaults={"gear": 1}, renames={"v": "speed"})
+    {'speed': array([5, 6]), 'gear': array([1, 1])}
     """
     checker, outer = checker_for(specs), None if outer_rank is None else as_rank(outer_rank)
     # Python data becomes arrays, unless it stands among tensors or in a graph.
     repair = _Repair(
         as_tensors=any(map(is_tensor, flatten_with_structure(values)[1])) or not executing_eagerly()
     )
+    filled: set[Path] = set()
+    if defaults is not None or renames is not None:
+        require_mappings(defaults, renames)
+        by_leaf = default_values(checker.nest, defaults, conform_default)
+        migrated = MigratedValues(values, checker.nest, by_leaf, renames)
+        values, filled = migrated.nest, migrated.filled
     items = [
         item
         for paired in pair_up(
@@ -67,11 +93,21 @@ def conform(values: Nest, specs: Nest, outer_rank: int | None = None) -> Nest:
         )
         for item in repair.refusals.get(paired.path, [paired])
     ]
-    pairs = iter(_with_batch_axes([item for item in items if isinstance(item, Pair)], outer))
-    items = [next(pairs) if isinstance(item, Pair) else item for item in items]
+    given = [item for item in items if isinstance(item, Pair) and item.path not in filled]
+    given = _with_batch_axes(given, outer)
+    pairs, sizes = iter(given), _outer_sizes(given, outer) if filled else []
+    for index, item in enumerate(items):
+        if isinstance(item, Pair):
+            items[index] = repair.repeated(item, sizes) if item.path in filled else next(pairs)
     return without_wrappers(checker.structure).pack(
         checker.validate_pairs(items, outer, True, repair.cast).leaves
     )
+
+
+def conform_default(default: Nest, specs: Nest, _: object) -> list[Nest]:
+    """The leaves of one default, as `default_values` asks for them."""
+    leaves = flatten_with_structure(conform(default, specs, 0))[1]
+    return [np.asarray(leaf) if isinstance(leaf, np.generic) else leaf for leaf in leaves]
 
 
 class _Repair:
@@ -117,6 +153,19 @@ class _Repair:
             items = pair_up(entries, wanted, True, path)
             self.refusals[path] = [item for item in items if isinstance(item, Fault)]
         return entries
+
+    def repeated(self, default: Pair, sizes: list[Size]) -> Pair:
+        """A default of one step, with these outer dims."""
+
+        def repeat(leaf: Dense) -> Dense:
+            return broadcast(leaf, [*sizes, *sizes_of(leaf)])
+
+        value = default.value
+        if sizes:
+            value = rearrange(repeat, [value], [0])
+        if isinstance(value, NUMPY):
+            value = to_tensor(value) if self._as_tensors else value.copy()
+        return default._replace(value=value)
 
     def _leaf(self, value: object, spec: Spec, path: Path, is_python: bool) -> object:
         """`value` in the spec's dtype. `is_python` says that it was a scalar or a list."""
@@ -177,6 +226,18 @@ def _numpy_type(leaf: object) -> object:
     """Equal for two items that NumPy puts in one array without changing either."""
     is_huge = isinstance(leaf, int) and abs(leaf) >= 2**63
     return getattr(leaf, "dtype", (type(leaf), is_huge))
+
+
+def _outer_sizes(pairs: list[Pair], outer_rank: int | None) -> list[Size]:
+    """The outer dims that most leaves have. Those that no leaf shows have size 1."""
+    values, specs = ([describe(pair[side]) for pair in pairs] for side in (1, 2))
+    verdict = judge(values, specs, outer_rank)
+    outer, faulty = verdict.outer or (), {index for index, _ in verdict.problems}
+    if None in outer:
+        for index, (_, leaf, _) in enumerate(pairs):
+            if index not in faulty and is_tensor(leaf):
+                return sizes_of(as_plain(leaf), 0, len(outer))
+    return [1 if size is None or size < 0 else size for size in outer]
 
 
 def _with_batch_axes(pairs: list[Pair], outer_rank: int | None) -> list[Pair]:

@@ -15,9 +15,16 @@ from tfspecs.checks._elements import show_bounds
 from tfspecs.checks._examination import Examination
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE, Outer, dims_fit, dtype_fits
 from tfspecs.checks._leaf_hints import form_name
+from tfspecs.checks._migration import require_mappings
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import plain_path, report_error, single_fault
-from tfspecs.checks._stored_leaves import StoredLeaf, match_leaves, match_specs
+from tfspecs.checks._stored_leaves import (
+    Matching,
+    StoredLeaf,
+    match_leaves,
+    match_specs,
+    stored_leaves,
+)
 from tfspecs.specs._interface import assertion, first_false
 
 __all__ = [
@@ -31,6 +38,7 @@ __all__ = [
     "CastPolicy",
     "Caster",
     "Examination",
+    "Matching",
     "Outer",
     "Pair",
     "ShapeTest",
@@ -55,8 +63,10 @@ __all__ = [
     "pair_up",
     "plain_path",
     "report_error",
+    "require_mappings",
     "runtime_shape",
     "shapes_agree",
     "show_bounds",
     "single_fault",
+    "stored_leaves",
 ]

@@ -19,6 +19,8 @@ from tfspecs.nest._interface import PathParser, join_path, show_path
 _T = TypeVar("_T")
 Defaults = Optional[Mapping[object, Nest]]
 Renames = Optional[Mapping[object, object]]
+#: How errors name the data of a file.
+STORED = "the stored steps"
 
 
 def plain(path: Iterable[object]) -> Path:
@@ -31,8 +33,8 @@ def require_mappings(defaults: object, renames: object) -> None:
             raise TypeError(f"{name} must be a dict whose keys are paths")
 
 
-def renamed_paths(paths: Sequence[Path], specs: Nest, renames: Renames, owner: str) -> list[Path]:
-    """The new path of each leaf of the data. A rename of a container moves all that is in it.
+def moves_of(paths: Sequence[Path], specs: Nest, renames: Renames, owner: str) -> dict[Path, Path]:
+    """The renames that data with leaves at `paths` needs, from the old path to the new.
 
     `owner` names the data in errors, as in "the values".
     """
@@ -50,17 +52,27 @@ def renamed_paths(paths: Sequence[Path], specs: Nest, renames: Renames, owner: s
             moves[source] = target
         elif target not in prefixes:
             raise SpecError(f"renames has {show_path(source)}, which {owner} do not have")
+    return moves
+
+
+def renamed_paths(paths: Sequence[Path], moves: Mapping[Path, Path], owner: str) -> list[Path]:
+    """The new path of each leaf. The rename of a container moves all that is in it."""
     renamed: dict[Path, Path] = {}
     for path in paths:
         depth = max((n for n in range(len(path) + 1) if path[:n] in moves), default=None)
         new_path = path if depth is None else moves[path[:depth]] + path[depth:]
         if new_path in renamed:
-            raise SpecError(
-                f"renames gives {show_path(new_path)} two stored leaves:"
-                f" {show_path(renamed[new_path])} and {show_path(path)}"
-            )
+            raise leaf_clash(new_path, renamed[new_path], path, owner)
         renamed[new_path] = path
     return list(renamed)
+
+
+def leaf_clash(target: Path, first: Path, second: Path, owner: str) -> SpecError:
+    leaves = "stored leaves" if owner == STORED else f"leaves of {owner}"
+    return SpecError(
+        f"renames gives {show_path(target)} two {leaves}:"
+        f" {show_path(first)} and {show_path(second)}"
+    )
 
 
 def default_values(

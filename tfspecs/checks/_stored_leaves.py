@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from tfspecs._types import Nest, Path, Shape
-from tfspecs.checks._conform import conform
+from tfspecs.checks._conform import conform_default
 from tfspecs.checks._migration import (
+    STORED,
     Defaults,
     Renames,
     default_values,
+    moves_of,
     plain,
     renamed_paths,
     require_mappings,
@@ -36,6 +36,10 @@ class StoredLeaf(NamedTuple):
     def __str__(self) -> str:
         return f"{self.form} {self.dtype} {show_shape(self.shape)}".lstrip()
 
+    def difference(self, wanted: StoredLeaf) -> str:
+        """Why it cannot be read as `wanted`, or "" if it can."""
+        return "" if self[1:] == wanted[1:] else f"stored as {self}, and the spec has {wanted}"
+
 
 class Matching(NamedTuple):
     """Which stored leaf each wanted leaf comes from."""
@@ -51,7 +55,8 @@ class Matching(NamedTuple):
         specs: Nest,
         renames: Renames,
     ) -> Matching:
-        paths = renamed_paths([leaf.path for leaf in saved], specs, renames, "the stored steps")
+        paths = [leaf.path for leaf in saved]
+        paths = renamed_paths(paths, moves_of(paths, specs, renames, STORED), STORED)
         known = {leaf.path for leaf in wanted}
         return cls(
             {path: index for index, path in enumerate(paths)},
@@ -76,13 +81,14 @@ def match_specs(
 ) -> list[int | Nest]:
     """`match_leaves` for two nests of specs. Each default is an array or a tensor of one step."""
     return match_leaves(
-        stored_leaves(saved), stored_leaves(specs), specs, defaults, renames, caller, _conformed
+        stored_leaves(saved),
+        stored_leaves(specs),
+        specs,
+        defaults,
+        renames,
+        caller,
+        conform_default,
     )
-
-
-def _conformed(default: Nest, specs: Nest, _: object) -> list[Nest]:
-    leaves = flatten_with_structure(conform(default, specs, 0))[1]
-    return [np.asarray(leaf) if isinstance(leaf, np.generic) else leaf for leaf in leaves]
 
 
 def match_leaves(
@@ -120,9 +126,8 @@ def _problems(
     problems = []
     for leaf in wanted:
         if leaf.path in matching.indexes:
-            old = saved[matching.indexes[leaf.path]]
-            if old[1:] != leaf[1:]:
-                problems.append(f"{show_path(leaf.path)}: stored as {old}, and the spec has {leaf}")
+            if difference := saved[matching.indexes[leaf.path]].difference(leaf):
+                problems.append(f"{show_path(leaf.path)}: {difference}")
         elif leaf.path not in defaults and len(problems) < _MOST_PROBLEMS:
             name = join_path(leaf.path)
             advice = f"pass defaults={{{name!r}: value}} to {caller}"

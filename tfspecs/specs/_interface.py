@@ -27,7 +27,7 @@ from tfspecs.specs._any_spec import (
 )
 from tfspecs.specs._array_spec import TextArraySpec, TextLimits
 from tfspecs.specs._choices import Choices, are_same_choices
-from tfspecs.specs._dense_math import assertion, cast, first_false, leading_sizes
+from tfspecs.specs._dense_math import assertion, broadcast, cast, first_false, leading_sizes
 from tfspecs.specs._describe import (
     ANYTHING,
     DENSE,
@@ -74,8 +74,14 @@ from tfspecs.specs._values import (
     is_python_scalar,
     is_symbolic,
 )
+from tfspecs.specs._algebra import without_datasets
+from tfspecs.specs._datasets import is_dataset
 
 __all__ = [
+    "is_dataset",
+
+    "without_datasets",
+
     "ANYTHING",
     "DENSE",
     "FLOAT32",
@@ -106,6 +112,7 @@ __all__ = [
     "as_type_spec",
     "assertion",
     "bounds_of",
+    "broadcast",
     "cast",
     "choices_of",
     "clipped",
