@@ -46,6 +46,7 @@ __all__ = [
     "project",
     "prune_extra_keys",
     "ravel",
+    "records",
     "register_node",
     "register_space",
     "remove_empty_entries",
@@ -81,7 +82,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from tfspecs import nest, replay
+    from tfspecs import nest, records, replay
     from tfspecs.checks import (
         Fault,
         Report,
@@ -160,5 +161,6 @@ if TYPE_CHECKING:
 else:
     # `specs` comes first, so that `Structure.parse` knows the letter of `LazyStack`.
     __getattr__, __dir__ = _lazy_names(
-        globals(), ["specs", "nest", "checks", "ops", "tracing", "formats", "convert", "replay"]
+        globals(),
+        ["specs", "nest", "checks", "ops", "tracing", "formats", "convert", "replay", "records"],
     )

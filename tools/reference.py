@@ -243,7 +243,18 @@ def page() -> str:
     packages: dict[str, list[Entry]] = {}
     for entry in sorted(entries(), key=lambda entry: entry.short_name.lower()):
         packages.setdefault(entry.package, []).append(entry)
-    order = ["nest", "specs", "checks", "ops", "tracing", "formats", "convert", "replay", "agents"]
+    order = [
+        "nest",
+        "specs",
+        "checks",
+        "ops",
+        "tracing",
+        "formats",
+        "convert",
+        "replay",
+        "records",
+        "agents",
+    ]
     rank = {f"tfspecs.{name}": index for index, name in enumerate(order)}
     index, parts = ["| package | names |", "|---|---|"], []
     for package in sorted(packages, key=lambda name: (rank.get(name, len(rank)), name)):

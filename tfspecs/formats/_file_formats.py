@@ -68,7 +68,12 @@ def parse(text: str, find_class: ClassFinder, types: SpecTypes) -> Nest:
         raise ValueError("line 1: the file is empty")
     if text.lstrip()[0] in "{[":
         return _json.read(text, find_class, types)
-    specs = _pbtxt.ProtoDecoder(find_class).decode(_pbtxt.parse_pbtxt(text))
+    return from_message(_pbtxt.parse_pbtxt(text), find_class, types)
+
+
+def from_message(message: object, find_class: ClassFinder, types: SpecTypes) -> Nest:
+    """The specs in a `StructuredValue`."""
+    specs = _pbtxt.ProtoDecoder(find_class).decode(message)
     # Going through JSON gives the same array specs, and the same errors, for both formats.
     return _json.read(_json.write(specs), find_class, types) if types == "arrays" else specs
 

@@ -13,6 +13,7 @@ from tfspecs.formats._file_formats import WRITERS, checked_text, decode_text, kn
 from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, agents_class, imported_agents_class
+from tfspecs.formats._record_specs import is_binary, parse_binary, spec_file_of
 from tfspecs.specs._interface import map_specs
 
 FilePath = Union[str, "os.PathLike[str]"]
@@ -31,6 +32,7 @@ def load(path: FilePath, *, array_specs: bool = False) -> Nest:
 
     Args:
         path: the file or directory. The contents decide the format; pbtxt needs TensorFlow.
+            For a TFRecord file it reads `PATH.spec`, which TF-Agents may have written.
         array_specs: give `ArraySpec`s in any case. A JSON file then causes no import of
             TensorFlow, so TF-Agents' classes are used only if it is imported already.
 
@@ -58,9 +60,13 @@ def read_specs(path: FilePath, find_class: ClassFinder, types: SpecTypes) -> Nes
         if not present:
             raise FileNotFoundError(f"{file}: not a saved policy: it has no {_POLICY_FILES[0]}")
         file = present[0]
+    elif file.is_file() and os.path.isfile(spec_file_of(file)):
+        file = spec_file_of(file)
     with file.open("rb") as stream:
         data = stream.read(MAX_BYTES + 1)
     try:
+        if is_binary(data):
+            return parse_binary(data, find_class, types)
         if len(data) > MAX_BYTES:
             raise ValueError(TOO_LARGE)
         return parse(decode_text(data), find_class, types)

@@ -6,16 +6,44 @@ from tfspecs.formats._files import read_specs
 from tfspecs.formats._json_leaves import encode_leaf
 from tfspecs.formats._namedtuples import agents_class
 from tfspecs.formats._pbtxt import ProtoDecoder, encode_proto, parse_pbtxt, write_pbtxt
+from tfspecs.formats._record_specs import (
+    SPEC_SUFFIX,
+    RecordsNote,
+    read_note,
+    record_spec_text,
+    spec_file_of,
+)
+from tfspecs.formats._tfrecord import (
+    FRAME_BYTES,
+    HEADER_BYTES,
+    MAX_RECORD_BYTES,
+    damage,
+    framed,
+    is_gzip,
+    read_records,
+)
 
 __all__ = [
+    "FRAME_BYTES",
+    "HEADER_BYTES",
+    "MAX_RECORD_BYTES",
+    "SPEC_SUFFIX",
     "ProtoDecoder",
+    "RecordsNote",
     "agents_class",
+    "damage",
     "decode_text",
     "encode_leaf",
     "encode_proto",
+    "framed",
+    "is_gzip",
     "parse_pbtxt",
+    "read_note",
+    "read_records",
     "read_specs",
+    "record_spec_text",
     "replacing",
+    "spec_file_of",
     "specs_from_json",
     "specs_to_json",
     "write_pbtxt",

@@ -29,8 +29,10 @@ _NAMES = {cls: name for name, cls in {**_MAPPINGS, **_SEQUENCES}.items()}
 _LARGEST_EXACT = 2**53
 
 
-def write(specs: Nest) -> str:
-    return _layout({"format": FORMAT, "version": VERSION, "specs": _encode(specs, ())}, "") + "\n"
+def write(specs: Nest, records: object = None) -> str:
+    """`records` is what the spec of a TFRecord file says of that file."""
+    head = {"format": FORMAT, "version": VERSION, **({"records": records} if records else {})}
+    return _layout({**head, "specs": _encode(specs, ())}, "") + "\n"
 
 
 class _Inline(dict[str, object]):
@@ -89,7 +91,7 @@ def read(text: str, find_class: ClassFinder, types: SpecTypes) -> Nest:
         raise ValueError(
             f"the format version is {version!r:.20}, and this tfspecs reads 1 to {VERSION}{advice}"
         )
-    specs = expect_fields(data, ("format", "version", "specs"))["specs"]
+    specs = expect_fields(data, ("format", "version", "specs"), ("records",))["specs"]
     return _Decoder(find_class, types, version, is_sorted=list(data) == sorted(data)).decode(
         specs, ()
     )

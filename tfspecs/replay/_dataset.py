@@ -32,7 +32,7 @@ def dataset_of(
     """
     require_tensorflow("Store.dataset")
     data_specs = [
-        _ragged_specs(leaf, outer) if index in ragged else _spec(outer + leaf.shape, leaf.dtype)
+        ragged_specs(leaf, outer) if index in ragged else _spec(outer + leaf.shape, leaf.dtype)
         for index, leaf in enumerate(leaves)
     ]
     specs = Batch(
@@ -54,12 +54,12 @@ def dataset_of(
             tensor.set_shape(spec.shape)
         batch = layout.pack(tensors)
         data = [
-            _ragged_tensor(value, leaf, outer) if isinstance(value, Ragged) else value
+            ragged_tensor(value, leaf, outer) if isinstance(value, Ragged) else value
             for value, leaf in zip(batch.data, leaves)
         ]
         return batch._replace(
-            data=_without_lists(structure.pack(data)),
-            lengths=_without_lists(structure.pack(batch.lengths)),
+            data=without_lists(structure.pack(data)),
+            lengths=without_lists(structure.pack(batch.lengths)),
         )
 
     # A batch that was drawn ahead of its use would miss the newest steps and priorities.
@@ -73,7 +73,7 @@ def _spec(shape: Shape, dtype: str) -> Any:
     return tf.TensorSpec(shape, dtype)
 
 
-def _ragged_specs(leaf: LeafLayout, outer: tuple[int, ...]) -> Ragged:
+def ragged_specs(leaf: LeafLayout, outer: tuple[int, ...]) -> Ragged:
     before = (outer + leaf.shape[:axis] for axis in open_axes(leaf.shape))
     counts = [None if None in dims else math.prod(dims) for dims in before]  # type: ignore[arg-type]
     return Ragged(_spec((None,), leaf.dtype), [_spec((count,), "int64") for count in counts])
@@ -89,7 +89,7 @@ def _lengths_specs(leaf: LeafLayout, outer: tuple[int, ...]) -> Nest:
     return specs[0] if len(specs) == 1 else specs
 
 
-def _ragged_tensor(steps: Ragged, leaf: LeafLayout, outer: tuple[int, ...]) -> RaggedTensor:
+def ragged_tensor(steps: Ragged, leaf: LeafLayout, outer: tuple[int, ...]) -> RaggedTensor:
     """It has a partition for each dim of the spec's ragged rank, and up to the last None dim."""
     depth = max([leaf.ragged_rank or 0, *open_axes(leaf.shape)]) + 1
     dtype = tf.as_dtype(leaf.row_splits_dtype or "int64")
@@ -118,11 +118,11 @@ def _cast(size: Size, dtype: object) -> Tensor:
     return tf.constant(size, dtype) if isinstance(size, int) else tf.cast(size, dtype)
 
 
-def _without_lists(nest: Nest) -> Nest:
+def without_lists(nest: Nest) -> Nest:
     """Each list as a tuple, because tf.data would stack a list into one tensor."""
     kind = kind_of(nest)
     if kind is None:
         return nest
     keys, children, meta = kind.split(nest)
-    children = list(map(_without_lists, children))
+    children = list(map(without_lists, children))
     return tuple(children) if isinstance(nest, list) else rebuild(kind, keys, children, meta)

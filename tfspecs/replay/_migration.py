@@ -23,6 +23,7 @@ def match_layouts(
     specs: Nest,
     defaults: Mapping[object, Nest] | None = None,
     renames: Mapping[object, object] | None = None,
+    caller: str = "Store.load",
 ) -> Sources:
     """Raises a SpecError that lists each leaf for which neither argument accounts."""
     by_path = {leaf.path: leaf for leaf in wanted}
@@ -31,7 +32,7 @@ def match_layouts(
         return _as_step(default, part, [by_path[path] for path in paths])
 
     old, new = (list(map(_stored_leaf, layouts)) for layouts in (saved, wanted))
-    return match_leaves(old, new, specs, defaults, renames, "Store.load", as_leaves)
+    return match_leaves(old, new, specs, defaults, renames, caller, as_leaves)
 
 
 def _stored_leaf(leaf: LeafLayout) -> StoredLeaf:

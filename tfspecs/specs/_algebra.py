@@ -12,7 +12,7 @@ import numpy as np
 from tfspecs._tensorflow import classes, is_available, tf, unconverted
 from tfspecs._types import Array, Bounds, Nest, Shape, Shaped, Spec
 from tfspecs.nest import flatten
-from tfspecs.nest._interface import map_leaves
+from tfspecs.nest._interface import flatten_with_structure, map_leaves
 from tfspecs.specs._any_spec import (
     bounds_of,
     holds_text,
@@ -28,6 +28,7 @@ from tfspecs.specs._any_spec import (
 )
 from tfspecs.specs._array_spec import ArraySpec, TextArraySpec, as_shape
 from tfspecs.specs._choices import Choices
+from tfspecs.specs._datasets import has_element_spec
 from tfspecs.specs._describe import DENSE, RAGGED, SPARSE, Leaf, describe, dims, show_shape
 from tfspecs.specs._dtypes import STRING, DType, as_dtype, is_real
 from tfspecs.specs._replicas import per_replica
@@ -97,7 +98,8 @@ def spec_of(values: Nest, outer_rank: int = 0, *, array_specs: bool = False) -> 
     """A spec for each value. A Python scalar gets the dtype that TensorFlow would give it.
 
     Args:
-        values: a nest of arrays, tensors and Python scalars.
+        values: a nest of arrays, tensors and Python scalars. A `tf.data.Dataset` in it counts as
+            its elements stacked, with a first dim of None. It is not read.
         outer_rank: how many leading dims, such as batch and time, the specs leave out.
         array_specs: if true, the results are `ArraySpec`s and TensorFlow is not imported.
             Otherwise they are TensorFlow's specs, unless TensorFlow is not installed.
@@ -118,7 +120,20 @@ def spec_of(values: Nest, outer_rank: int = 0, *, array_specs: bool = False) -> 
         shape = _inner_shape(shape, outer_rank)
         return spec_like(value, leaf, shape, leaf.dtype, array_spec=array_specs)
 
-    return map_leaves(spec_of_leaf, values)
+    return map_leaves(spec_of_leaf, without_datasets(values))
+
+
+def without_datasets(nest: Nest) -> Nest:
+    """Each dataset, or spec of one, as the specs of its elements with a first dim of None."""
+    if not any(map(has_element_spec, flatten_with_structure(nest)[1])):
+        return nest
+
+    def stacked(leaf: Nest) -> Nest:
+        if not has_element_spec(leaf):
+            return leaf
+        return map_specs(lambda s: with_outer_dims(s, (None,)), without_datasets(leaf.element_spec))
+
+    return map_leaves(stacked, nest)
 
 
 @unconverted

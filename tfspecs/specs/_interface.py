@@ -6,6 +6,7 @@ from tfspecs.specs._algebra import (
     fixed_bytes,
     with_other_dtype,
     with_outer_dims,
+    without_datasets,
     without_outer_dims,
 )
 from tfspecs.specs._allowed import is_allowed, place_assertion, show_place
@@ -27,6 +28,7 @@ from tfspecs.specs._any_spec import (
 )
 from tfspecs.specs._array_spec import TextArraySpec, TextLimits
 from tfspecs.specs._choices import Choices, are_same_choices
+from tfspecs.specs._datasets import is_dataset
 from tfspecs.specs._dense_math import assertion, broadcast, cast, first_false, leading_sizes
 from tfspecs.specs._describe import (
     ANYTHING,
@@ -74,14 +76,8 @@ from tfspecs.specs._values import (
     is_python_scalar,
     is_symbolic,
 )
-from tfspecs.specs._algebra import without_datasets
-from tfspecs.specs._datasets import is_dataset
 
 __all__ = [
-    "is_dataset",
-
-    "without_datasets",
-
     "ANYTHING",
     "DENSE",
     "FLOAT32",
@@ -127,6 +123,7 @@ __all__ = [
     "inclusive_bounds",
     "is_allowed",
     "is_categorical",
+    "is_dataset",
     "is_placeholder",
     "is_python_scalar",
     "is_real",
@@ -157,6 +154,7 @@ __all__ = [
     "with_mask",
     "with_other_dtype",
     "with_outer_dims",
+    "without_datasets",
     "without_outer_dims",
     "zero_tensor",
 ]

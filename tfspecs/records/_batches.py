@@ -1,0 +1,91 @@
+"""The records of files in batches, in a graph that fails at the first record that is not whole.
+
+TensorFlow's reader gives a damaged record no number, and takes some cuts for the end of the file.
+So its errors are left out, which ends the file there, and what was read is compared with what the
+file should hold.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Tensor
+from tfspecs.formats._interface import FRAME_BYTES
+from tfspecs.records._shards import Shard, missing_cause
+from tfspecs.specs._interface import assertion
+
+_READ_BYTES = 2**18
+
+
+class _File(NamedTuple):
+    """Each field is a scalar tensor in the graph."""
+
+    path: bytes
+    name: bytes
+    compression: str
+    length: int
+    least_records: int
+    missing_cause: str
+    may_grow: bool
+
+
+def _file(shard: Shard) -> _File:
+    is_open = shard.note is not None and shard.note.count is None
+    return _File(
+        os.fsencode(os.path.abspath(shard.path)),
+        shard.path.encode(errors="backslashreplace"),
+        "GZIP" if shard.is_compressed else "",
+        shard.length,
+        shard.least_records,
+        missing_cause(shard),
+        is_open or not shard.is_compressed,
+    )
+
+
+def record_batches(shards: Sequence[Shard], size: int) -> Any:
+    """A dataset of pairs of vectors: records, and the words that name each in an error."""
+    dtypes = [tf.string] * 3 + [tf.int64] * 2 + [tf.string, tf.bool]
+    files = _File(*map(tf.constant, zip(*map(_file, shards)), dtypes))
+
+    @unconverted
+    def batches(file: _File) -> Any:
+        return _batches_of(file, size)
+
+    return tf.data.Dataset.from_tensor_slices((files,)).flat_map(batches)
+
+
+def _batches_of(file: _File, size: int) -> Any:
+    @unconverted
+    def step(state: tuple[Tensor, Tensor], records: Tensor) -> tuple[object, object]:
+        count, length = state
+        added = tf.size(records, tf.int64)
+        with tf.control_dependencies([_end_assertion(file, count, length, added > 0)]):
+            numbers = tf.strings.as_string(count + tf.range(added))
+            labels = tf.strings.join([file.name, ": record ", numbers])
+            contents = tf.reduce_sum(tf.cast(tf.strings.length(records), tf.int64))
+            return (count + added, length + contents + added * FRAME_BYTES), (records, labels)
+
+    # Where errors are left out, a file that cannot be opened would be tried for ever.
+    opened = tf.data.FixedLengthRecordDataset(file.path, 1, buffer_size=1).take(1).skip(1)
+    records = tf.data.TFRecordDataset(file.path, file.compression, _READ_BYTES).ignore_errors()
+    end = tf.data.Dataset.from_tensors(tf.constant([], tf.string))
+    batches = opened.batch(1).concatenate(records.batch(size)).concatenate(end)
+    zero = tf.constant(0, tf.int64)
+    return batches.scan((zero, zero), step).filter(_has_records)
+
+
+@unconverted
+def _has_records(records: Tensor, _: Tensor) -> Tensor:
+    return tf.size(records) > 0
+
+
+def _end_assertion(file: _File, count: Tensor, length: Tensor, has_more: Tensor) -> object:
+    is_whole = tf.where(
+        file.may_grow, length >= file.length, tf.equal(tf.math.floormod(length, 2**32), file.length)
+    )
+    cause = tf.where(is_whole, file.missing_cause, "is cut short or damaged")
+    message = tf.strings.join([file.name, ": record ", tf.strings.as_string(count), " ", cause])
+    return assertion(has_more | (is_whole & (count >= file.least_records)), message)

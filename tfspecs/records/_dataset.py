@@ -1,0 +1,202 @@
+"""`dataset`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tensorflow import require_tensorflow, tf, unconverted
+from tfspecs._types import Array, Nest, Tensor
+from tfspecs.checks import SpecError
+from tfspecs.checks._interface import require_mappings
+from tfspecs.formats import load
+from tfspecs.formats._interface import SPEC_SUFFIX
+from tfspecs.nest._interface import flatten_with_structure, kind_of, show_path
+from tfspecs.records._batches import record_batches
+from tfspecs.records._encoder import as_strings
+from tfspecs.records._features import Feature, Schema, features_of
+from tfspecs.records._foreign import as_found
+from tfspecs.records._parser import parse_batch
+from tfspecs.records._shards import Paths, Shard, find_files, open_shard, usual_record_bytes
+from tfspecs.replay._interface import (
+    LeafLayout,
+    Ragged,
+    even_lengths,
+    match_layouts,
+    ragged_specs,
+    ragged_tensor,
+    without_lists,
+)
+from tfspecs.specs._interface import as_dtype
+
+#: A batch for the parser has about this many bytes, and at most this many records.
+_BATCH_BYTES = 2**22
+_MOST_FIXED, _MOST_VARIABLE = 1024, 64
+
+_Changes = Mapping[object, Nest]
+
+
+@unconverted
+def dataset(
+    paths: Paths,
+    specs: Nest = None,
+    *,
+    defaults: _Changes | None = None,
+    renames: _Changes | None = None,
+) -> Any:
+    """A `tf.data.Dataset` of the items in files of `Writer` or of TF-Agents' `TFRecordObserver`.
+
+    The items come one at a time, in order, with a tuple for each list. They are parsed in batches,
+    by TensorFlow's own ops. GZIP is recognised by the contents. Iterating raises an error that
+    names the file and the record where a file is cut or damaged, after the items before it.
+
+    Args:
+        paths: a file, a glob pattern or a directory, or a list of them.
+        specs: the specs of one item. The default is those beside the first file. Files with no
+            spec beside them need it.
+        defaults: `{path: value}` for the leaves that `specs` has gained, as for `Store.load`.
+        renames: `{old: new}` for the paths that it has renamed.
+
+    Raises:
+        SpecError: a file's spec differs in some other way. The message has the file and the path.
+
+    >>> with tfspecs.records.Writer("a.tfrecord", {"x": tf.TensorSpec([], tf.int32)}) as writer:
+    ...     writer.write({"x": 7})
+    >>> new = {"y": tf.TensorSpec([], tf.int32), "z": tf.TensorSpec([], tf.bool)}
+    >>> (item,) = dataset("*.tfrecord", new, defaults={"z": True}, renames={"x": "y"})
+    >>> int(item["y"]), bool(item["z"])
+    (7, True)
+    """
+    require_tensorflow("tfspecs.records.dataset")
+    require_mappings(defaults, renames)
+    shards = [open_shard(file, load) for file in find_files(paths)]
+    return dataset_of(shards, specs, defaults, renames)
+
+
+def dataset_of(
+    shards: Sequence[Shard],
+    specs: Nest,
+    defaults: _Changes | None = None,
+    renames: _Changes | None = None,
+) -> Any:
+    first = shards[0]
+    if specs is None and (bare := next((s for s in shards if s.specs is None), None)):
+        raise FileNotFoundError(
+            f"{bare.path}: its spec, {bare.path}{SPEC_SUFFIX}, is missing: copy that file too, or"
+            " pass specs"
+        )
+    wanted = _schema(first) if specs is None else Schema.of(specs)
+    _require_sortable_keys(wanted.arrays, ())
+
+    def features(shard: Shard) -> list[Feature]:
+        schema = wanted if shard.specs is None else _schema(shard)
+        return as_found(features_of(schema.leaves), shard)
+
+    parts = []
+    for stored, group in itertools.groupby(shards, features):
+        alike, leaves = list(group), [feature.leaf for feature in stored]
+        try:
+            sources = match_layouts(
+                leaves, wanted.leaves, wanted.arrays, defaults, renames, "records.dataset"
+            )
+        except SpecError as error:
+            origin = f", beside {first.path}" if specs is None and alike[0] is not first else ""
+            raise SpecError(f"{alike[0].path}{origin}: {error}", error.report) from None
+        parts.append(_items(alike, stored, sources, wanted))
+    return _joined(parts)
+
+
+def _schema(shard: Shard) -> Schema:
+    try:
+        return Schema.of(shard.specs)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{shard.path}{SPEC_SUFFIX}: {error}") from None
+
+
+def _require_sortable_keys(node: Nest, path: tuple[object, ...]) -> None:
+    kind = kind_of(node)
+    keys, children, _ = kind.split(node) if kind else ((), (), None)
+    try:
+        sorted(keys)
+    except TypeError:
+        raise TypeError(
+            f"{show_path(path)}: tf.data cannot hold keys of several types in one dict: pass specs"
+            " with keys of one type, and renames"
+        ) from None
+    for key, child in zip(keys, children):
+        _require_sortable_keys(child, (*path, key))
+
+
+def _joined(parts: list[Any]) -> Any:
+    """The datasets in turn. A chain of them would be as deep as their number."""
+    half = len(parts) // 2
+    return _joined(parts[:half]).concatenate(_joined(parts[half:])) if half else parts[0]
+
+
+def _items(
+    shards: list[Shard], stored: list[Feature], sources: list[int | Array | Ragged], wanted: Schema
+) -> Any:
+    """The items of files that have the same features."""
+    structure = flatten_with_structure(wanted.arrays)[0]
+    has_rows = any(leaf.takes_rows for leaf in wanted.leaves)
+
+    @unconverted
+    def columns(records: Tensor, labels: Tensor) -> Nest:
+        parsed = parse_batch(records, labels, stored)
+        leaves = [
+            parsed[source] if isinstance(source, int) else _default(source, leaf, records)
+            for source, leaf in zip(sources, wanted.leaves)
+        ]
+        return without_lists(leaves if has_rows else structure.pack(leaves))
+
+    @unconverted
+    def item(*rows: Nest) -> Nest:
+        return without_lists(structure.pack(list(map(_shaped, rows, wanted.leaves))))
+
+    size = _BATCH_BYTES // max(*map(usual_record_bytes, shards), sum(map(_bytes, wanted.leaves)))
+    size = max(1, min(size, _MOST_VARIABLE if has_rows else _MOST_FIXED))
+    rows = record_batches(shards, size).map(columns).unbatch()
+    return rows.map(item) if has_rows else rows
+
+
+def _bytes(leaf: LeafLayout) -> int:
+    return math.prod(size or 0 for size in leaf.shape) * as_dtype(leaf.dtype).size
+
+
+def _default(value: Array | Ragged, leaf: LeafLayout, records: Tensor) -> Nest:
+    """A default as the column that `parse_batch` would give if each record had it."""
+
+    def column(array: Array, dtype: str) -> Tensor:
+        if dtype == "string":
+            array = np.array(as_strings(leaf.path, array), object).reshape(array.shape)
+        rows = tf.gather(tf.constant(array[None], dtype), tf.zeros_like(records, tf.int32))
+        return tf.RaggedTensor.from_tensor(rows) if None in leaf.shape else rows
+
+    if not isinstance(value, Ragged):
+        if None not in leaf.shape:
+            return column(value, leaf.dtype)
+        sizes = even_lengths(value.shape, leaf.shape)
+        value = Ragged(value.ravel(), sizes if leaf.has_uneven_rows else [np.array(value.shape)])
+    lengths = map(functools.partial(column, dtype="int64"), value.lengths)
+    return Ragged(column(value.elements, leaf.dtype), list(lengths))
+
+
+def _shaped(row: Any, leaf: LeafLayout) -> Tensor:
+    """One record's row of a column, in the shape and form of the leaf."""
+    if leaf.has_uneven_rows:
+        for lengths, spec in zip(row.lengths, ragged_specs(leaf, (1,)).lengths):
+            lengths.set_shape(spec.shape)
+        return ragged_tensor(row, leaf, (1,)).values
+    if isinstance(row, Ragged):
+        shape = row.lengths[0] if row.lengths else [size or -1 for size in leaf.shape]
+        row = tf.ensure_shape(tf.reshape(row.elements, shape), leaf.shape)
+    if not leaf.ragged_rank:
+        return row
+    return tf.RaggedTensor.from_tensor(
+        row, ragged_rank=leaf.ragged_rank, row_splits_dtype=leaf.row_splits_dtype
+    )
