@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import importlib.metadata
 import importlib.util
 import os
 import pathlib
@@ -22,6 +23,7 @@ SHARED = ROOT.parent / "shared"
 WARM = 40
 
 HAS_AGENTS = importlib.util.find_spec("tf_agents") is not None
+HAS_KERAS_3 = int(importlib.metadata.version("keras").partition(".")[0]) >= 3
 needs_agents = pytest.mark.skipif(not HAS_AGENTS, reason="needs TF-Agents")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared folder")
 

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 import tfspecs
 import tfspecs.agents
-from tests.support import HAS_AGENTS, B, S, deep, needs_agents
+from tests.support import HAS_AGENTS, HAS_KERAS_3, B, S, deep, needs_agents
 from tools.reference import path_of
 
 
@@ -27,6 +27,7 @@ def public_names(module):
 
 
 PUBLIC = [*public_names(tfspecs), *public_names(tfspecs.agents)]
+PUBLIC += public_names(tfspecs.keras) if HAS_KERAS_3 else []
 #: The methods that only checkpoints call. They never run in converted code.
 CHECKPOINT_METHODS = set(vars(tf.__internal__.tracking.Trackable))
 
@@ -75,6 +76,8 @@ def test_every_public_name_is_marked(module, name):
 def test_every_exception_class_that_users_can_catch_is_marked():
     """A class that derives only from `Exception` is a signal that never leaves tfspecs."""
     for module in pkgutil.walk_packages(tfspecs.__path__, "tfspecs."):
+        if module.name.startswith("tfspecs.keras") and not HAS_KERAS_3:
+            continue
         if "__main__" not in module.name and (HAS_AGENTS or ".agents." not in module.name):
             importlib.import_module(module.name)
     classes, pending = set(), [Exception]

@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tfspecs
-from tests.support import HAS_AGENTS, ROOT
+from tests.support import HAS_AGENTS, HAS_KERAS_3, ROOT
 from tools import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,6 +31,8 @@ PAGES_WITH_EXAMPLES = [p for p in PAGES if p != reference.PAGE and BLOCK.search(
 @pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch, request):
     blocks = BLOCK.findall(page.read_text())
+    if not HAS_KERAS_3 and any("tfspecs.keras" in text for _, text in blocks):
+        pytest.skip("needs Keras 3")
     others = [block for block in blocks if not USES_AGENTS.search(block[1])]
     if others != blocks:
         if HAS_AGENTS:
@@ -54,6 +56,8 @@ def test_page(page, tmp_path, monkeypatch, request):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_docstrings(module, tmp_path, monkeypatch, request):
+    if module.startswith("tfspecs.keras") and not HAS_KERAS_3:
+        pytest.skip("needs Keras 3")
     if module.startswith("tfspecs.agents"):
         if not HAS_AGENTS:
             pytest.skip("needs TF-Agents")

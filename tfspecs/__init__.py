@@ -27,6 +27,7 @@ __all__ = [
     "contains",
     "exclude",
     "explain",
+    "export",
     "from_flat_dict",
     "from_one_hot",
     "function",
@@ -36,6 +37,7 @@ __all__ = [
     "items",
     "keys",
     "load",
+    "load_function",
     "merge",
     "merge_outer",
     "nbytes",
@@ -82,6 +84,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from tfspecs import keras as keras  # Not in `__all__`, where it would hide Keras itself.
     from tfspecs import nest, records, replay
     from tfspecs.checks import (
         Fault,
@@ -157,10 +160,21 @@ if TYPE_CHECKING:
         with_dtype,
         zeros,
     )
-    from tfspecs.tracing import function
+    from tfspecs.tracing import export, function, load_function
 else:
     # `specs` comes first, so that `Structure.parse` knows the letter of `LazyStack`.
     __getattr__, __dir__ = _lazy_names(
         globals(),
-        ["specs", "nest", "checks", "ops", "tracing", "formats", "convert", "replay", "records"],
+        [
+            "specs",
+            "nest",
+            "checks",
+            "ops",
+            "tracing",
+            "formats",
+            "convert",
+            "replay",
+            "records",
+            "keras",
+        ],
     )

@@ -107,7 +107,7 @@ def exported(module: str) -> list[str]:
 def entries() -> list[Entry]:
     """Every public function and class, once, under its shortest name."""
     by_definition: dict[Definition, Entry] = {}
-    modules = ["tfspecs", "tfspecs.agents"]
+    modules = ["tfspecs", "tfspecs.keras", "tfspecs.agents"]
     for module in modules:
         for name in exported(module):
             if name in TENSORFLOWS:
@@ -253,6 +253,7 @@ def page() -> str:
         "convert",
         "replay",
         "records",
+        "keras",
         "agents",
     ]
     rank = {f"tfspecs.{name}": index for index, name in enumerate(order)}
