@@ -83,7 +83,7 @@ def conform(
     filled: set[Path] = set()
     if defaults is not None or renames is not None:
         require_mappings(defaults, renames)
-        by_leaf = default_values(checker.nest, defaults, conform_default)
+        by_leaf = default_values(checker.nest, defaults, _default_leaves)
         migrated = MigratedValues(values, checker.nest, by_leaf, renames)
         values, filled = migrated.nest, migrated.filled
     items = [
@@ -104,7 +104,7 @@ def conform(
     )
 
 
-def conform_default(default: Nest, specs: Nest, _: object) -> list[Nest]:
+def _default_leaves(default: Nest, specs: Nest, _: object) -> list[Nest]:
     """The leaves of one default, as `default_values` asks for them."""
     leaves = flatten_with_structure(conform(default, specs, 0))[1]
     return [np.asarray(leaf) if isinstance(leaf, np.generic) else leaf for leaf in leaves]

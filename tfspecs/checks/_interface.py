@@ -22,7 +22,6 @@ from tfspecs.checks._stored_leaves import (
     Matching,
     StoredLeaf,
     match_leaves,
-    match_specs,
     stored_leaves,
 )
 from tfspecs.specs._interface import assertion, first_false
@@ -58,7 +57,6 @@ __all__ = [
     "form_name",
     "in_words",
     "match_leaves",
-    "match_specs",
     "outer_dims_of",
     "pair_up",
     "plain_path",

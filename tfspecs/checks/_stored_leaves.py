@@ -6,7 +6,6 @@ from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple, TypeVar
 
 from tfspecs._types import Nest, Path, Shape
-from tfspecs.checks._conform import conform_default
 from tfspecs.checks._migration import (
     STORED,
     Defaults,
@@ -74,21 +73,6 @@ def stored_leaves(specs: Nest) -> list[StoredLeaf]:
         form = RAGGED if is_uneven else SPARSE if leaf.form == SPARSE else ""
         stored.append(StoredLeaf(plain(path), form, as_dtype(spec.dtype).name, leaf.shape))
     return stored
-
-
-def match_specs(
-    saved: Nest, specs: Nest, defaults: Defaults, renames: Renames, caller: str
-) -> list[int | Nest]:
-    """`match_leaves` for two nests of specs. Each default is an array or a tensor of one step."""
-    return match_leaves(
-        stored_leaves(saved),
-        stored_leaves(specs),
-        specs,
-        defaults,
-        renames,
-        caller,
-        conform_default,
-    )
 
 
 def match_leaves(
