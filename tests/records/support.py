@@ -38,7 +38,10 @@ def plain(value):
 
 def example(**features):
     kinds = {float: "float_list", int: "int64_list", bytes: "bytes_list"}
-    feature = {name: {kinds[type(row[0])]: {"value": row}} for name, row in features.items()}
+    feature = {
+        name: tf.train.Feature(**{kinds[type(row[0])]: {"value": row}})
+        for name, row in features.items()
+    }
     return tf.train.Example(features={"feature": feature}).SerializeToString()
 
 

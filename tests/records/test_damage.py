@@ -144,6 +144,7 @@ def test_a_refused_item_leaves_the_file_whole(tmp_path):
         ({"s": tf.SparseTensorSpec([2])}, {}, "s: a record cannot hold a sparse leaf"),
         ({"q": tf.TensorSpec([], tf.qint8)}, {}, "q: a record cannot hold qint8"),
         ({"r": tf.TensorSpec(None)}, {}, "r: a stored leaf needs a rank"),
+        ({"in": {1: STEP, "1": STEP}}, {}, "in: a nest's keys must be sortable"),
         (STEP, {"compression": "zip"}, "compression is"),
     ],
 )

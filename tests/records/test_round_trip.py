@@ -1,7 +1,7 @@
 """What is written comes back, and other programs read it."""
 
 import collections
-import concurrent.futures
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -128,16 +128,6 @@ def test_any_keys_and_containers(tmp_path, nest):
     assert sorted(map(int, tfspecs.nest.flatten(back))) == sorted(tfspecs.nest.flatten(nest))
 
 
-def test_keys_that_tf_data_cannot_sort_are_named(tmp_path):
-    nest = {"in": {1: 0, "1": 1}}
-    path = write(tmp_path / "a", tfspecs.spec_of(nest), [nest])
-    with pytest.raises(TypeError, match="in: tf.data cannot hold keys of several types"):
-        records.dataset(path)
-    renames = {("in", 1): "a", ("in", "1"): "b"}
-    (back,) = records.dataset(path, tfspecs.spec_of({"a": 0, "b": 0}), renames=renames)
-    assert plain(back) == {"a": 0, "b": 1}
-
-
 @pytest.mark.parametrize("compression", ["", "GZIP"])
 def test_plain_tensorflow_reads_the_files(tmp_path, compression):
     specs = {"obs": {"pos": A([2], np.float32)}, "n": A([None], np.int64), "s": A([], object)}
@@ -233,9 +223,8 @@ def test_defaults_and_renames_join_old_and_new_files(tmp_path):
 
 
 def test_threads_share_a_writer(tmp_path):
-    with records.Writer(tmp_path / "a.gz", STEP) as writer:
-        with concurrent.futures.ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda n: (writer(step(n)), writer.flush()), range(100)))
+    with records.Writer(tmp_path / "a.gz", STEP) as writer, ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: (writer(step(n)), writer.flush()), range(100)))
     assert sorted(numbers(records.dataset(tmp_path / "a.gz"))) == list(range(100))
 
 

@@ -14,6 +14,7 @@ from tfspecs._tensorflow import is_tensor, tf
 from tfspecs._types import Nest, Spec, Tensor
 from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._checker import checker_for
+from tfspecs.checks._episodes import explain_episode, holds_dataset
 from tfspecs.checks._report import Report
 from tfspecs.nest._interface import are_alike, check_depth, flatten_with_structure, map_flat
 from tfspecs.specs._interface import (
@@ -50,7 +51,9 @@ def explain(
 
     Args:
         values: a nest of tensors, variables, arrays or Python scalars. A spec may stand in
-            for a value; it has no elements, so its bounds are not checked.
+            for a value; it has no elements, so its bounds are not checked. For a
+            `tf.data.Dataset`, `specs` may describe one step, the steps stacked, or the dataset.
+            A finite one is read if it takes that to check its bounds or unknown dims.
         specs: a nest of tensor or array specs.
         outer_rank: how many outer (batch, time) dims each leaf must have. None takes
             what most leaves have.
@@ -63,10 +66,19 @@ def explain(
       a  dtype    expected float32, found float64
          NumPy defaults to float64: create it with dtype=np.float32
     """
-    checker, outer = checker_for(specs), None if outer_rank is None else as_rank(outer_rank)
+    outer = None if outer_rank is None else as_rank(outer_rank)
+
+    def explain_part(part: Nest, part_specs: Nest, rank: int | None) -> Report:
+        checker = checker_for(part_specs)
+        examination = checker.examine(part, rank, allow_extra_fields, bounds, mask)
+        return examination.report(len(checker.specs))
+
     check_depth(values)
-    examination = checker.examine(values, outer, allow_extra_fields, bounds, mask)
-    return examination.report(len(checker.specs))
+    if not holds_dataset(values):
+        return explain_part(values, specs, outer)
+    if mask is not None:
+        raise TypeError("a mask cannot restrict the steps of a dataset: explain each step")
+    return explain_episode(values, specs, outer, explain_part, bounds)
 
 
 @per_replica

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import TextIO
 
 #: A program that copies its input to stderr, leaving out TensorFlow's log lines that are not fatal.
 _LOG_FILTER = r"""
@@ -20,6 +21,14 @@ for line in sys.stdin.buffer:
         sys.stderr.buffer.write(line)
         sys.stderr.flush()
 """
+
+#: While the filter runs, this has the stream that stderr was before.
+_unfiltered: list[TextIO] = []
+
+
+def unfiltered_stderr() -> TextIO | None:
+    """For output that needs the terminal itself."""
+    return _unfiltered[-1] if _unfiltered else sys.stderr
 
 
 @contextlib.contextmanager
@@ -38,9 +47,10 @@ def without_tensorflow_logs() -> Iterator[None]:
         assert log_filter.stdin is not None
         stderr = os.dup(2)
         os.dup2(log_filter.stdin.fileno(), 2)
+        _unfiltered.append(os.fdopen(stderr, "w", errors="backslashreplace"))
         try:
             yield
         finally:
             sys.stderr.flush()
             os.dup2(stderr, 2)
-            os.close(stderr)
+            _unfiltered.pop().close()

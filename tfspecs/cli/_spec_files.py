@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import glob
+import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -24,6 +26,23 @@ def load_selected(file: str, options: argparse.Namespace) -> Nest:
 
     specs = read_specs(file, record_class, "arrays where possible")
     return specs if options.select is None else get_in(specs, options.select)
+
+
+def holds_records(name: str) -> bool:
+    """Whether it is a file of records, a pattern, or a directory that has files of records."""
+    from tfspecs.formats._interface import HEADER_BYTES, SPEC_SUFFIX, is_binary
+
+    if os.path.isdir(name):
+        is_model = glob.glob(os.path.join(glob.escape(name), "*.pb*"))
+        return not is_model and bool(glob.glob(os.path.join(glob.escape(name), f"*{SPEC_SUFFIX}")))
+    if not os.path.isfile(name):
+        return not os.path.exists(name) and glob.escape(name) != name
+    if name.endswith(SPEC_SUFFIX):
+        return False
+    with open(name, "rb") as file:
+        start = file.read(HEADER_BYTES)
+    is_zip = start.startswith(b"PK")
+    return os.path.isfile(name + SPEC_SUFFIX) or (is_binary(start) and not is_zip)
 
 
 def step_specs(specs: Nest) -> Nest:

@@ -49,7 +49,7 @@ def read_note(spec_file: pathlib.Path) -> RecordsNote | None:
         version = _json_data.expect(fields["records"], dict, "an object").get("version")
         if version != _VERSION:
             raise ValueError(
-                f"the version is {version!r:.20}, and this tfspecs reads {_VERSION}: upgrade tfspecs"
+                f"the version is {version!r:.20}, and this tfspecs reads {_VERSION}: upgrade it"
             )
         count = _json_data.expect_fields(fields["records"], ("version", "count"))["count"]
         return RecordsNote(None if count is None else _json_data.expect(count, int, "a count"))

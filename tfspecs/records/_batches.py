@@ -3,6 +3,9 @@
 TensorFlow's reader gives a damaged record no number, and takes some cuts for the end of the file.
 So its errors are left out, which ends the file there, and what was read is compared with what the
 file should hold.
+
+Each function in a dataset delays every new iterator, since TensorFlow optimises it again. The raw
+ops here stand for dataset classes that would each add one.
 """
 
 from __future__ import annotations
@@ -46,8 +49,13 @@ def _file(shard: Shard) -> _File:
 
 
 def record_batches(shards: Sequence[Shard], size: int) -> Any:
-    """A dataset of pairs of vectors: records, and the words that name each in an error."""
+    """A dataset of pairs of vectors: records, and the words that name each in an error.
+
+    The last pair of each file is empty.
+    """
     dtypes = [tf.string] * 3 + [tf.int64] * 2 + [tf.string, tf.bool]
+    if len(shards) == 1:
+        return _batches_of(_File(*map(tf.constant, _file(shards[0]), dtypes)), size)
     files = _File(*map(tf.constant, zip(*map(_file, shards)), dtypes))
 
     @unconverted
@@ -69,17 +77,29 @@ def _batches_of(file: _File, size: int) -> Any:
             return (count + added, length + contents + added * FRAME_BYTES), (records, labels)
 
     # Where errors are left out, a file that cannot be opened would be tried for ever.
-    opened = tf.data.FixedLengthRecordDataset(file.path, 1, buffer_size=1).take(1).skip(1)
-    records = tf.data.TFRecordDataset(file.path, file.compression, _READ_BYTES).ignore_errors()
+    opened = _strings(
+        tf.raw_ops.FixedLengthRecordDatasetV2(
+            filenames=file.path,
+            header_bytes=0,
+            record_bytes=1,
+            footer_bytes=0,
+            buffer_size=1,
+            compression_type="",
+        )
+    )
+    records = _strings(
+        tf.raw_ops.TFRecordDataset(
+            filenames=file.path, compression_type=file.compression, buffer_size=_READ_BYTES
+        )
+    )
     end = tf.data.Dataset.from_tensors(tf.constant([], tf.string))
-    batches = opened.batch(1).concatenate(records.batch(size)).concatenate(end)
+    batches = opened.take(1).skip(1).batch(1).concatenate(records.ignore_errors().batch(size))
     zero = tf.constant(0, tf.int64)
-    return batches.scan((zero, zero), step).filter(_has_records)
+    return batches.concatenate(end).scan((zero, zero), step)
 
 
-@unconverted
-def _has_records(records: Tensor, _: Tensor) -> Tensor:
-    return tf.size(records) > 0
+def _strings(variant: Tensor) -> Any:
+    return tf.data.experimental.from_variant(variant, tf.TensorSpec([], tf.string))
 
 
 def _end_assertion(file: _File, count: Tensor, length: Tensor, has_more: Tensor) -> object:

@@ -16,7 +16,7 @@ from tfspecs.checks import SpecError
 from tfspecs.checks._interface import require_mappings
 from tfspecs.formats import load
 from tfspecs.formats._interface import SPEC_SUFFIX
-from tfspecs.nest._interface import flatten_with_structure, kind_of, show_path
+from tfspecs.nest._interface import flatten_with_structure
 from tfspecs.records._batches import record_batches
 from tfspecs.records._encoder import as_strings
 from tfspecs.records._features import Feature, Schema, features_of
@@ -91,7 +91,6 @@ def dataset_of(
             " pass specs"
         )
     wanted = _schema(first) if specs is None else Schema.of(specs)
-    _require_sortable_keys(wanted.arrays, ())
 
     def features(shard: Shard) -> list[Feature]:
         schema = wanted if shard.specs is None else _schema(shard)
@@ -118,20 +117,6 @@ def _schema(shard: Shard) -> Schema:
         raise ValueError(f"{shard.path}{SPEC_SUFFIX}: {error}") from None
 
 
-def _require_sortable_keys(node: Nest, path: tuple[object, ...]) -> None:
-    kind = kind_of(node)
-    keys, children, _ = kind.split(node) if kind else ((), (), None)
-    try:
-        sorted(keys)
-    except TypeError:
-        raise TypeError(
-            f"{show_path(path)}: tf.data cannot hold keys of several types in one dict: pass specs"
-            " with keys of one type, and renames"
-        ) from None
-    for key, child in zip(keys, children):
-        _require_sortable_keys(child, (*path, key))
-
-
 def _joined(parts: list[Any]) -> Any:
     """The datasets in turn. A chain of them would be as deep as their number."""
     half = len(parts) // 2
@@ -143,7 +128,7 @@ def _items(
 ) -> Any:
     """The items of files that have the same features."""
     structure = flatten_with_structure(wanted.arrays)[0]
-    has_rows = any(leaf.takes_rows for leaf in wanted.leaves)
+    has_rows = any(leaf.takes_rows or _is_empty(leaf) for leaf in wanted.leaves)
 
     @unconverted
     def columns(records: Tensor, labels: Tensor) -> Nest:
@@ -152,7 +137,10 @@ def _items(
             parsed[source] if isinstance(source, int) else _default(source, leaf, records)
             for source, leaf in zip(sources, wanted.leaves)
         ]
-        return without_lists(leaves if has_rows else structure.pack(leaves))
+        if not has_rows:
+            return without_lists(structure.pack(leaves))
+        # TensorFlow 2.15 crashes if it unbatches rows that have no element.
+        return without_lists([labels if _is_empty(s) else x for x, s in zip(leaves, wanted.leaves)])
 
     @unconverted
     def item(*rows: Nest) -> Nest:
@@ -160,8 +148,26 @@ def _items(
 
     size = _BATCH_BYTES // max(*map(usual_record_bytes, shards), sum(map(_bytes, wanted.leaves)))
     size = max(1, min(size, _MOST_VARIABLE if has_rows else _MOST_FIXED))
-    rows = record_batches(shards, size).map(columns).unbatch()
-    return rows.map(item) if has_rows else rows
+    batches = record_batches(shards, size).map(columns)
+    return batches.unbatch().map(item) if has_rows else _unbatched(batches)
+
+
+def _unbatched(batches: Any) -> Any:
+    """`unbatch` for dense tensors, without the function that it adds to the dataset."""
+    specs = tf.nest.map_structure(
+        lambda spec: tf.TensorSpec(spec.shape[1:], spec.dtype), batches.element_spec
+    )
+    flat = tf.nest.flatten(specs)
+    variant = tf.raw_ops.UnbatchDataset(
+        input_dataset=tf.data.experimental.to_variant(batches),
+        output_types=[spec.dtype for spec in flat],
+        output_shapes=[spec.shape for spec in flat],
+    )
+    return tf.data.experimental.from_variant(variant, specs)
+
+
+def _is_empty(leaf: LeafLayout) -> bool:
+    return 0 in leaf.shape and None not in leaf.shape
 
 
 def _bytes(leaf: LeafLayout) -> int:
@@ -171,7 +177,7 @@ def _bytes(leaf: LeafLayout) -> int:
 def _default(value: Array | Ragged, leaf: LeafLayout, records: Tensor) -> Nest:
     """A default as the column that `parse_batch` would give if each record had it."""
 
-    def column(array: Array, dtype: str) -> Tensor:
+    def column(array: Array, dtype: str) -> Any:
         if dtype == "string":
             array = np.array(as_strings(leaf.path, array), object).reshape(array.shape)
         rows = tf.gather(tf.constant(array[None], dtype), tf.zeros_like(records, tf.int32))
@@ -191,8 +197,10 @@ def _shaped(row: Any, leaf: LeafLayout) -> Tensor:
     if leaf.has_uneven_rows:
         for lengths, spec in zip(row.lengths, ragged_specs(leaf, (1,)).lengths):
             lengths.set_shape(spec.shape)
-        return ragged_tensor(row, leaf, (1,)).values
-    if isinstance(row, Ragged):
+        return ragged_tensor(row, leaf, (1,)).values  # type: ignore[attr-defined]
+    if _is_empty(leaf):
+        row = tf.zeros(leaf.shape, leaf.dtype)
+    elif isinstance(row, Ragged):
         shape = row.lengths[0] if row.lengths else [size or -1 for size in leaf.shape]
         row = tf.ensure_shape(tf.reshape(row.elements, shape), leaf.shape)
     if not leaf.ragged_rank:

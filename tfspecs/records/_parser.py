@@ -36,7 +36,7 @@ def parse_batch(records: Tensor, labels: Tensor, features: Sequence[Feature]) ->
             dense[feature.name] = _LIST_DTYPES[feature.encoding], feature.leaf.shape
     starts = tf.strings.substr(records, 0, 1)
     is_example = tf.equal(starts, b"\n") | tf.equal(starts, b"")
-    with tf.control_dependencies([require(is_example, labels, " is not a tf.train.Example")]):
+    with tf.control_dependencies([_require([(is_example, " is not a tf.train.Example")], labels)]):
         # `tf.io.parse_example` would make names of ops from the keys, which may be any text.
         parsed = tf.raw_ops.ParseExampleV2(
             serialized=records,
@@ -54,18 +54,22 @@ def parse_batch(records: Tensor, labels: Tensor, features: Sequence[Feature]) ->
     found = dict(zip(dense, parsed.dense_values))
     for name, values, splits in zip(ragged, parsed.ragged_values, parsed.ragged_row_splits):
         found[name] = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
-    return [_column(feature, found, labels) for feature in features]
+    checks = [
+        (condition, f": {show_path(feature.leaf.path)} does not fit its spec, {feature.leaf}")
+        for feature in features
+        for condition in _conditions(feature, found)
+    ]
+    with tf.control_dependencies([_require(checks, labels)] if checks else []):
+        return [_column(feature, found, labels) for feature in features]
 
 
-def require(is_right: Tensor, labels: Tensor, cause: str) -> object:
-    """An op that fails with the label of the first record that is not right, and the cause."""
-    first = tf.gather(labels, tf.argmin(tf.cast(is_right, tf.int32)))
-    message = tf.strings.join([first, cause.encode(errors="backslashreplace")])
-    return assertion(tf.reduce_all(is_right), message)
-
-
-def _misfit(leaf: LeafLayout) -> str:
-    return f": {show_path(leaf.path)} does not fit its spec, {leaf}"
+def _require(checks: list[tuple[Tensor, str]], labels: Tensor) -> object:
+    """An op that fails with the first record and cause for which a vector of bools is False."""
+    failed = tf.where(~tf.stack([condition for condition, _ in checks], 1))
+    record, check = tf.unstack(failed[:1], 2, axis=1)
+    causes = [cause.encode(errors="backslashreplace") for _, cause in checks]
+    message = tf.strings.join([tf.gather(labels, record), tf.gather(causes, check)])
+    return assertion(tf.equal(tf.size(failed), 0), message)
 
 
 def _column(feature: Feature, found: dict[str, Any], labels: Tensor) -> Nest:
@@ -73,27 +77,21 @@ def _column(feature: Feature, found: dict[str, Any], labels: Tensor) -> Nest:
     if feature.encoding == JPEG:
         spec = tf.TensorSpec(leaf.shape, tf.uint8)
         return tf.map_fn(tf.io.decode_jpeg, column, fn_output_signature=spec)
-    if feature.encoding == INTEGERS and leaf.dtype != "int64":
-        column = _narrowed(column, leaf, labels)
-    sizes = [found[name] for name in feature.size_names]
+    if None in leaf.shape:
+        if feature.encoding == RAW:
+            elements = _decoded(tf.strings.reduce_join(column), leaf)
+            counts = tf.cast(tf.strings.length(column), tf.int64) // as_dtype(leaf.dtype).size
+            column = tf.RaggedTensor.from_row_lengths(elements, counts, validate=False)
+        return Ragged(_cast(column, leaf), [found[name] for name in feature.size_names])
+    if 0 in leaf.shape:
+        return tf.zeros([tf.size(labels), *leaf.shape], leaf.dtype)
     if feature.encoding == RAW:
-        counts, unit = tf.cast(tf.strings.length(column), tf.int64), as_dtype(leaf.dtype).size
-    elif isinstance(column, tf.RaggedTensor):
-        counts, unit = column.row_lengths(), 1
-    else:
-        return column
-    with tf.control_dependencies(_size_assertions(leaf, counts, unit, sizes, labels)):
-        if None in leaf.shape:
-            if feature.encoding == RAW:
-                elements = _decoded(tf.strings.reduce_join(column), leaf)
-                splits = tf.concat([[0], tf.cumsum(counts // unit)], 0)
-            else:
-                elements, splits = tf.identity(column.values), column.row_splits
-            return Ragged(tf.RaggedTensor.from_row_splits(elements, splits, validate=False), sizes)
-        shape = [tf.size(labels), *leaf.shape]
-        if 0 in leaf.shape:
-            return tf.zeros(shape, leaf.dtype)
-        return tf.reshape(_decoded(column, leaf), shape)
+        return tf.reshape(_decoded(column, leaf), [-1, *leaf.shape])
+    return _cast(column, leaf)
+
+
+def _cast(column: Any, leaf: LeafLayout) -> Any:
+    return column if column.dtype.name == leaf.dtype else tf.cast(column, leaf.dtype)
 
 
 def _decoded(data: Tensor, leaf: LeafLayout) -> Tensor:
@@ -101,18 +99,23 @@ def _decoded(data: Tensor, leaf: LeafLayout) -> Tensor:
     return tf.bitcast(elements, leaf.dtype) if leaf.dtype in _SIGNED else elements
 
 
-def _narrowed(column: Any, leaf: LeafLayout, labels: Tensor) -> Any:
-    """Another program's int64 numbers in the leaf's dtype, which must hold them."""
-    low, high = as_dtype(leaf.dtype).limits
-    fits = (column >= low) & (column <= min(high, 2**63 - 1))
-    is_right = tf.reduce_all(fits, list(range(1, column.shape.rank)))
-    with tf.control_dependencies([require(is_right, labels, _misfit(leaf))]):
-        return tf.cast(column, leaf.dtype)
+def _conditions(feature: Feature, found: dict[str, Any]) -> list[Tensor]:
+    """What the parser has not checked of a feature, with a bool for each record."""
+    leaf, column = feature.leaf, found[feature.name]
+    dtype, sizes = as_dtype(leaf.dtype), [found[name] for name in feature.size_names]
+    conditions = []
+    if feature.encoding == INTEGERS and leaf.dtype != "int64":
+        fits = (column >= dtype.limits[0]) & (column <= min(dtype.limits[1], 2**63 - 1))
+        conditions.append(tf.reduce_all(fits, list(range(1, column.shape.rank))))
+    if feature.encoding == RAW:
+        lengths = tf.cast(tf.strings.length(column), tf.int64)
+        conditions += _size_conditions(leaf, lengths, dtype.size, sizes)
+    elif isinstance(column, tf.RaggedTensor):
+        conditions += _size_conditions(leaf, column.row_lengths(), 1, sizes)
+    return conditions
 
 
-def _size_assertions(
-    leaf: LeafLayout, counts: Tensor, unit: int, sizes: list[Any], labels: Tensor
-) -> list[object]:
+def _size_conditions(leaf: LeafLayout, counts: Tensor, unit: int, sizes: list[Any]) -> list[Tensor]:
     """That each record's number of elements or bytes agrees with the spec and with `sizes`."""
     known = math.prod(size for size in leaf.shape if size is not None)
     conditions = [tf.reduce_all(lengths >= 0, 1) for lengths in sizes]
@@ -135,4 +138,4 @@ def _size_assertions(
         conditions.append(tf.equal(counts % (known * unit), 0))
     else:
         conditions.append(tf.equal(counts, known * unit))
-    return [require(tf.reduce_all(conditions, 0), labels, _misfit(leaf))]
+    return conditions

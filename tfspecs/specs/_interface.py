@@ -28,7 +28,7 @@ from tfspecs.specs._any_spec import (
 )
 from tfspecs.specs._array_spec import TextArraySpec, TextLimits
 from tfspecs.specs._choices import Choices, are_same_choices
-from tfspecs.specs._datasets import is_dataset
+from tfspecs.specs._datasets import has_element_spec, is_dataset
 from tfspecs.specs._dense_math import assertion, broadcast, cast, first_false, leading_sizes
 from tfspecs.specs._describe import (
     ANYTHING,
@@ -118,6 +118,7 @@ __all__ = [
     "expand_sparse",
     "first_false",
     "fixed_bytes",
+    "has_element_spec",
     "has_symbolic_part",
     "holds_text",
     "inclusive_bounds",

@@ -11,7 +11,7 @@ import tfspecs
 from tfspecs import records
 from tools.benchmark.timing import Peer, Row
 
-TARGET, BATCH, STEPS = 3, 256, 20_000
+TARGET, BATCH, STEPS = 3, 256, 50_000
 OBSERVATIONS = {
     "17 floats": tf.TensorSpec([17]),
     "a dict of 4": {

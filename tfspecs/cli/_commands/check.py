@@ -7,13 +7,13 @@ import json
 
 from tfspecs.cli._colour import GREEN, RED, paint
 from tfspecs.cli._command import DIFFERENCE, MATCH, Command
-from tfspecs.cli._spec_files import add_select_option, load_selected
+from tfspecs.cli._spec_files import add_select_option, holds_records, load_selected, step_specs
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add_select_option(parser)
-    parser.add_argument("file", metavar="SPEC")
-    parser.add_argument("data", metavar="DATA.npz")
+    parser.add_argument("file", metavar="SPEC", help="records may come without it")
+    parser.add_argument("data", metavar="DATA", nargs="*", help="an .npz file, or TFRecord files")
     parser.add_argument(
         "--outer-rank", type=int, metavar="N", help="outer dims (default: what most arrays have)"
     )
@@ -22,22 +22,33 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(options: argparse.Namespace) -> tuple[int, str]:
-    from tfspecs.cli import _npz
+    from tfspecs.cli import _npz, _records
 
-    report = _npz.explain_file(
-        options.data,
-        load_selected(options.file, options),
-        options.outer_rank,
-        allow_extra=options.allow_extra,
-        bounds=not options.no_bounds,
-    )
+    flags = {"allow_extra": options.allow_extra, "bounds": not options.no_bounds}
+    files, select, data = None, None, options.data
+    if holds_records(options.file) and all(map(holds_records, data)):
+        # A shell has expanded any pattern, so the first file is data too.
+        files, select = _records.read_through([options.file, *data]), options.select
+        specs = _records.own_specs(files, select)
+    elif not data:
+        load_selected(options.file, options)
+        raise ValueError(f"{options.file} holds only specs: give the data after it")
+    else:
+        specs = load_selected(options.file, options)
+        if len(data) > 1 or holds_records(data[0]):
+            files = _records.read_through(data)
+            specs = step_specs(specs)
+    if files is None:
+        report = _npz.explain_file(data[0], specs, options.outer_rank, **flags)
+    else:
+        report = _records.explain_files(files, specs, options.outer_rank, select=select, **flags)
     status, colour = (MATCH, GREEN) if report.ok else (DIFFERENCE, RED)
     if options.json:
-        return status, json.dumps(report.to_dict())
+        return status, json.dumps({**report.to_dict(), **(files.as_data() if files else {})})
     headline, *rows = str(report).replace("report.faults", "--json").split("\n")
-    return status, "\n".join([paint(headline, colour), *rows])
+    return status, "\n".join([paint(headline, colour), *rows, *([str(files)] if files else [])])
 
 
 COMMAND = Command(
-    "check", "explain the arrays of an .npz file, whose keys are paths", _add_arguments, _run
+    "check", "explain TFRecord files, or an .npz file whose keys are paths", _add_arguments, _run
 )

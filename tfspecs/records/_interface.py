@@ -1,0 +1,12 @@
+"""What the other packages of tfspecs may import from `records`, besides its public names."""
+
+from tfspecs.records._dataset import dataset_of
+from tfspecs.records._shards import Shard, find_files, open_shard, require_all_records
+
+__all__ = [
+    "Shard",
+    "dataset_of",
+    "find_files",
+    "open_shard",
+    "require_all_records",
+]
