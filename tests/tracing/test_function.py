@@ -66,7 +66,7 @@ def test_the_public_fallback_gives_the_same(monkeypatch):
         (tfspecs.set_in(item(), "obs/pos", np.ones(2)), "obs/pos +dtype"),
         (tfspecs.set_in(item(2), "obs/n m", np.ones(3, int)), "outer"),
         (tfspecs.rename(item(), "obs/pos", "obs/position"), "renamed"),
-        (item(2, 3), "outer"),
+        (tfspecs.set_in(item(2, 3), "obs/n m", np.ones(2, int)), "outer"),
     ],
 )
 def test_bad_arguments(bad, message):
@@ -135,7 +135,7 @@ def test_misuse():
     with pytest.raises(TypeError, match="needs specs"):
         tfspecs.function(lambda x: x)
     with pytest.raises(TypeError, match="one spec for each argument"):
-        tfspecs.function(S([]))(lambda x, y: x)(1.0, 2.0)
+        tfspecs.function(S([]), S([]))(lambda x: x)(1.0)
     with pytest.raises(ValueError, match="a: a spec needs a rank"):
         tfspecs.function({"a": S(None)})
 

@@ -32,7 +32,12 @@ from tfspecs._tensorflow._tensors import (
     tensor_if_array,
     to_tensor,
 )
-from tfspecs._tensorflow._trackable import SIGNATURE_CHILD, Saveable, track_while_saving
+from tfspecs._tensorflow._trackable import (
+    SIGNATURE_CHILD,
+    Saveable,
+    captured_objects,
+    track_while_saving,
+)
 
 __all__ = [
     "ARRAY_TYPES",
@@ -42,6 +47,7 @@ __all__ = [
     "GuardedRestore",
     "Saveable",
     "SavedObject",
+    "captured_objects",
     "classes",
     "count_traces",
     "executing_eagerly",

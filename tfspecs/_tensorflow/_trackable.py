@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from tfspecs._tensorflow import classes, private
 from tfspecs._tensorflow._loading import when_loaded
@@ -62,3 +63,17 @@ def track_while_saving(owner: object, name: str, child: object) -> None:
     in_save = private.in_save_context
     if in_save is not None and in_save() and isinstance(owner, classes.Trackable):
         owner._track_trackable(child, name, overwrite=True)
+
+
+def captured_objects(concrete_functions: Iterable[Any]) -> list[object]:
+    """The variables and tables that the functions use, which a SavedModel must hold."""
+    found: dict[int, object] = {}
+    for concrete in concrete_functions:
+        found.update((id(variable), variable) for variable in concrete.variables)
+        for tensor in concrete.captured_inputs:
+            reference = getattr(tensor, "_parent_trackable", None)
+            owner = reference and reference()
+            # A replica of a distributed variable is saved by that variable.
+            if owner is not None and not hasattr(owner, "_distributed_container"):
+                found[id(owner)] = owner
+    return list(found.values())

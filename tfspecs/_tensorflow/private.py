@@ -26,6 +26,7 @@ _PLACES = {
     "decode_structure": ("", "__internal__.saved_model.decode_proto"),
     "encode_structure": ("", "__internal__.saved_model.encode_structure"),
     "flatten_components_up_to": ("", "__internal__.nest.flatten_up_to"),
+    "parse_saved_model": ("", "__internal__.saved_model.parse_saved_model"),
     # These only save time.
     "EagerTensor": ("python.framework.ops", "EagerTensor"),
     "FileWriter": ("python.ops.summary_ops_v2", "_ResourceSummaryWriter"),

@@ -18,13 +18,15 @@ from tfspecs.specs._interface import map_specs
 
 FilePath = Union[str, "os.PathLike[str]"]
 
+#: The spec file in a directory that `export` wrote.
+EXPORT_SPECS_FILE = "argument_specs.json"
 #: The spec files that a saved policy's directory may have. The first that exists is read.
-_POLICY_FILES = ("policy_specs.pbtxt", "collect_data_spec.pbtxt")
+_POLICY_FILES = ("policy_specs.pbtxt", "collect_data_spec.pbtxt", EXPORT_SPECS_FILE)
 
 
 @unconverted
 def load(path: FilePath, *, array_specs: bool = False) -> Nest:
-    """The specs in a JSON or pbtxt file, or in a saved policy's directory.
+    """The specs in a JSON or pbtxt file, or in the directory of a saved policy or an export.
 
     They are TensorFlow's specs where it is installed, and `tfspecs.ArraySpec`s elsewhere. With
     TF-Agents installed, `TimeStep`, `Trajectory` and `PolicyStep` come back as its classes. A

@@ -1,14 +1,24 @@
 """What the other packages of tfspecs may import from `formats`, besides its public names."""
 
 from tfspecs.formats._atomic import replacing
+from tfspecs.formats._directories import replacing_directory
 from tfspecs.formats._file_formats import decode_text, specs_from_json, specs_to_json
-from tfspecs.formats._files import read_specs
+from tfspecs.formats._files import EXPORT_SPECS_FILE, read_specs
 from tfspecs.formats._json_leaves import encode_leaf
+from tfspecs.formats._manifest import (
+    MANIFEST_FILE,
+    Manifest,
+    PythonParameter,
+    SavedTrace,
+    read_manifest,
+    write_manifest,
+)
 from tfspecs.formats._namedtuples import agents_class
 from tfspecs.formats._pbtxt import ProtoDecoder, encode_proto, parse_pbtxt, write_pbtxt
 from tfspecs.formats._record_specs import (
     SPEC_SUFFIX,
     RecordsNote,
+    is_binary,
     read_note,
     record_spec_text,
     spec_file_of,
@@ -24,27 +34,36 @@ from tfspecs.formats._tfrecord import (
 )
 
 __all__ = [
+    "EXPORT_SPECS_FILE",
     "FRAME_BYTES",
     "HEADER_BYTES",
+    "MANIFEST_FILE",
     "MAX_RECORD_BYTES",
     "SPEC_SUFFIX",
+    "Manifest",
     "ProtoDecoder",
+    "PythonParameter",
     "RecordsNote",
+    "SavedTrace",
     "agents_class",
     "damage",
     "decode_text",
     "encode_leaf",
     "encode_proto",
     "framed",
+    "is_binary",
     "is_gzip",
     "parse_pbtxt",
+    "read_manifest",
     "read_note",
     "read_records",
     "read_specs",
     "record_spec_text",
     "replacing",
+    "replacing_directory",
     "spec_file_of",
     "specs_from_json",
     "specs_to_json",
+    "write_manifest",
     "write_pbtxt",
 ]

@@ -113,7 +113,7 @@ def _arguments(specs: Sequence[Any]) -> Iterator[tuple[_Dependence, int | None]]
         elif isinstance(spec, tf.RaggedTensorSpec) and spec.ragged_rank:  # Its values and splits.
             yield from [(_VARYING, None), (_DATA, 2)] + [(_VARYING, None)] * (spec.ragged_rank - 1)
         else:
-            yield _DATA, 1
+            yield _DATA, None if spec.shape.rank == 0 else 1
 
 
 def _rows_of(result: Any) -> tuple[_Named | None, int]:

@@ -1,15 +1,14 @@
-"""A function of nests, traced as a function of their leaves, and its SavedModel signature."""
+"""A function of nests, traced as a function of their leaves."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfspecs._tensorflow import FlatFunction, classes, is_tensor, tf, to_tensor, unconverted
-from tfspecs._types import Nest, Operand, Path, Shape, Spec, Tensor
-from tfspecs.nest import Structure, flatten_with_tuple_paths
-from tfspecs.nest._interface import components, flatten_with_structure, join_path, without_wrappers
+from tfspecs._types import Nest, Operand, Shape, Spec
+from tfspecs.nest import Structure
+from tfspecs.nest._interface import components, flatten_with_structure, without_wrappers
 from tfspecs.specs._interface import NUMPY, SCALARS, as_type_spec, with_outer_dims
 from tfspecs.tracing._batch_axis import first_dims_are_batch
 
@@ -50,6 +49,8 @@ class TracedFunction:
         inputs: the structure of the argument.
         specs: the `signature_spec` of each leaf of the argument.
         outputs: the structure of the result, known after the first call.
+        has_traced: whether the function's Python code has run to its end.
+        known_batch_axes: if it is set, the answer of `first_dims_are_batch`.
     """
 
     def __init__(
@@ -62,6 +63,8 @@ class TracedFunction:
     ) -> None:
         self.inputs, self.specs = without_wrappers(inputs), specs
         self.outputs = self.inputs
+        self.has_traced = False
+        self.known_batch_axes: list[bool | None] | None = None
         # For each leaf of the result, whether its static first dim is that of the inputs.
         self._may_be_batched: list[bool] = []
         self._is_batched: dict[bool, list[bool | None]] = {}  # By whether functions run eagerly.
@@ -72,11 +75,13 @@ class TracedFunction:
         structure, leaves = flatten_with_structure(self._function(self.inputs.pack(tensors)))
         self.outputs = without_wrappers(structure)
         # The size is None, unless `tf.config.run_functions_eagerly` is on.
-        size = tf.TensorShape(tensors[0].shape)[:1].num_elements() if tensors else None
+        shapes = [tf.TensorShape(tensor.shape) for tensor in tensors]
+        size = next((shape[:1].num_elements() for shape in shapes if shape.rank != 0), None)
         self._may_be_batched = [
             is_tensor(leaf) and leaf.shape.rank != 0 and leaf.shape[:1].num_elements() == size
             for leaf in leaves
         ]
+        self.has_traced = True
         return leaves
 
     def __call__(self, leaves: Sequence[object]) -> list[Operand]:
@@ -87,50 +92,18 @@ class TracedFunction:
 
         The caller may fill in the Nones: it gets the same list each time.
         """
+        if self.known_batch_axes is not None:
+            return self.known_batch_axes
         is_eager = tf.config.functions_run_eagerly()
         known = self._is_batched.get(is_eager)
         if known is None or len(known) != len(self._may_be_batched):
             known = [None if may_be else False for may_be in self._may_be_batched]
             if None in known and not is_eager:
-                answers = first_dims_are_batch(
-                    self._flat.traced.get_concrete_function(), self.specs
-                )
+                answers = first_dims_are_batch(self.concrete(), self.specs)
                 known = [answer if own is None else own for own, answer in zip(known, answers)]
             self._is_batched[is_eager] = known
         return known
 
-    def variables(self) -> list[Tensor]:
-        return list(self._flat.traced.get_concrete_function().variables)
-
-    def named_signature(self) -> Callable[..., dict[str, Tensor]]:
-        """A concrete function from tensors named by path to a dict of tensors by path."""
-        self.variables()  # They must exist before another function is traced around this one.
-        named = _by_name(self.inputs.pack(self.specs), "input")
-        specs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in named.items()]
-
-        def signature(*tensors: Tensor) -> dict[str, Tensor]:
-            leaves = tf.nest.pack_sequence_as(self.specs, tensors, expand_composites=True)
-            results = self(leaves)
-            return _by_name(self.outputs.pack(results), "output")
-
-        return tf.function(signature, autograph=False).get_concrete_function(*specs)
-
-
-def _by_name(nest: Nest, default: str) -> dict[str, Tensor]:
-    """Each component by its path, spelt as a SavedModel allows, in flatten order."""
-    named: dict[str, Tensor] = {}
-    taken: set[str] = set()
-    for path, leaf in flatten_with_tuple_paths(nest, expand_composites=True):
-        name = _signature_name(path) or default
-        # TensorFlow confuses names that differ only in case or punctuation.
-        while (folded := re.sub(r"\W", "_", name).lower()) in taken:
-            name += "_"
-        taken.add(folded)
-        if leaf is not None:
-            named[name] = leaf
-    return named
-
-
-def _signature_name(path: Path) -> str:
-    name = re.sub(r"[^A-Za-z0-9_./-]", "_", join_path(path))
-    return f"x{name}" if name[:1] in ("_", "/", "-") else name
+    def concrete(self) -> Any:
+        """The concrete function, from the leaves to a list of leaves."""
+        return self._flat.traced.get_concrete_function()

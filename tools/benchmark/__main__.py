@@ -20,6 +20,7 @@ GROUPS = {
     "operations": ("operations", "rows", AGENTS),
     "dropin": ("dropin", "rows", AGENTS),
     "boundary": ("boundary", "rows", AGENTS),
+    "deploying": ("deploying", "rows", ["tensorflow"]),
     "programs": ("programs", None, [*AGENTS, "reverb"]),
     "replay": ("replay", "rows", ["cpprb", "stable_baselines3"]),
     "records": ("records", "rows", AGENTS),

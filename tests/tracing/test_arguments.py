@@ -1,0 +1,161 @@
+"""Python arguments, unbatched arguments beside a batch, and several outer dims."""
+
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfspecs
+from tests.support import S, assert_same
+from tfspecs import SpecError
+from tfspecs.tracing import _checked_function
+
+
+def ramp(*shape):
+    return np.arange(math.prod(shape), dtype=np.float32).reshape(shape)
+
+
+def test_each_value_of_a_python_argument_has_one_trace():
+    seen = []
+
+    @tfspecs.function(S([2]))
+    def act(x, greedy=False, *, mode="a", **rest):
+        seen.append((greedy, mode, rest))
+        return -x if greedy else x
+
+    x = ramp(3, 2)
+    for _ in range(2):
+        assert_same([act(x), act(x, False), act(x, greedy=np.False_, mode="a")], [x] * 3)
+        assert_same([act(x, True), act(greedy=True, x=x[1]), act(x, 1)], [-x, -x[1], -x])
+        act(x, mode=None, k=(1, 2))
+    assert repr(seen) == repr(
+        [(False, "a", {}), (True, "a", {}), (1, "a", {}), (False, None, {"k": (1, 2)})]
+    )
+
+
+def test_a_float_needs_no_new_trace():
+    seen = []
+
+    class Policy:
+        @tfspecs.function(S([2]))
+        def act(self, x, epsilon):
+            seen.append(epsilon)
+            return x * epsilon if epsilon > 0 else x
+
+    policy, x = Policy(), ramp(2, 2)
+    for epsilon in (0.5, np.float64(2), np.float32(3), tf.constant(4.0), tf.Variable(5.0)):
+        assert_same(policy.act(x, epsilon=epsilon), x * float(epsilon))
+    assert len(seen) == 1
+    with pytest.raises(TypeError, match=r"act\(\).*epsilon"):
+        policy.act(x)
+
+
+def test_a_float_is_whatever_the_body_can_take():
+    wide = tfspecs.function(S([], tf.float64))(lambda x, scale=1.0: x * scale)
+    assert wide(1.0, 0.1).numpy() == 0.1
+    python = tfspecs.function(S([]))(lambda x, scale: x * math.sqrt(scale))
+    assert [python(1.0, scale) for scale in (4.0, 9.0, 4.0)] == [2, 3, 2]
+    with pytest.raises(Exception, match="sqrt|real number"):
+        python(1.0, tf.constant(4.0))
+
+
+def test_no_trace_goes_stale():
+    @dataclasses.dataclass(frozen=True)
+    class Frozen:
+        n: int
+
+    class Mutable:
+        n = 1
+
+    call = tfspecs.function(S([]))(lambda x, c: x * (c["n"][0] if isinstance(c, dict) else c.n))
+    settings = {"n": [2]}
+    assert call(1.0, settings) == 2
+    settings["n"][0] = 3
+    assert [call(1.0, settings), call(1.0, Frozen(4)), call(1.0, Frozen(5))] == [3, 4, 5]
+    with pytest.raises(TypeError, match="c is a Mutable"):
+        call(1.0, Mutable())
+    with pytest.raises(TypeError, match=r"c/n has shape \[2\] and no spec"):
+        call(1.0, {"n": np.ones(2)})
+
+
+def test_the_number_of_traces_is_bounded(monkeypatch):
+    monkeypatch.setattr(_checked_function, "MAX_TRACES", 3)
+    add = tfspecs.function(S([], tf.int32))(lambda x, n=0: x + n)
+    with pytest.warns(UserWarning, match="scalar tensor") as caught:
+        assert [add(0, n) for n in [*range(6), 1]] == [*range(6), 1]
+    assert len([w for w in caught if w.category is UserWarning]) == 1
+    assert len(add._checked.views()) <= 3
+
+
+BODIES = {
+    "for a scalar": lambda x, t: x * t,
+    "with a condition": lambda x, t: x * t if t > 0 else x,
+    "only for a scalar": lambda x, t: x * tf.fill(tf.shape(x), t),
+    "for a batch": lambda x, t: x * t[:, None],
+}
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_a_scalar_beside_a_batch(body):
+    call = tfspecs.function(S([3]), S([]))(BODIES[body])
+    for outer in ((), (3,), (2,), (3, 3), ()):
+        assert_same(call(ramp(*outer, 3), 2.0), 2 * ramp(*outer, 3))
+    graph = tf.function(lambda x, t: call(x, t), [S([None, None, 3]), S([])])
+    assert_same(graph(ramp(2, 4, 3), 3.0), 3 * ramp(2, 4, 3))
+
+
+def test_any_other_unbatched_argument_is_repeated():
+    @tfspecs.function(S([2]), {"goal": S([2])}, ())
+    def act(x, task, state=()):
+        return tf.concat([x, task["goal"]], 1)
+
+    goal = np.float32([7, 8])
+    for outer in ((2,), (2, 3), (0,)):
+        x = ramp(*outer, 2)
+        both = np.concatenate([x, np.broadcast_to(goal, x.shape)], -1)
+        assert_same(act(x, {"goal": goal, "extra": 1}), both)
+    assert act(goal, {"goal": tf.ones([4, 2])}).shape == (4, 4)
+
+
+def test_outer_dims_are_never_broadcast():
+    call = tfspecs.function({"a": S([]), "b": S([])}, S([]), S([]))(lambda x, y, z: x["a"] + y + z)
+    x = {"a": ramp(2, 2), "b": ramp(2, 2)}
+    for _ in range(2):  # After a call with an unbatched argument, the check takes another way.
+        for bad in (ramp(2), ramp(1, 2), ramp(2, 1)):
+            with pytest.raises(SpecError, match="y +outer") as caught:
+                call(x, bad, 1.0)
+            assert len(caught.value.report.faults) == 1
+        with pytest.raises(SpecError, match="x/b +outer"):
+            call({**x, "b": 1.0}, ramp(2, 2), 1.0)
+        assert_same(call(x, ramp(2, 2), 1.0), 2 * ramp(2, 2) + 1)
+    graph = tf.function(lambda a, y: call({"a": a, "b": a}, y, 1.0), [S([None]), S([None])])
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        graph(ramp(3), ramp(1))
+
+
+def test_several_outer_dims_share_the_one_trace():
+    weight, seen = tf.Variable(2.0), []
+
+    @tfspecs.function({"x": S([3])})
+    def act(step):
+        seen.append(step["x"].shape)
+        x = step["x"]
+        return {"q": weight * x, "mean": tf.reduce_mean(x), "six": tf.ones(6), "some": x[x < 6]}
+
+    for outer in ((2, 3), (1, 1), (2, 1, 2), (0, 2), (6,)):
+        result = act({"x": ramp(*outer, 3)})
+        assert_same(result["q"], 2 * ramp(*outer, 3))
+        assert [result[key].shape.rank for key in ("mean", "six", "some")] == [0, 1, 1]
+    with tf.GradientTape() as tape:
+        q = act({"x": tf.ones([2, 2, 3])})["q"]
+    assert tape.gradient(q, weight) == 12 and len(seen) == 1
+
+
+def test_sparse_and_ragged_leaves_under_several_outer_dims():
+    specs = [tf.SparseTensorSpec([3]), tf.RaggedTensorSpec([None], ragged_rank=0), S([], tf.string)]
+    values, one = tfspecs.sample(specs, (2, 3), seed=0), tfspecs.sample(specs, (), seed=1)
+    same, repeated = tfspecs.function(specs, specs)(lambda x, y: (x, y))(values, one)
+    assert_same(same, values)
+    assert_same(tfspecs.unstack(tfspecs.merge_outer(repeated))[5], one)

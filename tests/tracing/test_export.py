@@ -1,0 +1,221 @@
+"""`export` and `load_function`."""
+
+import collections
+import enum
+import json
+import os
+import pathlib
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfspecs
+from tests.support import ROOT, B, Point, S, assert_same, python_output
+from tfspecs import SpecError
+from tfspecs.cli._main import main
+from tfspecs.formats import _directories
+
+VERSION1 = ROOT / "tests" / "data" / "exports" / "version1"
+SPEC = {"a/b c": Point(B([2], tf.float32, -9, 9), S([], tf.string)), 1: S([]), "none": ()}
+
+
+def item(*outer):
+    point = Point(np.ones((*outer, 2), np.float32), np.full(outer, "b"))
+    return {"a/b c": point, 1: np.full(outer, 2, np.float32), "none": ()}
+
+
+def make():
+    layer, bias = tf.keras.layers.Dense(2), tf.Variable([1.0, 2.0])
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["b"], [5]), 0)
+
+    @tfspecs.function(SPEC)
+    def act(x, greedy=False, *, scale=1.0):
+        q = scale * layer(x["a/b c"].x) + bias + x[1][:, None]
+        action = tf.argmax(q, 1) if greedy else q
+        return {"out": Point(action, table.lookup(x["a/b c"].y)), 2: [None, q[q > -99], bias + 0]}
+
+    return act
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    act, path = make(), tmp_path_factory.mktemp("export") / "new" / "policy"
+    tfspecs.export(act, path)
+    return act, path, tfspecs.load_function(path)
+
+
+def assert_same_results(found, expected):
+    assert tfspecs.structure(found) == tfspecs.structure(expected)
+    for ours, theirs in zip(*map(tfspecs.structure(found).flatten, (found, expected))):
+        assert ours is theirs or (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        assert ours is theirs or np.allclose(ours, theirs)
+
+
+@pytest.mark.parametrize("outer", [(), (1,), (2,), (2, 2)])
+def test_it_prunes_and_batches_as_the_original(exported, outer):
+    act, _, loaded = exported
+    x = {**item(*outer), "extra": object()}
+    for others in ({}, {"greedy": True}, {"scale": 0.5}, {"greedy": True, "scale": 3}):
+        assert_same_results(loaded(x, **others), act(x, **others))
+
+
+def test_it_checks_as_the_original(exported):
+    act, _, loaded = exported
+    messages = []
+    for call in (act, loaded):
+        with pytest.raises(SpecError) as caught:
+            call({**item(2), 1: np.ones(3)})
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+    with pytest.raises(ValueError, match="not exported .* greedy='yes'.* has: .*greedy=True"):
+        loaded(item(), "yes")
+
+
+def test_load_and_show_give_the_specs(exported, capsys):
+    assert tfspecs.load(exported[1]) == SPEC
+    assert main(["show", str(exported[1])]) == 0
+    assert "[-9" in capsys.readouterr().out
+
+
+def test_it_runs_without_tfspecs(exported):
+    act, path, _ = exported
+    output = python_output("-c", """
+import collections, json, sys
+sys.modules["tfspecs"] = None
+import tensorflow as tf
+model, Point = tf.saved_model.load("policy"), collections.namedtuple("Point", "x y")
+pos, word, two = tf.ones([1, 2]), tf.constant(["b"]), tf.constant([2.0])
+x = {"a/b c": Point(pos, word), "1": two, "none": ()}
+named = {"a/b_c/x": pos, "a/b_c/y": word, "1": two}
+results = [model(x)["out"].x, model(x, True)["out"].x, model(x, scale=0.5)["out"].x]
+results += [model.signatures[key](**named)["out/x"] for key in ("serving_default", "greedy_True")]
+print(json.dumps([result.numpy().tolist() for result in results]))
+""", cwd=path.parent)  # fmt: skip
+    calls = ({}, {"greedy": True}, {"scale": 0.5}, {}, {"greedy": True})
+    for found, others in zip(json.loads(output), calls):
+        np.testing.assert_allclose(found, act(item(1), **others)["out"].x, rtol=1e-5)
+
+
+class Mode(enum.Enum):
+    ADD, SUBTRACT = 1, -1
+
+
+class Policy(tf.Module):
+    def __init__(self):
+        self.calls = tf.Variable(0.0)
+
+    @tfspecs.function(S([2]), S([]), jit_compile=True)
+    def __call__(self, x, gain=2.0, mode=Mode.ADD):
+        self.calls.assign_add(1.0)
+        return mode.value * x * gain + self.calls
+
+
+def test_a_method_with_state_and_a_scalar_argument(tmp_path):
+    policy, x = Policy(), np.float32([[1, 2], [3, 4], [5, 6]])
+    policy(x)
+    tfspecs.export(policy, tmp_path)
+    loaded = tfspecs.load_function(str(tmp_path))
+    for args in ((x,), (x[0], 3.0), (x[None], 3.0, Mode.SUBTRACT), (x, 1.0, Mode.ADD)):
+        assert_same(loaded(*args), policy(*args))
+    assert list(tfspecs.load(tmp_path)) == ["x", "gain"]
+    plain = tf.saved_model.load(str(tmp_path))
+    assert_same(plain(x, 3.0), 3 * x + 2)
+    assert_same(plain.signatures["scalar_gain"](x=x, gain=tf.constant(3.0))["output"], 3 * x + 3)
+
+
+def test_arguments_without_defaults(tmp_path):
+    act = tfspecs.function(S([]))(lambda x, epsilon, n: n * x + epsilon if n in (1, 2) else x[0, 0])
+    with pytest.raises(TypeError, match="call the function once"):
+        tfspecs.export(tfspecs.function(S([]))(lambda x, mode: {"a": x}[mode]), tmp_path)
+    act(1.0, 0.5, 2)
+    tfspecs.export(act, tmp_path)
+    assert tfspecs.load_function(tmp_path)(np.float32([1, 2]), 0.25, n=2)[1] == 4.25
+    serve = tf.saved_model.load(str(tmp_path)).signatures["serving_default"]
+    assert serve(x=tf.ones([1]), epsilon=tf.constant(1.0))["output"] == 3
+
+
+def test_sparse_and_ragged_leaves(tmp_path):
+    specs = collections.OrderedDict(
+        {
+            "z": tf.SparseTensorSpec([3]),
+            "a": tf.RaggedTensorSpec([None], ragged_rank=0),
+            "b/": S([]),
+        }
+    )
+    tfspecs.export(tfspecs.function(specs)(lambda x: x), tmp_path)
+    loaded = tfspecs.load_function(tmp_path)
+    for outer in ((), (2,)):
+        values = tfspecs.sample(specs, outer, seed=0)
+        assert_same(loaded(values), values)
+
+
+def times(factor):
+    return tfspecs.function(S([]))(lambda x: factor * x)
+
+
+def contents(directory):
+    return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_an_export_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch, can_exchange):
+    if not can_exchange:
+        monkeypatch.setattr(_directories, "_exchange", lambda *paths: False)
+    path = shutil.copytree(VERSION1, tmp_path / "policy")
+    before = contents(tmp_path)
+
+    def interrupt(descriptor):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "fsync", interrupt)
+        tfspecs.export(times(3), path)
+    assert contents(tmp_path) == before
+    tfspecs.export(times(3), path)
+    assert tfspecs.load_function(path)(1.0) == 3 and os.listdir(tmp_path) == ["policy"]
+
+
+def test_nothing_else_is_replaced(tmp_path):
+    (shutil.copytree(VERSION1, tmp_path / "policy") / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    for path in (tmp_path, tmp_path / "policy", tmp_path / "policy" / "notes.txt"):
+        with pytest.raises(FileExistsError):
+            tfspecs.export(times(2), path)
+    with pytest.raises(TypeError, match="tfspecs.function"):
+        tfspecs.export(lambda x: x, tmp_path / "other")
+    with pytest.raises(ValueError, match=r"cannot export .*\(1, 2\)"):
+        tfspecs.export(tfspecs.function({(1, 2): S([])})(lambda x: x), tmp_path / "other")
+    assert contents(tmp_path) == before
+
+
+def test_version_1_opens():
+    act = tfspecs.load_function(VERSION1)
+    assert [act({"x": 1.0}), act({"x": np.float32([1])}, negate=True)] == [2, -2]
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("function.json", lambda data: data[:50], "function.json: line"),
+        ("function.json", lambda data: data.replace(b'n": 1', b'n": 2'), "upgrade tfspecs"),
+        ("function.json", lambda data: data.replace(b'"*"', b'"L(*,*)"'), "the same traces"),
+        ("argument_specs.json", lambda data: b"", "argument_specs.json: .*empty"),
+        ("saved_model.pb", lambda data: data[:99], "policy: TensorFlow cannot load it"),
+        ("variables/variables.index", lambda data: data[:9], "policy: TensorFlow cannot load it"),
+    ],
+)
+def test_a_damaged_export(tmp_path, name, change, message):
+    file = pathlib.Path(shutil.copytree(VERSION1, tmp_path / "policy"), name)
+    file.write_bytes(change(file.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        tfspecs.load_function(tmp_path / "policy")
+
+
+def test_another_kind_of_directory(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no saved_model.pb"):
+        tfspecs.load_function(tmp_path)
+    tf.saved_model.save(tf.Module(), str(tmp_path))
+    with pytest.raises(ValueError, match="tf.saved_model.load"):
+        tfspecs.load_function(tmp_path)

@@ -1,0 +1,109 @@
+"""The file in which an export describes its function. docs/deploying.md has the format."""
+
+from __future__ import annotations
+
+import json
+import pathlib
+from typing import NamedTuple, TypeVar
+
+from tfspecs.formats._file_formats import decode_text
+from tfspecs.formats._json_data import expect, expect_fields, parse
+from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
+
+_T = TypeVar("_T")
+MANIFEST_FILE = "function.json"
+FORMAT, VERSION = "tfspecs function", 1
+
+
+class PythonParameter(NamedTuple):
+    """A parameter without a spec.
+
+    `default` is `{}`, `{"value": a JSON scalar}`, or `{"text": the repr of any other value}`.
+    """
+
+    name: str
+    keyword_only: bool
+    default: dict[str, object]
+
+
+class SavedTrace(NamedTuple):
+    scalars: list[int]  # The leaves that it takes without a batch axis.
+    python_arguments: dict[str, str]  # The words for each that is not left to its default.
+    results: str  # A structure string.
+    batch_axes: list[bool | None]  # For each leaf of the results, whether it has that axis.
+
+
+class Manifest(NamedTuple):
+    name: str
+    jit_compile: bool
+    arguments: list[str]  # The names of those with specs.
+    python_parameters: list[PythonParameter]
+    takes_any_keyword: bool
+    traces: list[SavedTrace]
+
+
+def write_manifest(manifest: Manifest, directory: pathlib.Path) -> None:
+    data = {"format": FORMAT, "version": VERSION, **manifest._asdict()}
+    data["python_parameters"] = [entry._asdict() for entry in manifest.python_parameters]
+    data["traces"] = [entry._asdict() for entry in manifest.traces]
+    (directory / MANIFEST_FILE).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+
+
+def read_manifest(directory: pathlib.Path) -> Manifest:
+    """A ValueError names the file and what is wrong in it."""
+    file = directory / MANIFEST_FILE
+    with file.open("rb") as stream:
+        data = stream.read(MAX_BYTES + 1)
+    try:
+        if len(data) > MAX_BYTES:
+            raise ValueError(TOO_LARGE)
+        return _manifest(parse(decode_text(data)))
+    except RecursionError:
+        raise ValueError(f"{file}: {TOO_DEEP}") from None
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+
+
+def _manifest(data: object) -> Manifest:
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise ValueError(f'this is not from an export: it has no "format": "{FORMAT}"')
+    version = expect(data.get("version"), int, "a whole number for the version")
+    if version != VERSION:
+        advice = ": upgrade tfspecs" if version > VERSION else ""
+        raise ValueError(
+            f"the format version is {version!r:.20}, and this tfspecs reads {VERSION}{advice}"
+        )
+    fields = expect_fields(data, ("format", "version", *Manifest._fields))
+    return Manifest(
+        expect(fields["name"], str, "a name"),
+        expect(fields["jit_compile"], bool, "a bool"),
+        _list_of(fields["arguments"], str, "a name"),
+        list(map(_parameter, expect(fields["python_parameters"], list, "a list"))),
+        expect(fields["takes_any_keyword"], bool, "a bool"),
+        list(map(_trace, expect(fields["traces"], list, "a list"))),
+    )
+
+
+def _parameter(data: object) -> PythonParameter:
+    fields = expect_fields(data, PythonParameter._fields)
+    return PythonParameter(
+        expect(fields["name"], str, "a name"),
+        expect(fields["keyword_only"], bool, "a bool"),
+        expect_fields(fields["default"], (), ("value", "text")),
+    )
+
+
+def _trace(data: object) -> SavedTrace:
+    fields = expect_fields(data, SavedTrace._fields)
+    texts = expect(fields["python_arguments"], dict, "an object")
+    axes = expect(fields["batch_axes"], list, "a list")
+    return SavedTrace(
+        _list_of(fields["scalars"], int, "an index"),
+        {name: expect(text, str, "a string") for name, text in texts.items()},
+        expect(fields["results"], str, "a structure string"),
+        [None if axis is None else expect(axis, bool, "a bool or null") for axis in axes],
+    )
+
+
+def _list_of(data: object, cls: type[_T], what: str) -> list[_T]:
+    return [expect(item, cls, what) for item in expect(data, list, "a list")]

@@ -1,0 +1,151 @@
+"""`export`: a decorated function as a SavedModel."""
+
+from __future__ import annotations
+
+import os
+import pathlib
+from collections.abc import Callable
+from inspect import Parameter
+
+from tfspecs._tensorflow import captured_objects, require_tensorflow, tf, unconverted
+from tfspecs._types import Nest, Operand
+from tfspecs.checks import SpecError
+from tfspecs.checks._interface import checker_for
+from tfspecs.formats._interface import (
+    EXPORT_SPECS_FILE,
+    MANIFEST_FILE,
+    Manifest,
+    PythonParameter,
+    SavedTrace,
+    replacing_directory,
+    specs_to_json,
+    write_manifest,
+)
+from tfspecs.tracing._checked_function import CheckedFunction, Traced
+from tfspecs.tracing._function import checked_function_of
+from tfspecs.tracing._plain_calls import is_storable, nest_call, serving_signatures
+from tfspecs.tracing._saved_models import MODEL_FILE, local_path
+from tfspecs.tracing._traced_function import as_input, signature_spec
+from tfspecs.tracing._variants import variants
+
+#: What a directory may hold if an export is to replace it.
+_REPLACEABLE = {
+    *(MODEL_FILE, "fingerprint.pb", "keras_metadata.pb", "variables", "assets", "debug"),
+    *(MANIFEST_FILE, EXPORT_SPECS_FILE, "policy_specs.pbtxt", ".DS_Store"),
+}
+
+
+@unconverted
+def export(function: Callable[..., Nest], path: str | os.PathLike[str]) -> None:
+    """Writes a decorated function as a SavedModel, with the variables and tables that it uses.
+
+    `load_function` opens it. So does `tf.saved_model.load`, without tfspecs, and it has a serving
+    signature. `load` and `tfspecs show` give the specs of its arguments.
+
+    A Python argument keeps its default, both values of a bool, any value of a float, and each
+    value that the function has been called with.
+
+    Args:
+        function: a function or a bound method that is decorated with `tfspecs.function`.
+        path: a local directory. An earlier SavedModel there is replaced whole or not at all.
+
+    Raises:
+        FileExistsError: `path` holds something that is no part of a SavedModel.
+        ValueError: a spec file cannot hold some part of the specs; the message gives its path.
+
+    >>> gain = tf.Variable(2.0)
+    >>> @tfspecs.function({"x": tf.TensorSpec([2])})
+    ... def act(observation):
+    ...     return gain * observation["x"]
+    >>> export(act, "policy")
+    >>> tf.saved_model.load("policy")({"x": tf.ones([1, 2])}).numpy()
+    array([[2., 2.]], dtype=float32)
+    """
+    require_tensorflow("tfspecs.export")
+    checked, directory = checked_function_of(function), local_path(path)
+    if tf.config.functions_run_eagerly():
+        tf.config.run_functions_eagerly(False)
+        try:
+            return export(function, path)
+        finally:
+            tf.config.run_functions_eagerly(True)
+    _require_replaceable(directory)
+    try:
+        specs = specs_to_json(checked.inputs.checker.nest)
+        traces = variants(checked)
+        manifest = _manifest(checked, traces)
+    except (ValueError, NotImplementedError) as error:
+        raise ValueError(f"cannot export {checked.name}(): {error}") from error
+    views = [traced.view for traced in traces]
+    root = tf.Module()
+    root.traces = [traced.trace.concrete() for traced in traces]
+    root.captured = captured_objects(root.traces)
+    root.defaults = _default_values(checked)
+    root.__call__ = nest_call(checked, views)
+    with replacing_directory(directory) as draft:
+        tf.saved_model.save(root, str(draft), serving_signatures(checked, views))
+        (draft / EXPORT_SPECS_FILE).write_text(specs, encoding="utf-8")
+        write_manifest(manifest, draft)
+        _require_replaceable(directory)
+
+
+def _require_replaceable(directory: pathlib.Path) -> None:
+    if not directory.exists():
+        return
+    if not directory.is_dir():
+        raise FileExistsError(f"{directory} is a file, and an export is a directory")
+    names = {entry.name for entry in directory.iterdir()}
+    if others := names - _REPLACEABLE if MODEL_FILE in names else names:
+        raise FileExistsError(
+            f"{directory} holds {min(others)}, which an export there would delete: move that, or"
+            " give another directory"
+        )
+
+
+def _manifest(checked: CheckedFunction, traces: list[Traced]) -> Manifest:
+    parameters = checked.parameters
+    return Manifest(
+        checked.name,
+        bool(checked.jit_compile),
+        parameters.names,
+        [
+            PythonParameter(name, parameter.kind is Parameter.KEYWORD_ONLY, _default(parameter))
+            for name, parameter in parameters.others.items()
+        ],
+        any(p.kind is Parameter.VAR_KEYWORD for p in parameters.signature.parameters.values()),
+        [
+            SavedTrace(
+                list(view.scalars),
+                view.form.texts(),
+                str(trace.outputs),
+                trace.first_dims_are_batch(),
+            )
+            for view, trace in traces
+        ],
+    )
+
+
+def _default(parameter: Parameter) -> dict[str, object]:
+    default = parameter.default
+    if default is Parameter.empty:
+        return {}
+    default = float(default) if isinstance(default, float) else default
+    return {"value": default} if is_storable(default) else {"text": repr(default)}
+
+
+def _default_values(checked: CheckedFunction) -> dict[str, Callable[[], list[Operand]]]:
+    """For each argument with a spec and a default that fits it, a function for those leaves."""
+    functions = {}
+    specs = checked.inputs.as_arguments(checked.inputs.checker.nest)
+    for name, spec in reversed(list(zip(checked.parameters.names, specs))):
+        parameter, checker = checked.parameters.signature.parameters.get(name), checker_for(spec)
+        if parameter is None or parameter.default is Parameter.empty:
+            break
+        try:
+            leaves, outer, _ = checker.validate(parameter.default, None, allow_extra=True)
+        except SpecError:
+            break
+        wanted = [signature_spec(leaf, outer or ()) for leaf in checker.specs]
+        tensors = list(map(as_input, leaves, wanted))
+        functions[name] = tf.function(tensors.copy, autograph=False).get_concrete_function()
+    return functions

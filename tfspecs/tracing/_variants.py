@@ -1,0 +1,104 @@
+"""Which traces of a function an export holds."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import typing
+from collections.abc import Iterator, Sequence
+from inspect import Parameter
+
+from tfspecs._tensorflow import tf
+from tfspecs._types import Nest
+from tfspecs.tracing._checked_function import CheckedFunction, Traced
+from tfspecs.tracing._inputs import Places, joined
+from tfspecs.tracing._python_arguments import Choice, Form, choices
+
+#: The most combinations of Python arguments that are traced without having been called.
+_MAX_COMBINATIONS = 32
+#: With more scalar arguments than this, not every set of them gets a trace.
+_MAX_SCALAR_ARGUMENTS = 4
+
+
+def variants(checked: CheckedFunction) -> list[Traced]:
+    """The traces to export. The first is for the defaults.
+
+    A combination of arguments that the body refuses is left out. If it refuses all, or the
+    defaults, that error is raised.
+    """
+    layouts = _layouts(checked)
+    called = list(dict.fromkeys(view.form for view in checked.views()))
+    requires_others = checked.parameters.requires_others
+    found: dict[object, Traced] = {}
+    errors: list[Exception] = []
+    # A parameter of which nothing is known is tried as a float, and then as a bool.
+    for guess in ([tf.zeros([])], [tf.zeros([], tf.float64)], [False, True]):
+        combinations = itertools.islice(_combinations(checked, called, guess), _MAX_COMBINATIONS)
+        options = [list(choices(others, checked.name)) for others in combinations]
+        options += [[(form, ())] for form in called]
+        for option in options:
+            found.update((t.view, t) for t in _traces(checked, layouts, option, errors))
+            if not found and not requires_others:
+                raise errors[0]
+        if found:
+            return list(found.values())
+    names = [name for name, p in checked.parameters.others.items() if p.default is p.empty]
+    raise TypeError(
+        f"cannot tell what {checked.name}() takes for {', '.join(names)}: give it a spec or a"
+        " default, or call the function once before the export"
+    ) from errors[0]
+
+
+def _traces(
+    checked: CheckedFunction,
+    layouts: Sequence[Places],
+    option: Sequence[Choice],
+    errors: list[Exception],
+) -> Iterator[Traced]:
+    for scalars in layouts:
+        try:
+            yield checked.traced([scalars], option)
+        except Exception as error:
+            errors.append(error)
+
+
+def _layouts(checked: CheckedFunction) -> list[Places]:
+    """Each set of leaves that a call can leave without a batch axis."""
+    arguments = checked.inputs.scalar_arguments
+    count = len(arguments)
+    sizes = range(count + 1) if count <= _MAX_SCALAR_ARGUMENTS else (0, 1, count - 1, count)
+    layouts = [joined(some) for size in sizes for some in itertools.combinations(arguments, size)]
+    layouts += [view.scalars for view in checked.views()]
+    total = checked.inputs.checker.structure.num_leaves
+    return [scalars for scalars in dict.fromkeys(layouts) if not scalars or len(scalars) < total]
+
+
+def _combinations(
+    checked: CheckedFunction, called: Sequence[Form], guess: Sequence[object]
+) -> Iterator[dict[str, Nest]]:
+    """Values for the Python arguments, each combined with those of the others."""
+    parameters = checked.parameters
+    calls = [form.arguments([tf.zeros([], s.dtype) for s in form.specs()]) for form in called]
+    pools = {}
+    for name, parameter in parameters.others.items():
+        if name not in parameters.float_defaults:
+            values = _declared_values(parameter) + [call[name] for call in calls if name in call]
+            pools[name] = list({repr(value): value for value in values or guess}.values())
+    floats = [{}, parameters.float_defaults] if parameters.float_defaults else [{}]
+    for chosen in itertools.product(*pools.values()):
+        for passed in floats:
+            yield parameters.simplified({**dict(zip(pools, chosen)), **passed})
+
+
+def _declared_values(parameter: Parameter) -> list[object]:
+    """The default, and the other values of a bool, an enum or a `Literal`."""
+    default, annotation = parameter.default, parameter.annotation
+    values = [] if default is Parameter.empty else [default]
+    for cls in (type(default), annotation):
+        if cls is bool or cls == "bool":
+            values += [False, True]
+        elif isinstance(cls, enum.EnumMeta):
+            values += cls.__members__.values()
+        elif typing.get_origin(cls) is typing.Literal:
+            values += typing.get_args(cls)
+    return values
