@@ -148,7 +148,8 @@ def _items(
 
     size = _BATCH_BYTES // max(*map(usual_record_bytes, shards), sum(map(_bytes, wanted.leaves)))
     size = max(1, min(size, _MOST_VARIABLE if has_rows else _MOST_FIXED))
-    batches = record_batches(shards, size).map(columns)
+    # The next batch is read and parsed while the rows of this one are handed out.
+    batches = record_batches(shards, size).map(columns).prefetch(1)
     return batches.unbatch().map(item) if has_rows else _unbatched(batches)
 
 
