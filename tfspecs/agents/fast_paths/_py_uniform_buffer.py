@@ -6,7 +6,6 @@ call for each sample gives, and leaves the generator in the same state.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -14,42 +13,28 @@ import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
 from tfspecs.agents.fast_paths._stock_methods import StockMethods, attributes
 from tfspecs.nest import flatten, pack_sequence_as
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
 
-_Method = Callable[..., Nest]
 _ONE = np.int64(1)
 
 
 def patch(module: ModuleType, patcher: Patcher) -> None:
     access = _Access(module)
 
-    def make_add(original: _Method) -> _Method:
+    def make_add(original: Method) -> Method:
         def add_batch(self: object, items: Nest) -> None:
             if not access.add(self, items):
                 original(self, items)
 
         return add_batch
 
-    def make_get(original: _Method) -> _Method:
-        def get_next(
-            self: object,
-            sample_batch_size: int | None = None,
-            num_steps: int | None = None,
-            time_stacked: bool = True,
-        ) -> Nest:
-            sample = access.sample(self, sample_batch_size, num_steps, time_stacked)
-            if sample is None:
-                return original(self, sample_batch_size, num_steps, time_stacked)
-            return sample
-
-        return get_next
-
     patcher.speed_up(module.PyUniformReplayBuffer, "_add_batch", make_add)
-    patcher.speed_up(module.PyUniformReplayBuffer, "_get_next", make_get)
+    patcher.speed_up(module.PyUniformReplayBuffer, "_get_next", sampling_with(access.sample))
 
 
 @unconverted

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import operator
 import weakref
-from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -18,13 +17,13 @@ import numpy as np
 
 from tfspecs._tensorflow import FlatFunction, classes, private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Tensor
+from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
 from tfspecs.agents.fast_paths._stock_methods import StockMethods, is_stock
 from tfspecs.nest._interface import are_alike, flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher
 
-_Method = Callable[..., Nest]
 #: Tracing costs about as much as this many calls of the original, so a buffer that is used only a
 #: few times is never traced.
 ADDS_BEFORE_TRACING = 20
@@ -44,7 +43,7 @@ _traced_parts = operator.attrgetter(
 def patch(module: ModuleType, patcher: Patcher) -> None:
     access = _Access(module)
 
-    def make_add(original: _Method) -> _Method:
+    def make_add(original: Method) -> Method:
         def add_batch(self: object, items: Nest) -> object:
             if access.add(self, items, original):
                 return None
@@ -52,22 +51,8 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
 
         return add_batch
 
-    def make_get(original: _Method) -> _Method:
-        def get_next(
-            self: object,
-            sample_batch_size: int | None = None,
-            num_steps: int | None = None,
-            time_stacked: bool = True,
-        ) -> Nest:
-            sample = access.sample(self, sample_batch_size, num_steps, time_stacked)
-            if sample is None:
-                return original(self, sample_batch_size, num_steps, time_stacked)
-            return sample
-
-        return get_next
-
     patcher.speed_up(module.TFUniformReplayBuffer, "_add_batch", make_add)
-    patcher.speed_up(module.TFUniformReplayBuffer, "_get_next", make_get)
+    patcher.speed_up(module.TFUniformReplayBuffer, "_get_next", sampling_with(access.sample))
 
 
 @unconverted
@@ -92,7 +77,7 @@ class _Access:
             and not isinstance(buffer._last_id, tf.distribute.DistributedValues)
         )
 
-    def add(self, buffer: object, items: Nest, original: _Method) -> bool:
+    def add(self, buffer: object, items: Nest, original: Method) -> bool:
         """Adds a batch, or changes nothing and returns False."""
         may_record = private.could_record is None or private.could_record()
         if may_record or not self._is_usual(buffer) or tf.config.functions_run_eagerly():
@@ -130,7 +115,7 @@ class _Access:
 class _Writer:
     """The traced write of one buffer. It leaves `writers` when the buffer is dropped."""
 
-    def __init__(self, buffer: Any, original: _Method, writers: dict[int, _Writer]) -> None:
+    def __init__(self, buffer: Any, original: Method, writers: dict[int, _Writer]) -> None:
         key = id(buffer)
         alive = self._alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
         structure, specs = flatten_with_structure(buffer._data_spec)
