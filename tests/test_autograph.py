@@ -75,7 +75,8 @@ def test_every_public_name_is_marked(module, name):
 def test_every_exception_class_that_users_can_catch_is_marked():
     """A class that derives only from `Exception` is a signal that never leaves tfspecs."""
     for module in pkgutil.walk_packages(tfspecs.__path__, "tfspecs."):
-        if "__main__" not in module.name and (HAS_AGENTS or ".agents." not in module.name):
+        imports_agents = ".agents." in module.name or module.name.endswith("._open_array_specs")
+        if "__main__" not in module.name and (HAS_AGENTS or not imports_agents):
             importlib.import_module(module.name)
     classes, pending = set(), [Exception]
     while pending:
