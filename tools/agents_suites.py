@@ -48,11 +48,11 @@ REQUIRED = [
     "replay_buffers.tf_uniform_replay_buffer_test",
 ]
 REVERB_SUITES = [
+    "train.learner_test",  # It splits the CPU into four, which works only before any op has run.
     "replay_buffers.reverb_replay_buffer_test",
     "replay_buffers.reverb_utils_test",
     "experimental.distributed.reverb_variable_container_test",
     "train.actor_test",
-    "train.learner_test",
 ]
 #: The modules whose classes `tfspecs.agents` has too, and the suite that tests each.
 CLASS_SUITES = {
