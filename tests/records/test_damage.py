@@ -1,6 +1,8 @@
 """Cut and damaged files, refused items, and writers that do not close."""
 
 import gzip
+import itertools
+import os
 import resource
 import signal
 import subprocess
@@ -15,6 +17,7 @@ import tfspecs
 from tests.records.support import STEP, A, example, numbers, step, write_raw, write_steps
 from tests.support import ROOT
 from tfspecs import records
+from tfspecs.formats._interface import read_records
 
 
 def read_until_error(paths):
@@ -180,6 +183,58 @@ def test_a_write_that_fails_can_be_repeated(tmp_path, name):
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert path.read_bytes() == flushed
     assert numbers(records.dataset(path)) == [0, 1]
+
+
+def interrupt(call, handler, place):
+    """Runs `handler` as a signal's would be run, after `call`'s `place`th call of C, if any."""
+    places = itertools.count()
+
+    def profile(frame, event, _):
+        is_ours = frame.f_globals["__name__"].startswith("tfspecs.records")
+        if event == "c_return" and is_ours and next(places) == place:
+            handler()
+
+    sys.setprofile(profile)
+    try:
+        call()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.setprofile(None)
+    return next(places) > place
+
+
+@pytest.mark.parametrize("name", ["a", "a.gz"])
+@pytest.mark.parametrize("handler_calls", [None, "flush", "close"])
+def test_an_interrupted_flush_keeps_each_record_once(tmp_path, name, handler_calls):
+    def contents(path):
+        with path.open("rb") as file:
+            return list(read_records(file, path))
+
+    def handler():
+        if handler_calls:
+            getattr(writer, handler_calls)()
+        if handler_calls != "flush":
+            raise KeyboardInterrupt
+
+    expected, path = contents(write_steps(tmp_path / "whole", [0, 1])), tmp_path / name
+    for place in itertools.count():
+        with records.Writer(path, STEP) as writer:
+            writer.write(step(0))
+            writer.flush()
+            writer.write(step(1))
+            was_interrupted = interrupt(writer.flush, handler, place)
+        assert contents(path) == expected
+        if not was_interrupted:
+            break
+    assert place > 3
+
+
+def test_a_forked_process_cannot_write(tmp_path, monkeypatch):
+    with records.Writer(tmp_path / "a", STEP) as writer, monkeypatch.context() as patch:
+        patch.setattr(os, "getpid", lambda: -1)
+        with pytest.raises(RuntimeError, match="a: another process opened this writer"):
+            writer.write(step(0))
 
 
 KILLED = """

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import pathlib
 import threading
@@ -68,13 +67,13 @@ class Writer:
         schema = Schema.of(specs)
         self._validator = StepValidator(schema.arrays, drop_extra_keys, schema.leaves)
         self._encode = example_encoder(features_of(schema.leaves))
-        self._lock = threading.Lock()
-        self._contents = contents = _Contents(spec_file_of(file), _storable(schema))
+        self._lock = threading.RLock()  # A signal's handler may close the writer during a write.
+        spec_file, stored = spec_file_of(file), _storable(schema)
         # The old records go only once their new spec has been written, and just before it counts.
-        with replacing(contents.spec_file) as stream:
-            stream.write(record_spec_text(contents.specs, RecordsNote(None)).encode())
+        with replacing(spec_file) as stream:
+            stream.write(record_spec_text(stored, RecordsNote(None)).encode())
             self._output = Output(file, bool(compression))
-        self._finish = weakref.finalize(self, _finish, self._output, contents, self._lock)
+        self._finish = weakref.finalize(self, _finish, self._output, spec_file, stored, self._lock)
 
     def write(self, item: Nest) -> None:
         """Adds one record. A `tf.data.Dataset` in the item counts as its elements, stacked.
@@ -89,7 +88,6 @@ class Writer:
         with self._lock:
             self._require_open()
             self._output.add(record)
-            self._contents.count += 1
 
     __call__ = write
 
@@ -140,18 +138,11 @@ class Writer:
         return self._validator.leaves_of_step(stacked)
 
 
-@dataclasses.dataclass
-class _Contents:
-    spec_file: pathlib.Path
-    specs: Nest
-    count: int = 0
-
-
-def _finish(output: Output, contents: _Contents, lock: threading.Lock) -> None:
+def _finish(output: Output, spec_file: pathlib.Path, specs: Nest, lock: threading.RLock) -> None:
     with lock:
         if output.close():
-            with replacing(contents.spec_file) as stream:
-                stream.write(record_spec_text(contents.specs, RecordsNote(contents.count)).encode())
+            with replacing(spec_file) as stream:
+                stream.write(record_spec_text(specs, RecordsNote(output.flushed)).encode())
 
 
 def _storable(schema: Schema) -> Nest:
