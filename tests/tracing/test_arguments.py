@@ -94,6 +94,7 @@ BODIES = {
     "with a condition": lambda x, t: x * t if t > 0 else x,
     "only for a scalar": lambda x, t: x * tf.fill(tf.shape(x), t),
     "for a batch": lambda x, t: x * t[:, None],
+    "as a column": lambda x, t: x * tf.concat([x, tf.reshape(t, [-1, 1])], 1)[:, 3:],
 }
 
 
@@ -104,6 +105,22 @@ def test_a_scalar_beside_a_batch(body):
         assert_same(call(ramp(*outer, 3), 2.0), 2 * ramp(*outer, 3))
     graph = tf.function(lambda x, t: call(x, t), [S([None, None, 3]), S([])])
     assert_same(graph(ramp(2, 4, 3), 3.0), 3 * ramp(2, 4, 3))
+
+
+def test_a_draw_in_the_shape_of_a_scalar_is_one_for_each_row(tmp_path):
+    @tfspecs.function(S([]), S([]))
+    def act(best, epsilon):
+        return tf.where(tf.random.uniform(tf.shape(epsilon), seed=0) < epsilon, -best, best)
+
+    tfspecs.export(act, tmp_path)
+    for call in (act, tfspecs.load_function(tmp_path)):
+        assert set(call(tf.ones(64), 0.5).numpy()) == {-1, 1}
+
+
+def test_an_unbatched_argument_is_blamed_only_for_its_own_fault():
+    with pytest.raises(SpecError, match="t +dtype") as caught:
+        tfspecs.function(S([3]), S([]))(lambda x, t: x * t)(ramp(2, 3), np.float64(2))
+    assert len(caught.value.report.faults) == 1
 
 
 def test_any_other_unbatched_argument_is_repeated():

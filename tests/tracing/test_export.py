@@ -6,6 +6,7 @@ import json
 import os
 import pathlib
 import shutil
+from typing import Optional
 
 import numpy as np
 import pytest
@@ -134,6 +135,16 @@ def test_arguments_without_defaults(tmp_path):
     assert tfspecs.load_function(tmp_path)(np.float32([1, 2]), 0.25, n=2)[1] == 4.25
     serve = tf.saved_model.load(str(tmp_path)).signatures["serving_default"]
     assert serve(x=tf.ones([1]), epsilon=tf.constant(1.0))["output"] == 3
+
+
+@pytest.mark.parametrize("annotation", [Optional[float], "float | None"])
+def test_a_bool_without_a_default_and_an_optional_float(tmp_path, annotation):
+    def act(x, greedy, scale: annotation = None):
+        return (-x if greedy else x) * (1.0 if scale is None else scale)
+
+    tfspecs.export(tfspecs.function(S([]))(act), tmp_path)
+    loaded = tfspecs.load_function(tmp_path)
+    assert [loaded(1.0, True), loaded(1.0, False, 2.0), loaded(1.0, True, 3)] == [-1, 2, -3]
 
 
 def test_sparse_and_ragged_leaves(tmp_path):

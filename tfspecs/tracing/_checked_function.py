@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from tfspecs._tensorflow import unconverted
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Operand, Size, Spec
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import report_error
@@ -19,6 +19,7 @@ from tfspecs.specs._interface import describe, show_shape
 from tfspecs.tracing._inputs import Checked, Inputs, Places
 from tfspecs.tracing._parameters import Parameters
 from tfspecs.tracing._python_arguments import NO_ARGUMENTS, Choice, Form, choices
+from tfspecs.tracing._scalar_uses import needs_rows
 from tfspecs.tracing._traced_function import TracedFunction, signature_spec
 
 _T = TypeVar("_T")
@@ -156,7 +157,14 @@ class CheckedFunction:
             values = inputs.as_arguments(inputs.pack(leaves[:count]))
             return parameters.call(body, values, view.form.arguments(leaves[count:]))
 
-        return self.flat_trace(call, view)
+        def batched() -> TracedFunction:
+            return self.traced([()], [(view.form, ())]).trace
+
+        trace = self.flat_trace(call, view)
+        has_graph = not tf.config.functions_run_eagerly()
+        if view.scalars and has_graph and needs_rows(trace, view.scalars, batched):
+            raise ValueError(f"{self.name}() needs a batch of its scalar arguments")
+        return trace
 
     def flat_trace(self, call: Callable[[list[Operand]], Nest], view: View) -> TracedFunction:
         """A trace of a function that takes the leaves, and then the Python arguments' tensors."""

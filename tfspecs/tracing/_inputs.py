@@ -84,10 +84,12 @@ class Inputs:
         leaves: dict[int, Operand] = {}
         shared: list[int] = []
         batched: dict[str, Shape | None] = {}
+        refused: list[SpecError] = []
         for name, checker in self._checkers.items():
             try:
                 found, outer, _ = checker.validate({name: values[name]}, None, allow_extra=True)
-            except SpecError:
+            except SpecError as error:
+                refused.append(error)
                 batched[name] = None
                 continue
             leaves.update(zip(self._places[name], found))
@@ -95,6 +97,9 @@ class Inputs:
                 shared += self._places[name]
             elif found:
                 batched[name] = outer
+        if len(refused) == 1 and refused[0].report.outer_dims == () and any(batched.values()):
+            # Checked with the others, it would also be blamed for having no batch.
+            raise refused[0]
         if not shared or not batched:
             return None
         outer, *different = set(batched.values())

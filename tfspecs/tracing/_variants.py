@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 import itertools
+import re
+import types
 import typing
 from collections.abc import Iterator, Sequence
 from inspect import Parameter
@@ -31,17 +33,18 @@ def variants(checked: CheckedFunction) -> list[Traced]:
     requires_others = checked.parameters.requires_others
     found: dict[object, Traced] = {}
     errors: list[Exception] = []
-    # A parameter of which nothing is known is tried as a float, and then as a bool.
-    for guess in ([tf.zeros([])], [tf.zeros([], tf.float64)], [False, True]):
-        combinations = itertools.islice(_combinations(checked, called, guess), _MAX_COMBINATIONS)
+    for number in (tf.zeros([]), tf.zeros([], tf.float64)):
+        combinations = itertools.islice(_combinations(checked, called, number), _MAX_COMBINATIONS)
         options = [list(choices(others, checked.name)) for others in combinations]
         options += [[(form, ())] for form in called]
         for option in options:
             found.update((t.view, t) for t in _traces(checked, layouts, option, errors))
             if not found and not requires_others:
                 raise errors[0]
-        if found:
-            return list(found.values())
+        if any(traced.view.form.specs() for traced in found.values()):
+            break  # The body takes float32.
+    if found:
+        return list(found.values())
     names = [name for name, p in checked.parameters.others.items() if p.default is p.empty]
     raise TypeError(
         f"cannot tell what {checked.name}() takes for {', '.join(names)}: give it a spec or a"
@@ -74,31 +77,47 @@ def _layouts(checked: CheckedFunction) -> list[Places]:
 
 
 def _combinations(
-    checked: CheckedFunction, called: Sequence[Form], guess: Sequence[object]
+    checked: CheckedFunction, called: Sequence[Form], number: object
 ) -> Iterator[dict[str, Nest]]:
-    """Values for the Python arguments, each combined with those of the others."""
+    """Values for the Python arguments, each combined with those of the others.
+
+    `number` stands for any float. A parameter of which nothing is known may be that or a bool.
+    """
     parameters = checked.parameters
     calls = [form.arguments([tf.zeros([], s.dtype) for s in form.specs()]) for form in called]
     pools = {}
     for name, parameter in parameters.others.items():
         if name not in parameters.float_defaults:
-            values = _declared_values(parameter) + [call[name] for call in calls if name in call]
-            pools[name] = list({repr(value): value for value in values or guess}.values())
+            values = _declared_values(parameter, number)
+            values += [call[name] for call in calls if name in call]
+            values = values or [number, False, True]
+            pools[name] = list({repr(value): value for value in values}.values())
     floats = [{}, parameters.float_defaults] if parameters.float_defaults else [{}]
     for chosen in itertools.product(*pools.values()):
         for passed in floats:
             yield parameters.simplified({**dict(zip(pools, chosen)), **passed})
 
 
-def _declared_values(parameter: Parameter) -> list[object]:
-    """The default, and the other values of a bool, an enum or a `Literal`."""
+def _declared_values(parameter: Parameter, number: object) -> list[object]:
+    """The default, and the other values of a float, a bool, an enum or a `Literal`."""
     default, annotation = parameter.default, parameter.annotation
     values = [] if default is Parameter.empty else [default]
-    for cls in (type(default), annotation):
+    for cls in (type(default), *_alternatives(annotation)):
         if cls is bool or cls == "bool":
             values += [False, True]
+        elif cls is float or cls == "float":
+            values.append(number)
         elif isinstance(cls, enum.EnumMeta):
             values += cls.__members__.values()
         elif typing.get_origin(cls) is typing.Literal:
             values += typing.get_args(cls)
     return values
+
+
+def _alternatives(annotation: object) -> Sequence[object]:
+    """The members of a union, or else the one type. Text is split, and is not evaluated."""
+    if isinstance(annotation, str):
+        text = re.sub(r"^(?:\w+\.)?Optional\[(.*)\]$", r"\1", annotation)
+        return [member.strip() for member in text.split("|")]
+    is_union = typing.get_origin(annotation) in (typing.Union, getattr(types, "UnionType", ...))
+    return typing.get_args(annotation) if is_union else [annotation]
