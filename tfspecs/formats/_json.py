@@ -1,4 +1,4 @@
-"""The JSON format, which docs/files.md describes. `_json_leaves.py` has the leaves."""
+"""The JSON format, which docs/formats.md describes. `_json_leaves.py` has the leaves."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The string form of a structure. docs/structure-strings.md has the grammar."""
+"""The string form of a structure. docs/formats.md has the grammar."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """A saved store: a zip file without compression, written and read in small pieces.
 
-docs/replay.md describes the format.
+docs/formats.md describes the format.
 """
 
 from __future__ import annotations

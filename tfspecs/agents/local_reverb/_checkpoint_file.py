@@ -1,4 +1,4 @@
-"""The file of a checkpoint: a zip of JSON and raw arrays. docs/local-reverb.md has the format."""
+"""The file of a checkpoint: a zip of JSON and raw arrays. docs/formats.md has the format."""
 
 from __future__ import annotations
 
