@@ -97,6 +97,9 @@ def test_compression_goes_by_the_contents(tmp_path):
     ("record", "cause"),
     [
         (b"no example", "record 1 is not a tf.train.Example"),
+        (b"\nan entry of a log", "record 1 is not a tf.train.Example"),
+        (b"\n\x03\xff\xfe\xfd", "record 1 is not a tf.train.Example"),
+        (example(n=[1], x=[b"\xff" * 200])[:-1], "record 1 is not a tf.train.Example"),
         (example(n=[1], x=[bytes(8)]), r"record 1: x does not fit its spec, float64 [3]"),
         (example(n=[1]), "record 1, Feature: x"),
         (example(n=[1, 2], x=[bytes(24)]), "record 1, Key: n"),
@@ -106,6 +109,32 @@ def test_a_whole_record_with_other_contents_is_named(tmp_path, record, cause):
     path = write_steps(tmp_path / "a", [])
     write_raw(path, [example(n=[0], x=[bytes(24)]), record])
     assert f"{path}: {cause}" in read_until_error(path)[1]
+
+
+def test_joined_gzip_files_are_named_as_a_cause(tmp_path):
+    path = write_steps(tmp_path / "a.gz", [0])
+    path.write_bytes(path.read_bytes() * 2)
+    assert "several GZIP files were joined" in read_until_error(path)[1]
+
+
+@pytest.mark.parametrize("shape", [None, (4, 4, 3)])
+def test_an_image_that_does_not_fit_is_named(tmp_path, shape):
+    def jpeg(shape):
+        return tf.io.encode_jpeg(np.zeros(shape, np.uint8)).numpy() if shape else b"a"
+
+    path = write_raw(tmp_path / "a", [example(i=[jpeg(own)]) for own in ((8, 8, 3), shape)])
+    with pytest.raises(tf.errors.OpError, match="a: record 1: i does not fit its spec"):
+        list(records.dataset(path, {"i": A([8, 8, 3], np.uint8)}))
+
+
+def test_a_directory_skips_no_records_that_have_lost_their_spec(tmp_path):
+    write_steps(tmp_path / "a", [0])
+    write_steps(tmp_path / "b.gz", [1])
+    (tmp_path / "b.gz.spec").unlink()
+    write_raw(tmp_path / "events", [tf.compat.v1.Event(wall_time=1.0).SerializeToString()])
+    with pytest.raises(FileNotFoundError, match="b.gz.spec, is missing"):
+        records.dataset(tmp_path)
+    assert numbers(records.dataset(tmp_path, STEP)) == [0, 1]
 
 
 def test_a_file_that_has_gone_is_an_error(tmp_path):
@@ -133,7 +162,7 @@ def test_a_refused_item_leaves_the_file_whole(tmp_path):
         for key, value in bad.items():
             with pytest.raises(tfspecs.SpecError, match=f"  {key} "):
                 writer.write({**good, key: value})
-        with pytest.raises(TypeError, match="a writer cannot write inside a graph"):
+        with pytest.raises(TypeError, match="write cannot run inside a graph: call writer"):
             tf.function(lambda n: writer.write({**good, "n": n}))(tf.constant(1, tf.int64))
         writer.write(dict(reversed({**good, "n": 1}.items())))
     with pytest.raises(ValueError, match="closed"):

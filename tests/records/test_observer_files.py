@@ -54,3 +54,18 @@ def test_beside_tf_agents(tmp_path, compress_image):
     assert plain(list(records.dataset(path))) == read_by_them(path, compress_image=compress_image)
     if not compress_image:
         assert read_by_them(str(write(tmp_path / "ours", specs, items)), spec=specs) == plain(items)
+
+
+@needs_agents
+def test_a_writer_observes_a_driver_in_a_graph(tmp_path):
+    from tf_agents.drivers.dynamic_step_driver import DynamicStepDriver
+    from tf_agents.environments import test_envs, tf_py_environment
+    from tf_agents.policies.random_tf_policy import RandomTFPolicy
+
+    env = tf_py_environment.TFPyEnvironment(test_envs.CountingEnv(steps_per_episode=9))
+    policy = RandomTFPolicy(env.time_step_spec(), env.action_spec())
+    with records.Writer(tmp_path / "a", policy.collect_data_spec) as writer:
+        driver = DynamicStepDriver(env, policy, [writer], num_steps=2)
+        driver.run()
+        tf.function(driver.run, autograph=False)()
+    assert [int(step.observation) for step in records.dataset(tmp_path / "a")] == [0, 1, 2, 3]

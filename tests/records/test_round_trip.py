@@ -152,6 +152,8 @@ def test_examples_of_other_programs_are_read_with_a_spec(tmp_path):
         records.dataset(path, {"b": A([], np.int32)})
     with pytest.raises(tfspecs.SpecError, match="x: stored as a float_list"):
         records.dataset(path, {"x": A([1], np.float64)})
+    with pytest.raises(tfspecs.SpecError, match="x: .* needs its sizes in a feature 'x:shape'"):
+        records.dataset(path, {"x": A([None, None], np.float32)})
     with pytest.raises(tf.errors.OpError, match="record 2: a does not fit its spec, uint8"):
         list(records.dataset(write_raw(tmp_path / "b", rows), specs))
 
@@ -220,6 +222,62 @@ def test_defaults_and_renames_join_old_and_new_files(tmp_path):
     ]
     with pytest.raises(tfspecs.SpecError, match="pass defaults=.* to records.dataset"):
         records.dataset(old, specs, renames={"n": "id/n"})
+
+
+def test_defaults_and_renames_apply_to_a_file_without_a_spec(tmp_path):
+    specs = {"id": {"n": STEP["n"]}, "a": STEP["n"], "k": STEP["n"], "cost": A([], np.float32)}
+    changes = {"defaults": {"cost": 0.5, "k": 9}, "renames": {"old/id": "id", "b": "a"}}
+    first = write_raw(tmp_path / "first", [example(**{"old/id/n": [1]}, b=[2], other=[0])])
+    second = write_raw(tmp_path / "second", [example(**{"id/n": [3]}, a=[4], cost=[1.0])])
+    assert list(map(plain, records.dataset([first, second], specs, **changes))) == [
+        {"id": {"n": 1}, "a": 2, "k": 9, "cost": 0.5},
+        {"id": {"n": 3}, "a": 4, "k": 9, "cost": 1.0},
+    ]
+    with pytest.raises(tfspecs.SpecError, match="(?s)first: .*id/n: not in the stored steps"):
+        records.dataset(first, specs, defaults=changes["defaults"])
+    late = write_raw(
+        tmp_path / "late", [example(**{"id/n": [1]}, a=[0], **k) for k in ({}, {"k": [5]})]
+    )
+    with pytest.raises(tf.errors.OpError, match="late: record 1: k has a default"):
+        list(records.dataset(late, specs, **changes))
+
+
+def test_what_was_read_can_be_written_again(tmp_path):
+    specs = {"a": [A([], np.int32), (A([None], np.int64), [A([2], np.float32)])]}
+    path = write(tmp_path / "a", specs, [{"a": [1, ((2, 3), [np.float32([4, 5])])]}])
+    assert write(tmp_path / "b", specs, records.dataset(path)).read_bytes() == path.read_bytes()
+    episode = {"steps": records.dataset(path), "ends": [0]}
+    stacked = {"steps": tfspecs.add_outer_dims(specs, [None]), "ends": [A([], np.int32)]}
+    write(tmp_path / "c", stacked, [episode])
+
+
+def test_an_observer_takes_a_batch_of_one_and_a_graph(tmp_path):
+    specs = {"n": A([1], np.int64), "x": A([], np.float64), "s": A([], object)}
+    item = {"n": np.int64([0]), "x": 0.1, "s": b"a\0"}
+    batch = {"n": tf.constant([[1]], tf.int64), "x": np.array([0.1]), "s": tf.constant([b"a\0"])}
+    with records.Writer(tmp_path / "a", specs) as writer:
+
+        @tf.function
+        def observe(n):
+            writer({**item, "n": n})
+            writer({**batch, "n": n[None] + 1})
+
+        writer(item)
+        writer(batch)
+        for n in (2, 4):
+            observe(tf.constant([n], tf.int64))
+        with pytest.raises(tfspecs.SpecError):
+            writer(tf.nest.map_structure(lambda x: tf.concat([x, x], 0), batch))
+    found = list(map(plain, records.dataset(tmp_path / "a")))
+    assert found == [{**item, "n": [n]} for n in range(6)]
+
+
+def test_paths_may_be_tensors_or_an_expanded_pattern(tmp_path):
+    path = str(write_steps(tmp_path / "a", [0]))
+    paths = [*tmp_path.iterdir(), tf.constant([path]), tf.data.Dataset.from_tensors(path)]
+    assert numbers(records.dataset(paths)) == [0] * 3
+    with pytest.raises(TypeError, match="a path cannot be a graph's tensor"):
+        paths[-1].interleave(records.dataset)
 
 
 def test_threads_share_a_writer(tmp_path):

@@ -32,6 +32,7 @@ class _File(NamedTuple):
     length: int
     least_records: int
     missing_cause: str
+    damage_cause: str
     may_grow: bool
 
 
@@ -44,6 +45,7 @@ def _file(shard: Shard) -> _File:
         shard.length,
         shard.least_records,
         missing_cause(shard),
+        "is cut short or damaged" + ", or several GZIP files were joined" * shard.is_compressed,
         is_open or not shard.is_compressed,
     )
 
@@ -53,7 +55,7 @@ def record_batches(shards: Sequence[Shard], size: int) -> Any:
 
     The last pair of each file is empty.
     """
-    dtypes = [tf.string] * 3 + [tf.int64] * 2 + [tf.string, tf.bool]
+    dtypes = [tf.string] * 3 + [tf.int64] * 2 + [tf.string] * 2 + [tf.bool]
     if len(shards) == 1:
         return _batches_of(_File(*map(tf.constant, _file(shards[0]), dtypes)), size)
     files = _File(*map(tf.constant, zip(*map(_file, shards)), dtypes))
@@ -106,6 +108,6 @@ def _end_assertion(file: _File, count: Tensor, length: Tensor, has_more: Tensor)
     is_whole = tf.where(
         file.may_grow, length >= file.length, tf.equal(tf.math.floormod(length, 2**32), file.length)
     )
-    cause = tf.where(is_whole, file.missing_cause, "is cut short or damaged")
+    cause = tf.where(is_whole, file.missing_cause, file.damage_cause)
     message = tf.strings.join([file.name, ": record ", tf.strings.as_string(count), " ", cause])
     return assertion(has_more | (is_whole & (count >= file.least_records)), message)

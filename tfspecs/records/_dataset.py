@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from tfspecs.nest._interface import flatten_with_structure
 from tfspecs.records._batches import record_batches
 from tfspecs.records._encoder import as_strings
 from tfspecs.records._features import Feature, Schema, features_of
-from tfspecs.records._foreign import as_found
+from tfspecs.records._foreign import as_found, leaves_found
 from tfspecs.records._parser import parse_batch
 from tfspecs.records._shards import Paths, Shard, find_files, open_shard, usual_record_bytes
 from tfspecs.replay._interface import (
@@ -39,6 +39,7 @@ _BATCH_BYTES = 2**22
 _MOST_FIXED, _MOST_VARIABLE = 1024, 64
 
 _Changes = Mapping[object, Nest]
+_Sources = Sequence[Union[int, Array, Ragged]]
 
 
 @unconverted
@@ -92,12 +93,16 @@ def dataset_of(
         )
     wanted = _schema(first) if specs is None else Schema.of(specs)
 
-    def features(shard: Shard) -> list[Feature]:
-        schema = wanted if shard.specs is None else _schema(shard)
-        return as_found(features_of(schema.leaves), shard)
+    def features(shard: Shard) -> tuple[list[Feature], bool]:
+        leaves: Sequence[LeafLayout] = wanted.leaves
+        if shard.specs is not None:
+            leaves = _schema(shard).leaves
+        elif defaults or renames:
+            leaves = leaves_found(wanted, shard, renames or {})
+        return as_found(features_of(leaves), shard), shard.specs is None
 
     parts = []
-    for stored, group in itertools.groupby(shards, features):
+    for (stored, is_bare), group in itertools.groupby(shards, features):
         alike, leaves = list(group), [feature.leaf for feature in stored]
         try:
             sources = match_layouts(
@@ -106,7 +111,8 @@ def dataset_of(
         except SpecError as error:
             origin = f", beside {first.path}" if specs is None and alike[0] is not first else ""
             raise SpecError(f"{alike[0].path}{origin}: {error}", error.report) from None
-        parts.append(_items(alike, stored, sources, wanted))
+        absent = _defaulted(stored, sources, wanted) if is_bare else []
+        parts.append(_items(alike, stored, absent, sources, wanted))
     return _joined(parts)
 
 
@@ -117,6 +123,13 @@ def _schema(shard: Shard) -> Schema:
         raise ValueError(f"{shard.path}{SPEC_SUFFIX}: {error}") from None
 
 
+def _defaulted(stored: list[Feature], sources: _Sources, wanted: Schema) -> list[Feature]:
+    """The features that no record may have, or a default would replace their values."""
+    names = {feature.name for feature in stored}
+    pairs = zip(features_of(wanted.leaves), sources)
+    return [own for own, source in pairs if not isinstance(source, int) and own.name not in names]
+
+
 def _joined(parts: list[Any]) -> Any:
     """The datasets in turn. A chain of them would be as deep as their number."""
     half = len(parts) // 2
@@ -124,7 +137,11 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def _items(
-    shards: list[Shard], stored: list[Feature], sources: list[int | Array | Ragged], wanted: Schema
+    shards: list[Shard],
+    stored: list[Feature],
+    absent: list[Feature],
+    sources: _Sources,
+    wanted: Schema,
 ) -> Any:
     """The items of files that have the same features."""
     structure = flatten_with_structure(wanted.arrays)[0]
@@ -132,7 +149,7 @@ def _items(
 
     @unconverted
     def columns(records: Tensor, labels: Tensor) -> Nest:
-        parsed = parse_batch(records, labels, stored)
+        parsed = parse_batch(records, labels, stored, absent)
         leaves = [
             parsed[source] if isinstance(source, int) else _default(source, leaf, records)
             for source, leaf in zip(sources, wanted.leaves)

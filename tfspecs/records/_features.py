@@ -17,6 +17,7 @@ INTEGERS: Final = "int64_list"
 STRINGS: Final = "bytes_list"
 RAW: Final = "raw"  # One string with the bytes of all the elements.
 JPEG: Final = "jpeg"  # Only TF-Agents writes this.
+JPEG_START: Final = b"\xff\xd8\xff"
 
 _ENCODINGS = {"float32": FLOATS, "int64": INTEGERS, "string": STRINGS}
 _RAW_DTYPES = {"bool", "int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"}

@@ -6,26 +6,29 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tfspecs._tensorflow import tf
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Tensor
 from tfspecs.nest._interface import show_path
-from tfspecs.records._features import FLOATS, INTEGERS, JPEG, RAW, STRINGS, Feature
+from tfspecs.records._features import FLOATS, INTEGERS, JPEG, JPEG_START, RAW, STRINGS, Feature
 from tfspecs.replay._interface import LeafLayout, Ragged
 from tfspecs.specs._interface import as_dtype, assertion
 
 _LIST_DTYPES = {FLOATS: "float32", INTEGERS: "int64", STRINGS: "string"}
 #: `decode_raw` lacks these dtypes, so each is read as the signed one of its size.
 _SIGNED = {"uint32": "int32", "uint64": "int64"}
+_FIRST_FIELD = 0x0A
 
 
-def parse_batch(records: Tensor, labels: Tensor, features: Sequence[Feature]) -> list[Nest]:
+def parse_batch(
+    records: Tensor, labels: Tensor, features: Sequence[Feature], absent: Sequence[Feature]
+) -> list[Nest]:
     """For each feature, a column with a row for each record.
 
     That of a fixed leaf is finished. That of a variable leaf is a `Ragged`, with a ragged tensor
-    for each of the leaf's features.
+    for each of the leaf's features. A record that has one of `absent` is an error.
     """
     dense: dict[str, tuple[object, Sequence[int | None]]] = {}
-    ragged: dict[str, object] = {}
+    ragged = {own.name: tf.as_dtype(_LIST_DTYPES.get(own.encoding, "string")) for own in absent}
     for feature in features:
         ragged.update(dict.fromkeys(feature.size_names, tf.int64))
         if feature.encoding not in _LIST_DTYPES:
@@ -34,8 +37,7 @@ def parse_batch(records: Tensor, labels: Tensor, features: Sequence[Feature]) ->
             ragged[feature.name] = tf.as_dtype(_LIST_DTYPES[feature.encoding])
         else:
             dense[feature.name] = _LIST_DTYPES[feature.encoding], feature.leaf.shape
-    starts = tf.strings.substr(records, 0, 1)
-    is_example = tf.equal(starts, b"\n") | tf.equal(starts, b"")
+    is_example = _look_like_examples(records)
     with tf.control_dependencies([_require([(is_example, " is not a tf.train.Example")], labels)]):
         # `tf.io.parse_example` would make names of ops from the keys, which may be any text.
         parsed = tf.raw_ops.ParseExampleV2(
@@ -55,12 +57,33 @@ def parse_batch(records: Tensor, labels: Tensor, features: Sequence[Feature]) ->
     for name, values, splits in zip(ragged, parsed.ragged_values, parsed.ragged_row_splits):
         found[name] = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
     checks = [
-        (condition, f": {show_path(feature.leaf.path)} does not fit its spec, {feature.leaf}")
+        (condition, _misfit(feature.leaf))
         for feature in features
         for condition in _conditions(feature, found)
     ]
+    for feature in absent:
+        cause = (
+            f": {show_path(feature.leaf.path)} has a default, since record 0 lacks it, and a value"
+        )
+        checks.append((tf.equal(found[feature.name].row_lengths(), 0), cause))
     with tf.control_dependencies([_require(checks, labels)] if checks else []):
         return [_column(feature, found, labels) for feature in features]
+
+
+def _look_like_examples(records: Tensor) -> Tensor:
+    """Whether each is empty, or starts with a whole first field that starts with its first field.
+
+    TensorFlow's own error for other bytes names no record.
+    """
+    start = tf.cast(tf.io.decode_raw(records, tf.uint8, fixed_length=7), tf.int64)
+    digits = start[:, 1:6]  # The field's length, as a varint.
+    is_used = tf.math.cumprod(digits // 128, 1, exclusive=True)
+    size = tf.reduce_sum(digits % 128 * is_used * [128**n for n in range(5)], 1)
+    offset = tf.reduce_sum(is_used, 1) + 1
+    length = tf.cast(tf.strings.length(records), tf.int64)
+    has_entry = tf.equal(tf.gather(start, offset, batch_dims=1), _FIRST_FIELD) | (size < 1)
+    is_whole = tf.equal(start[:, 0], _FIRST_FIELD) & (offset + size <= length)
+    return (is_whole & has_entry) | (length < 1)
 
 
 def _require(checks: list[tuple[Tensor, str]], labels: Tensor) -> object:
@@ -75,8 +98,7 @@ def _require(checks: list[tuple[Tensor, str]], labels: Tensor) -> object:
 def _column(feature: Feature, found: dict[str, Any], labels: Tensor) -> Nest:
     leaf, column = feature.leaf, found[feature.name]
     if feature.encoding == JPEG:
-        spec = tf.TensorSpec(leaf.shape, tf.uint8)
-        return tf.map_fn(tf.io.decode_jpeg, column, fn_output_signature=spec)
+        return _images(column, labels, leaf)
     if None in leaf.shape:
         if feature.encoding == RAW:
             elements = _decoded(tf.strings.reduce_join(column), leaf)
@@ -88,6 +110,22 @@ def _column(feature: Feature, found: dict[str, Any], labels: Tensor) -> Nest:
     if feature.encoding == RAW:
         return tf.reshape(_decoded(column, leaf), [-1, *leaf.shape])
     return _cast(column, leaf)
+
+
+def _images(column: Tensor, labels: Tensor, leaf: LeafLayout) -> Tensor:
+    @unconverted
+    def decode(pair: tuple[Tensor, Tensor]) -> Tensor:
+        image = tf.io.decode_jpeg(pair[0])
+        fits = tf.reduce_all(tf.equal(tf.shape(image), leaf.shape))
+        with tf.control_dependencies([_require([(fits[None], _misfit(leaf))], pair[1][None])]):
+            return tf.identity(image)
+
+    spec = tf.TensorSpec(leaf.shape, tf.uint8)
+    return tf.map_fn(decode, (column, labels), fn_output_signature=spec)
+
+
+def _misfit(leaf: LeafLayout) -> str:
+    return f": {show_path(leaf.path)} does not fit its spec, {leaf}"
 
 
 def _cast(column: Any, leaf: LeafLayout) -> Any:
@@ -107,7 +145,9 @@ def _conditions(feature: Feature, found: dict[str, Any]) -> list[Tensor]:
     if feature.encoding == INTEGERS and leaf.dtype != "int64":
         fits = (column >= dtype.limits[0]) & (column <= min(dtype.limits[1], 2**63 - 1))
         conditions.append(tf.reduce_all(fits, list(range(1, column.shape.rank))))
-    if feature.encoding == RAW:
+    if feature.encoding == JPEG:
+        conditions.append(tf.equal(tf.strings.substr(column, 0, len(JPEG_START)), JPEG_START))
+    elif feature.encoding == RAW:
         lengths = tf.cast(tf.strings.length(column), tf.int64)
         conditions += _size_conditions(leaf, lengths, dtype.size, sizes)
     elif isinstance(column, tf.RaggedTensor):

@@ -7,9 +7,10 @@ import glob
 import math
 import os
 import pathlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Union
 
+from tfspecs._tensorflow import is_tensor
 from tfspecs._types import Nest
 from tfspecs.formats._interface import (
     HEADER_BYTES,
@@ -22,6 +23,7 @@ from tfspecs.formats._interface import (
     spec_file_of,
 )
 from tfspecs.records._output import GZIP_TRAILER
+from tfspecs.specs._interface import is_symbolic
 
 _Name = Union[str, "os.PathLike[str]"]
 Paths = Union[_Name, Iterable[_Name]]
@@ -51,10 +53,31 @@ class Shard(NamedTuple):
 
 def find_files(paths: Paths) -> list[str]:
     """The files in the order given. Those of one pattern or directory are sorted by name."""
-    names = [paths] if isinstance(paths, (str, bytes, os.PathLike)) else list(paths)
+    names = without_spec_files(_names(paths))
     if not names:
         raise ValueError("there is no file to read: the list of paths is empty")
-    return [file for name in names for file in _matches(os.fsdecode(name))]
+    return [file for name in names for file in _matches(name)]
+
+
+def _names(paths: Nest) -> list[str]:
+    if isinstance(paths, (str, bytes, os.PathLike)):
+        return [os.fsdecode(paths)]
+    if is_symbolic(paths):
+        raise TypeError(
+            "a path cannot be a graph's tensor, since each file's spec is read first: pass all the"
+            " paths, or make a dataset of each and mix them with sample_from_datasets"
+        )
+    if is_tensor(paths):
+        return _names(paths.numpy())
+    if not isinstance(paths, Iterable):
+        raise TypeError(f"a path must be a str or a pathlib.Path, not {paths!r:.40}")
+    return [name for part in paths for name in _names(part)]
+
+
+def without_spec_files(names: Sequence[str]) -> list[str]:
+    """Leaves out the spec files of the other names, which an expanded pattern has too."""
+    spec_files = {name + SPEC_SUFFIX for name in names}
+    return [name for name in names if name not in spec_files]
 
 
 def _matches(name: str) -> list[str]:
@@ -68,14 +91,23 @@ def _matches(name: str) -> list[str]:
         file
         for file in sorted(glob.glob(pattern, recursive=True))
         if os.path.isfile(file) and not file.endswith(SPEC_SUFFIX)
-        if not is_directory or os.path.isfile(file + SPEC_SUFFIX)
+        if not is_directory or os.path.isfile(file + SPEC_SUFFIX) or _holds_examples(file)
     ]
     if not files:
         cause = "No such file" if glob.escape(name) == name else "No file of records matches"
         if is_directory:
-            cause = f"No file in this directory has a {SPEC_SUFFIX} file beside it"
+            cause = "No file in this directory holds records"
         raise FileNotFoundError(errno.ENOENT, cause, name)
     return files
+
+
+def _holds_examples(path: str) -> bool:
+    """TensorBoard's files are records too, but start with another field."""
+    try:
+        with open(path, "rb") as file:
+            return next(read_records(file, path), b"").startswith(b"\n")
+    except (PermissionError, ValueError):
+        return False
 
 
 def open_shard(path: str, load: Callable[[pathlib.Path], Nest]) -> Shard:

@@ -8,7 +8,7 @@ import threading
 import weakref
 from typing import Any
 
-from tfspecs._tensorflow import unconverted
+from tfspecs._tensorflow import executing_eagerly, unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import SpecError
 from tfspecs.formats._interface import (
@@ -23,9 +23,15 @@ from tfspecs.nest._interface import flatten_with_structure
 from tfspecs.records._encoder import example_encoder
 from tfspecs.records._episodes import with_stacked_steps
 from tfspecs.records._features import Schema, features_of
+from tfspecs.records._items import (
+    has_lists,
+    is_in_graph,
+    when_graph_runs,
+    with_lists,
+    without_batch_of_one,
+)
 from tfspecs.records._output import Output
 from tfspecs.replay._interface import StepValidator
-from tfspecs.specs._interface import is_symbolic
 
 
 @unconverted
@@ -66,6 +72,9 @@ class Writer:
             raise ValueError(f'compression is "GZIP", or "" for none, not {compression!r:.40}')
         schema = Schema.of(specs)
         self._validator = StepValidator(schema.arrays, drop_extra_keys, schema.leaves)
+        self._list_specs = schema.arrays if has_lists(schema.arrays) else None
+        paths = self._validator.structure.paths
+        self._ranks = {path: len(leaf.shape) for path, leaf in zip(paths, schema.leaves)}
         self._encode = example_encoder(features_of(schema.leaves))
         self._lock = threading.RLock()  # A signal's handler may close the writer during a write.
         spec_file, stored = spec_file_of(file), _storable(schema)
@@ -78,6 +87,8 @@ class Writer:
     def write(self, item: Nest) -> None:
         """Adds one record. A `tf.data.Dataset` in the item counts as its elements, stacked.
 
+        A tuple may stand for a list, as in the items of `dataset`.
+
         Raises:
             SpecError: the item does not match the spec. Nothing of it is written.
 
@@ -89,7 +100,18 @@ class Writer:
             self._require_open()
             self._output.add(record)
 
-    __call__ = write
+    def __call__(self, item: Nest) -> Any:
+        """`write` as a driver's observer. It also takes a batch of one, and a graph's tensors.
+
+        >>> with Writer("steps.tfrecord", tf.TensorSpec([], tf.int32)) as writer:
+        ...     writer(tf.constant([7]))
+        >>> [int(item) for item in tfspecs.records.dataset("steps.tfrecord")]
+        [7]
+        """
+        if not executing_eagerly():
+            return when_graph_runs(self, item)
+        self.write(without_batch_of_one(item, self._ranks))
+        return None
 
     def flush(self) -> None:
         """Hands the records so far to the system. They stay readable if the process is killed.
@@ -125,17 +147,21 @@ class Writer:
 
     def _leaves(self, item: Nest) -> list[Any]:
         try:
-            return self._validator.leaves_of_step(item)
+            return self._checked(item)
         except SpecError:
             stacked = with_stacked_steps(item)
             if stacked is None:
                 raise
         except TypeError:
-            if any(map(is_symbolic, flatten_with_structure(item)[1])):
-                advice = "call it eagerly, or through tf.numpy_function"
-                raise TypeError(f"a writer cannot write inside a graph: {advice}") from None
+            if is_in_graph(item):
+                raise TypeError("write cannot run inside a graph: call writer(item)") from None
             raise
-        return self._validator.leaves_of_step(stacked)
+        return self._checked(stacked)
+
+    def _checked(self, item: Nest) -> list[Any]:
+        if self._list_specs is not None:
+            item = with_lists(item, self._list_specs)
+        return self._validator.leaves_of_step(item)
 
 
 def _finish(output: Output, spec_file: pathlib.Path, specs: Nest, lock: threading.RLock) -> None:
