@@ -79,6 +79,24 @@ def test_check_reads_variable_leaves_and_files_without_a_spec(run):
     assert err.startswith("tfspecs: error: b: record 1, Feature: n")
 
 
+def test_a_pattern_that_the_shell_has_expanded(run):
+    write_steps("s0", range(3))
+    write_steps("s1", range(2))
+    names = ["s0", "s0.spec", "s1", "s1.spec"]
+    for command in (["show"], ["check"], ["check", "s0.spec"]):
+        status, out, _ = run(*command, *names)
+        assert (status, out.splitlines()[-1]) == (0, "5 records in 2 files")
+    write("s1", {"n": STEP["n"]}, [])
+    assert run("show", *names)[1].endswith("not the spec of 1 of them, such as s1\n")
+    assert run("show", "s0.spec", "s1.spec")[0] == 2
+
+
+def test_check_names_a_record_that_tensorflow_cannot_parse(run):
+    write_steps("a", [])
+    write_raw("a", [example(n=[0], x=[bytes(24)]), b"\n\x03\n\xff\xff"])
+    assert run("check", "a") == (2, "", "tfspecs: error: a: record 1 is not a tf.train.Example\n")
+
+
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     reader, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))

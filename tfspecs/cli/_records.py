@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tfspecs._tensorflow import require_tensorflow, tf
 from tfspecs._types import Nest
 from tfspecs.checks import Fault, Report, explain
+from tfspecs.checks._interface import stored_leaves
 from tfspecs.cli._progress import progress_bar
 from tfspecs.formats._interface import (
     SPEC_SUFFIX,
@@ -24,6 +25,7 @@ from tfspecs.nest._interface import flatten_with_structure, record_class
 from tfspecs.records._interface import (
     Shard,
     dataset_of,
+    features_in,
     find_files,
     open_shard,
     require_all_records,
@@ -84,6 +86,15 @@ def own_specs(files: Files, select: str | None) -> Nest:
     return specs if select is None else get_in(specs, select)
 
 
+def with_other_specs(files: Files) -> list[str]:
+    """The files that lack a spec, or whose leaves differ from those of the first."""
+    leaves = [
+        None if shard.specs is None else set(stored_leaves(without_datasets(shard.specs)))
+        for shard in files.shards
+    ]
+    return [shard.path for shard, own in zip(files.shards, leaves) if own != leaves[0]]
+
+
 def explain_files(
     files: Files,
     specs: Nest,
@@ -117,8 +128,8 @@ def explain_files(
                 parts = _faulty_records(shard, stored, faults_of, outer_rank or 0, faults, bar)
                 for index, found in parts if count else ():
                     keep(found, f"record {index} of {shard.path}")
-            except tf.errors.OpError as error:
-                raise ValueError(_cause(error.message, shard.path)) from None
+            except (tf.errors.OpError, UnicodeDecodeError) as error:
+                raise _named(str(error), shard.path) from None
     return Report(list(faults.values()), len(flatten_with_structure(specs)[1]))
 
 
@@ -154,7 +165,11 @@ def _faulty_records(
         bar.update(len(arrays[0]))
 
 
-def _cause(message: str, path: str) -> str:
-    """The line of TensorFlow's message that names the record."""
-    found = re.search(rf"{re.escape(path)}: record .*", message)
-    return found[0].removesuffix("]") if found else f"{path}: {message}"
+def _named(message: str, path: str) -> ValueError:
+    """The line of TensorFlow's message that names the record. Without one, the file is searched."""
+    if found := re.search(rf"{re.escape(path)}: record .*", message):
+        return ValueError(found[0].removesuffix("]"))
+    with open(path, "rb") as file:
+        for index, record in enumerate(read_records(file, path)):
+            features_in(record, path, index)
+    return ValueError(f"{path}: {message}")

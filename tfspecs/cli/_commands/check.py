@@ -23,9 +23,11 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _run(options: argparse.Namespace) -> tuple[int, str]:
     from tfspecs.cli import _npz, _records
+    from tfspecs.records._interface import without_spec_files
 
     flags = {"allow_extra": options.allow_extra, "bounds": not options.no_bounds}
-    files, select, data = None, None, options.data
+    names = without_spec_files([options.file, *options.data])
+    files, select, data = None, None, [name for name in options.data if name in names]
     if holds_records(options.file) and all(map(holds_records, data)):
         # A shell has expanded any pattern, so the first file is data too.
         files, select = _records.read_through([options.file, *data]), options.select
