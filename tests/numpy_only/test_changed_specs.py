@@ -2,6 +2,7 @@
 
 import collections
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ CHANGES = [
     ((F, V), (V, GEAR, F), {1: 4}, {0: 2, "1": "0"}),
     ((F, V), Point(F, V), None, {0: "x", 1: "y"}),
     (Point(F, ()), Point(F, {"a": V, "b": [GEAR]}), {"y": {"a": [1, 2], "b": [3]}}, None),
+    ({"a": F}, {"a": F, "p": Point(V, [V])}, {"p": Point(1, [np.array(2.0)])}, None),
     (V, {"a": V, "b": F}, {"b": 1}, {(): "a"}),
     ({"a": V}, V, None, {"a": ()}),
     ({"a": F}, {"a": F, "t": ArraySpec([], object)}, {"t": b"x"}, None),
@@ -84,6 +86,12 @@ def test_a_default_gets_the_outer_dims_and_memory_of_its_own(given, rank, outer)
     assert result["b"].flags.writeable and not np.shares_memory(result["b"], default)
 
 
+def test_the_default_with_the_longer_path_is_used():
+    entries = [("p/x", 1), ("p", {"x": 0, "y": 0})]
+    for defaults in (dict(entries), dict(entries[::-1])):
+        assert conform({}, {"p": {"x": F, "y": F}}, defaults=defaults) == {"p": {"x": 1, "y": 0}}
+
+
 def test_defaults_alone_and_renamed_python_data():
     assert conform({}, {"a": V}, 1, defaults={"a": 1})["a"].tolist() == [[1, 1]]
     values = {"old": [[1, 2]], "debug": "x"}
@@ -114,7 +122,7 @@ def diff(tmp_path, monkeypatch, capsys):
     def call(old, new, options=""):
         tfspecs.save(old, "a.json")
         tfspecs.save(new, "b.json")
-        status = main(["diff", "a.json", "b.json", *options.split()])
+        status = main(["diff", "a.json", "b.json", *shlex.split(options)])
         return status, "".join(capsys.readouterr())
 
     return call
@@ -127,6 +135,19 @@ def test_diff_takes_a_part_of_one_file(diff):
     assert diff(whole, part, "--select x --select-a obs/x")[0] == 0
     status, text = diff(whole, part, "--select obs")
     assert status == 2 and "b.json: there is no path obs" in text and "--select-a" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(V, {"x": V}), ({"x": V}, V), ({"a b": V}, {"it's": V}), ({"a/b": V}, {"c": {"d": [V]}})],
+)
+def test_the_rename_that_diff_proposes_works(old, new, diff):
+    (hint,) = [line for line in diff(old, new)[1].splitlines() if "add --rename" in line]
+    assert "old data fits" in diff(old, new, hint.partition(", add ")[2])[1]
+
+
+def test_diff_refuses_two_new_paths_for_one(diff):
+    assert diff({"a": F}, {"b": F, "c": F}, "--rename a b --rename a c")[0] == 2
 
 
 def test_the_arguments_that_diff_prints_load_the_old_data(diff, tmp_path):

@@ -11,10 +11,10 @@ from typing import Optional, TypeVar
 
 import numpy as np
 
-from tfspecs._types import Nest, Path
+from tfspecs._types import Nest, Path, Spec
 from tfspecs.checks._report import SpecError, plain_path
 from tfspecs.nest import flatten_with_tuple_paths, get_in
-from tfspecs.nest._interface import PathParser, join_path, show_path
+from tfspecs.nest._interface import PathParser, flatten_with_structure, join_path, show_path
 
 _T = TypeVar("_T")
 Defaults = Optional[Mapping[object, Nest]]
@@ -80,20 +80,30 @@ def default_values(
 ) -> dict[Path, _T]:
     """By leaf. A default may be a nest for a container, and one number fills a whole leaf.
 
+    Of two defaults for one leaf, that with the longer path is used.
     `as_leaves(default, its specs, their paths)` checks one default, and gives its leaves.
     """
     parser = PathParser(specs)
     values: dict[Path, _T] = {}
-    for name, default in (defaults or {}).items():
-        path = parser.existing(name)
-        part = get_in(specs, path)
-        shape = getattr(part, "shape", None)
-        if shape and np.isscalar(default):
-            filled = np.empty([size or 0 for size in shape], object)
-            filled[...] = default
-            dtype = getattr(part.dtype, "as_numpy_dtype", part.dtype)
-            default = filled.tolist() if filled.size else np.zeros(filled.shape, dtype)
-        key = f"defaults[{name!r}]"
-        paths = [plain(path + inner) for inner, _ in flatten_with_tuple_paths(part)]
+    given = [(parser.existing(name), name, default) for name, default in (defaults or {}).items()]
+    for path, name, default in sorted(given, key=lambda entry: len(entry[0])):
+        part, key = get_in(specs, path), f"defaults[{name!r}]"
+        leaf_specs = {plain(inner): spec for inner, spec in flatten_with_tuple_paths(part)}
+        structure, leaves = flatten_with_structure(default)
+        default = structure.pack(
+            [_filled(leaf, leaf_specs.get(plain(at))) for at, leaf in zip(structure.paths, leaves)]
+        )
+        paths = [plain(path) + inner for inner in leaf_specs]
         values.update(zip(paths, as_leaves({key: default}, {key: part}, paths)))
     return values
+
+
+def _filled(value: object, spec: Spec | None) -> object:
+    """One number as the whole leaf that `spec` describes. Any other value stays as it is."""
+    number = value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+    if spec is None or not spec.shape or not np.isscalar(number):
+        return value
+    filled = np.empty([size or 0 for size in spec.shape], object)
+    filled[...] = number
+    dtype = getattr(spec.dtype, "as_numpy_dtype", spec.dtype)
+    return filled.tolist() if filled.size else np.zeros(filled.shape, dtype)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from tfspecs._types import Nest, Path, Spec
-from tfspecs.checks._interface import Matching, StoredLeaf, stored_leaves
+from tfspecs.checks._interface import Matching, stored_leaves
 from tfspecs.nest._interface import PathParser, flatten_with_structure, join_path, show_path
 from tfspecs.specs._interface import (
     DENSE,
@@ -73,20 +74,23 @@ def old_data(before: Nest, after: Nest, renames: Mapping[object, object]) -> Old
     old_specs, (structure, specs) = flatten_with_structure(before)[1], flatten_with_structure(after)
     matching, parser = Matching.of(saved, wanted, after, renames), PathParser(after)
     defaults, obstacles = [], []
-    added: dict[str, list[StoredLeaf]] = {}
+    added: dict[str, list[Default]] = {}
     for path, leaf, spec in zip(structure.paths, wanted, specs):
         index = matching.indexes.get(leaf.path)
         if index is None:
             key = join_path(path) if parser.parse(join_path(path)) == path else path
             defaults.append(Default(leaf.path, key, str(leaf), _example(spec)))
-            added.setdefault(str(leaf), []).append(leaf)
+            added.setdefault(str(leaf), []).append(defaults[-1])
         elif why := saved[index].difference(leaf) or next(_narrowed(old_specs[index], spec), ""):
             obstacles.append(Obstacle(leaf.path, why))
     by_path = {leaf.path: leaf for leaf in saved}
     for path in matching.left_over:
         why = "the new spec lacks it"
-        if len(alike := added.get(str(by_path[path]), [])) == 1:
-            why += f"; if it was renamed, add --rename {show_path(path)} {show_path(alike[0].path)}"
+        alike = added.get(str(by_path[path]), [])
+        # A command line cannot name a path that has `/` inside a key.
+        if len(alike) == 1 and (isinstance(alike[0].key, str) or not alike[0].path):
+            words = shlex.join(join_path(p) if p else show_path(p) for p in (path, alike[0].path))
+            why += f"; if it was renamed, add --rename {words}"
         obstacles.append(Obstacle(path, why))
     return OldData(defaults, renames, obstacles)
 

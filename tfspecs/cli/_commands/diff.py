@@ -40,6 +40,18 @@ def _load(file: str, part: str | None, options: argparse.Namespace) -> Nest:
         raise ValueError(f"{file}: {error}{advice}") from None
 
 
+def _renames(pairs: list[list[str]]) -> dict[object, object]:
+    """The root is written as the output shows it."""
+    from tfspecs.nest._interface import show_path
+
+    renames: dict[object, object] = {}
+    for pair in pairs:
+        old, new = (() if word == show_path(()) else word for word in pair)
+        if renames.setdefault(old, new) != new:
+            raise ValueError(f"--rename gives {pair[0]} two new paths: keep one")
+    return renames
+
+
 def _run(options: argparse.Namespace) -> tuple[int, str]:
     from tfspecs.checks._interface import plain_path
     from tfspecs.cli import _changes, _old_data
@@ -48,7 +60,7 @@ def _run(options: argparse.Namespace) -> tuple[int, str]:
     old = _load(options.before, options.select_a, options)
     new = _load(options.after, options.select_b, options)
     changes = list(_changes.changes(old, new))
-    old_data = _old_data.old_data(old, new, dict(options.rename))
+    old_data = _old_data.old_data(old, new, _renames(options.rename))
     status = DIFFERENCE if changes else MATCH
     if options.json:
         rows = [{**change._asdict(), "path": plain_path(change.path)} for change in changes]
