@@ -93,6 +93,15 @@ BODIES = {
     "for a scalar": lambda x, t: x * t,
     "with a condition": lambda x, t: x * t if t > 0 else x,
     "only for a scalar": lambda x, t: x * tf.fill(tf.shape(x), t),
+    "with tf.cond": lambda x, t: tf.cond(t > 2, lambda: 3 * x, lambda: 2 * x),
+    "in a loop": lambda x, t: tf.while_loop(
+        lambda i, y: i < t, lambda i, y: (i + 2, y + x), (0.0, x)
+    )[1],
+    "in a function": lambda x, t: tf.function(tf.multiply)(x, t),
+    "times a column": lambda x, t: x * tf.reduce_sum(tf.ones_like(x[:, :1]) * t, 1, keepdims=True),
+    "for each row": lambda x, t: x * tf.map_fn(lambda r: tf.reduce_sum(t + 0 * r[:1]), x)[:, None],
+    "beside a mask": lambda x, t: x * tf.reduce_max(tf.ones_like(x[x > -1]) * t),
+    "stacked": lambda x, t: x * tf.stack([x[:, 0], t], 1)[:, 1:],
     "for a batch": lambda x, t: x * t[:, None],
     "as a column": lambda x, t: x * tf.concat([x, tf.reshape(t, [-1, 1])], 1)[:, 3:],
 }
@@ -107,14 +116,59 @@ def test_a_scalar_beside_a_batch(body):
     assert_same(graph(ramp(2, 4, 3), 3.0), 3 * ramp(2, 4, 3))
 
 
-def test_a_draw_in_the_shape_of_a_scalar_is_one_for_each_row(tmp_path):
-    @tfspecs.function(S([]), S([]))
-    def act(best, epsilon):
-        return tf.where(tf.random.uniform(tf.shape(epsilon), seed=0) < epsilon, -best, best)
+DRAWS = {
+    "in its shape": lambda t: tf.random.uniform(tf.shape(t)) < t,
+    "in a derived shape": lambda t: tf.random.uniform(tf.shape(1 - t)) < t,
+    "of its size": lambda t: tf.random.uniform([tf.size(t)]) < t,
+    "with it as a parameter": lambda t: tf.random.gamma([], t) < t,
+    "in a function": lambda t: tf.function(lambda p: tf.random.uniform(tf.shape(p)) < p)(t),
+    "beside an unknown shape": lambda t: (
+        tf.numpy_function(np.abs, [1.0], tf.float32) * tf.random.uniform(tf.shape(t)) < t
+    ),
+    "from logits": lambda t: tf.random.categorical(t[..., None] * [[1, 1]], 1)[:, 0] > 0,
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_each_row_has_its_own_draw(draw):
+    act = tfspecs.function(S([]), S([]))(lambda x, t: tf.where(DRAWS[draw](t), -x, x))
+    assert set(act(tf.ones(128), 0.5).numpy()) == {-1, 1}
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_each_scalar_argument_is_judged_by_itself(tmp_path, jit_compile):
+    @tfspecs.function(S([2]), S([]), S([]), jit_compile=jit_compile)
+    def act(x, epsilon, gain):
+        best = tf.reduce_sum(gain * x, 1)
+        return tf.where(tf.random.uniform(tf.shape(epsilon)) < epsilon, -best, best)
 
     tfspecs.export(act, tmp_path)
-    for call in (act, tfspecs.load_function(tmp_path)):
-        assert set(call(tf.ones(64), 0.5).numpy()) == {-1, 1}
+    for call in (act, tfspecs.load_function(tmp_path), tf.saved_model.load(str(tmp_path))):
+        assert set(call(tf.ones([128, 2]), 0.5, 3.0).numpy()) == {-6, 6}
+
+
+def test_ops_that_take_only_a_scalar():
+    @tfspecs.function(S([3]), *[S([], tf.int32)] * 3)
+    def act(x, k, branch, on):
+        best = tf.math.top_k(tf.switch_case(branch, [lambda: x, lambda: -x]), k).indices
+        return tf.one_hot(best[:, 0], 3, on_value=on)
+
+    assert_same(act(ramp(2, 3), 1, 1, 7), np.int32([[7, 0, 0]] * 2))
+
+
+def test_a_scalar_gives_the_result_of_its_copies():
+    layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+    assert_same(
+        tfspecs.function(S([1]), S([]))(lambda x, t: layer(x * t))(ramp(3, 1), 1.0), ramp(3, 1)
+    )
+
+    @tfspecs.function(S([2]), S([]))
+    def loss(x, weight):
+        pairs = tf.matmul(x, x, transpose_b=True)
+        pairs = tf.numpy_function(np.abs, [pairs], tf.float32)
+        return tf.reduce_sum(weight * pairs[:, 0]) / tf.reduce_sum(weight), weight
+
+    assert_same(loss(ramp(3, 2), 2.0), loss(ramp(3, 2), tf.fill([3], 2.0)))
 
 
 def test_an_unbatched_argument_is_blamed_only_for_its_own_fault():

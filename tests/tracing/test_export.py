@@ -1,12 +1,13 @@
 """`export` and `load_function`."""
 
 import collections
+import dataclasses
 import enum
 import json
 import os
 import pathlib
 import shutil
-from typing import Optional
+from typing import Literal, Optional
 
 import numpy as np
 import pytest
@@ -126,6 +127,20 @@ def test_a_method_with_state_and_a_scalar_argument(tmp_path):
     assert_same(plain.signatures["scalar_gain"](x=x, gain=tf.constant(3.0))["output"], 3 * x + 3)
 
 
+def test_a_signature_takes_a_scalar_where_the_body_needs_one(tmp_path):
+    @tfspecs.function(S([2]), S([]), S([]))
+    def act(x, gain, offset):
+        return x * gain + offset[:, None]
+
+    tfspecs.export(act, tmp_path)
+    signatures = tf.saved_model.load(str(tmp_path)).signatures
+    assert set(signatures) == {"serving_default", "scalar_gain", "scalar_gain_scalar_offset"}
+    result = signatures["serving_default"](
+        x=tf.ones([3, 2]), gain=tf.constant(2.0), offset=tf.ones(3)
+    )
+    assert_same(result["output"], tf.fill([3, 2], 3.0))
+
+
 def test_arguments_without_defaults(tmp_path):
     act = tfspecs.function(S([]))(lambda x, epsilon, n: n * x + epsilon if n in (1, 2) else x[0, 0])
     with pytest.raises(TypeError, match="call the function once"):
@@ -145,6 +160,31 @@ def test_a_bool_without_a_default_and_an_optional_float(tmp_path, annotation):
     tfspecs.export(tfspecs.function(S([]))(act), tmp_path)
     loaded = tfspecs.load_function(tmp_path)
     assert [loaded(1.0, True), loaded(1.0, False, 2.0), loaded(1.0, True, 3)] == [-1, 2, -3]
+
+
+@pytest.mark.parametrize(
+    "annotation", [Literal["a", "b|c"], "Literal['a', 'b|c']", "t.Union[t.Literal['b|c'], None]"]
+)
+def test_each_value_of_a_literal(tmp_path, annotation):
+    def act(x, mode: annotation = "a"):
+        return x * len(mode)
+
+    tfspecs.export(tfspecs.function(S([]))(act), tmp_path)
+    assert tfspecs.load_function(tmp_path)(1.0, "b|c") == 3
+
+
+def test_values_that_print_alike_keep_their_own_traces(tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        n: int = dataclasses.field(repr=False, compare=False)
+
+    act = tfspecs.function(S([]))(lambda x, options=Options(1): x * options.n)
+    assert [act(1.0, Options(2)), act(1.0, Options(3))] == [2, 3]
+    tfspecs.export(act, tmp_path)
+    loaded = tfspecs.load_function(tmp_path)
+    assert [loaded(1.0, Options(n)) for n in (1, 2, 3)] == [1, 2, 3]
+    with pytest.raises(ValueError, match=r"not exported .*n=4"):
+        loaded(1.0, Options(4))
 
 
 def test_sparse_and_ragged_leaves(tmp_path):

@@ -10,10 +10,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Spec
+
+_T = TypeVar("_T")
 
 
 class _Node(Protocol):
@@ -123,11 +125,15 @@ def _rows_of(result: Any) -> tuple[_Named | None, int]:
     return result if isinstance(result, tf.Tensor) else None, 0
 
 
-def _look_up(known: Mapping[str, Sequence[_Dependence]], reference: str) -> _Dependence:
+def output_of(outputs: Mapping[str, Sequence[_T]], reference: str, default: _T) -> _T:
     """A reference is `node`, `node:index` or, inside a function, `node:name:index`."""
     name, *rest = reference.split(":")
-    outputs = known.get(name) or [_DATA]
-    return outputs[min(int(rest[-1]) if rest else 0, len(outputs) - 1)]
+    own = outputs.get(name) or [default]
+    return own[min(int(rest[-1]) if rest else 0, len(own) - 1)]
+
+
+def _look_up(known: Mapping[str, Sequence[_Dependence]], reference: str) -> _Dependence:
+    return output_of(known, reference, _DATA)
 
 
 def _numbers_for(table: Mapping[str, int], op: str) -> list[int]:

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Operand, Size, Spec
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import report_error
 from tfspecs.nest import structure
 from tfspecs.nest._interface import show_path
 from tfspecs.ops._interface import unbatch_leaf, with_outer_sizes
-from tfspecs.specs._interface import describe, show_shape
-from tfspecs.tracing._inputs import Checked, Inputs, Places
+from tfspecs.specs._interface import describe, show_shape, sizes_of
+from tfspecs.tracing._inputs import Checked, Inputs, Places, repeated
 from tfspecs.tracing._parameters import Parameters
 from tfspecs.tracing._python_arguments import NO_ARGUMENTS, Choice, Form, choices
-from tfspecs.tracing._scalar_uses import needs_rows
+from tfspecs.tracing._scalar_arguments import best_trace
 from tfspecs.tracing._traced_function import TracedFunction, signature_spec
 
 _T = TypeVar("_T")
@@ -27,7 +28,7 @@ MAX_TRACES = 64
 
 
 class View(NamedTuple):
-    """What the body sees in one trace."""
+    """What one trace takes."""
 
     scalars: Places  # The leaves that have no batch axis.
     form: Form
@@ -141,34 +142,42 @@ class CheckedFunction:
         """The views that have been traced."""
         return [view for view, trace in list(self._traces.items()) if trace and trace.has_traced]
 
-    def specs_of(self, scalars: Places) -> list[Spec]:
+    def specs_of(self, scalars: Places, rows: int | None = None) -> list[Spec]:
         """The spec of each leaf, as a trace takes it."""
         return [
-            signature_spec(spec, () if index in scalars else (None,))
+            signature_spec(spec, () if index in scalars else (rows,))
             for index, spec in enumerate(self.inputs.checker.specs)
         ]
 
     def new_trace(self, view: View) -> TracedFunction:
+        if not view.scalars:
+            return self._trace_of_body(view, (), None)
+        arguments = [places for places in self.inputs.scalar_arguments if places[0] in view.scalars]
+        return best_trace(arguments, functools.partial(self._trace_of_body, view))
+
+    def _trace_of_body(self, view: View, kept: Places, rows: int | None) -> TracedFunction:
+        """The body sees `kept` as scalars, and the view's other scalars once for each row."""
         body, inputs, parameters = self._body, self.inputs, self.parameters
         assert body is not None
+        count = inputs.checker.structure.num_leaves
 
-        def call(leaves: list[Operand]) -> Nest:
-            count = inputs.checker.structure.num_leaves
-            values = inputs.as_arguments(inputs.pack(leaves[:count]))
-            return parameters.call(body, values, view.form.arguments(leaves[count:]))
+        def call(tensors: list[Operand]) -> Nest:
+            leaves = tensors[:count]
+            for index in sorted({*view.scalars} - {*kept}):
+                batch = next(leaf for i, leaf in enumerate(leaves) if i not in view.scalars)
+                leaves[index] = repeated(leaves[index], sizes_of(batch, 0, 1)[0])
+            values = inputs.as_arguments(inputs.pack(leaves))
+            return parameters.call(body, values, view.form.arguments(tensors[count:]))
 
-        def batched() -> TracedFunction:
-            return self.traced([()], [(view.form, ())]).trace
-
-        trace = self.flat_trace(call, view)
-        has_graph = not tf.config.functions_run_eagerly()
-        if view.scalars and has_graph and needs_rows(trace, view.scalars, batched):
-            raise ValueError(f"{self.name}() needs a batch of its scalar arguments")
+        trace = self.flat_trace(call, view, rows)
+        trace.needed_scalars = kept
         return trace
 
-    def flat_trace(self, call: Callable[[list[Operand]], Nest], view: View) -> TracedFunction:
+    def flat_trace(
+        self, call: Callable[[list[Operand]], Nest], view: View, rows: int | None = None
+    ) -> TracedFunction:
         """A trace of a function that takes the leaves, and then the Python arguments' tensors."""
-        specs = self.specs_of(view.scalars) + view.form.specs()
+        specs = self.specs_of(view.scalars, rows) + view.form.specs()
         name = re.sub(r"[^A-Za-z0-9_]", "", self.name) or "function"
         return TracedFunction(call, structure(specs), specs, self.jit_compile, name)
 

@@ -24,6 +24,7 @@ from tfspecs.formats._interface import (
 from tfspecs.tracing._checked_function import CheckedFunction, Traced
 from tfspecs.tracing._function import checked_function_of
 from tfspecs.tracing._plain_calls import is_storable, nest_call, serving_signatures
+from tfspecs.tracing._python_arguments import text_of
 from tfspecs.tracing._saved_models import MODEL_FILE, local_path
 from tfspecs.tracing._traced_function import as_input, signature_spec
 from tfspecs.tracing._variants import variants
@@ -83,7 +84,7 @@ def export(function: Callable[..., Nest], path: str | os.PathLike[str]) -> None:
     root.defaults = _default_values(checked)
     root.__call__ = nest_call(checked, views)
     with replacing_directory(directory) as draft:
-        tf.saved_model.save(root, str(draft), serving_signatures(checked, views))
+        tf.saved_model.save(root, str(draft), serving_signatures(checked, traces))
         (draft / EXPORT_SPECS_FILE).write_text(specs, encoding="utf-8")
         write_manifest(manifest, draft)
         _require_replaceable(directory)
@@ -130,7 +131,7 @@ def _default(parameter: Parameter) -> dict[str, object]:
     if default is Parameter.empty:
         return {}
     default = float(default) if isinstance(default, float) else default
-    return {"value": default} if is_storable(default) else {"text": repr(default)}
+    return {"value": default} if is_storable(default) else {"text": text_of(default)}
 
 
 def _default_values(checked: CheckedFunction) -> dict[str, Callable[[], list[Operand]]]:

@@ -25,12 +25,13 @@ from tfspecs.nest import Structure, structure
 from tfspecs.nest._interface import shorten
 from tfspecs.tracing._checked_function import CheckedFunction, View
 from tfspecs.tracing._parameters import Parameters
+from tfspecs.tracing._python_arguments import text_of
 from tfspecs.tracing._saved_models import MODEL_FILE, open_saved_model
 from tfspecs.tracing._traced_function import TracedFunction
 
 
 class _Unstored(NamedTuple):
-    """A default of which an export has only the `repr`."""
+    """A default of which an export has only the text."""
 
     text: object
 
@@ -77,7 +78,7 @@ class _ExportedFunction(CheckedFunction):
         values, others = super().bind(args, kwargs)
         for name, value in list(others.items()):
             default = getattr(self.parameters.others.get(name), "default", None)
-            if isinstance(default, _Unstored) and repr(value) == default.text:
+            if isinstance(default, _Unstored) and text_of(value) == default.text:
                 del others[name]
             elif name in self._floats and (type(value) is int or isinstance(value, np.integer)):
                 has_own_trace = (name, str(value)) in self._exported

@@ -152,9 +152,9 @@ def function(
     caller may pass extra keys, NumPy arrays, and any outer dims: none, `[B]` or `[B, T]`. The
     results that have the batch axis get those dims. Results are tensors. A mismatch is a SpecError.
 
-    An argument may be unbatched beside a batch. A scalar then stays one, and anything else is
-    repeated for each row. Arguments after those with specs are Python arguments: each value of
-    a bool, int or string has its own trace, and floats become scalar tensors.
+    An argument may be unbatched beside a batch, and is then repeated for each row. A scalar stays
+    one where the body's shapes need that. Arguments after those with specs are Python arguments:
+    each value of a bool, int or string has its own trace, and floats become scalar tensors.
 
     `export` takes the decorated function. So does `tf.saved_model.save`, or a module that has it.
 

@@ -144,8 +144,13 @@ class Inputs:
             leaves[index] = leaf if len(outer) == 1 else with_outer_sizes(leaf, len(outer), [rows])
         for index in shared:
             if index not in scalars:
-                leaves[index] = tile_leaf(add_axis(leaves[index]), rows, 1)
+                leaves[index] = repeated(leaves[index], rows)
         return leaves, sizes
+
+
+def repeated(leaf: Operand, rows: Size) -> Operand:
+    """A batch in which each row is `leaf`."""
+    return tile_leaf(add_axis(leaf), rows, 1)
 
 
 def joined(groups: Sequence[Places]) -> Places:

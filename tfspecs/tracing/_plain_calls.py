@@ -10,7 +10,7 @@ from inspect import Parameter
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Tensor
 from tfspecs.nest._interface import flatten_with_structure, kind_of, record_class
-from tfspecs.tracing._checked_function import CheckedFunction, View
+from tfspecs.tracing._checked_function import CheckedFunction, Traced, View
 from tfspecs.tracing._python_arguments import Form
 from tfspecs.tracing._signatures import named_signature
 
@@ -96,19 +96,32 @@ def _unused(name: str, taken: dict[str, Nest]) -> str:
 
 
 def serving_signatures(
-    checked: CheckedFunction, views: Sequence[View]
+    checked: CheckedFunction, traces: Sequence[Traced]
 ) -> dict[str, Callable[..., dict[str, Tensor]]]:
-    """One for each view, named after how it differs from the usual. The first is the default."""
+    """Each is named after how it differs from the usual view. The first is also the default."""
     paths = checked.inputs.checker.structure.paths
     signatures: dict[str, Callable[..., dict[str, Tensor]]] = {}
-    for view in views:
+    for view in _views_to_serve(traces):
         inputs, texts = _tensor_arguments(view.form), view.form.texts()
         words = [name if name in inputs else f"{name} {text}" for name, text in texts.items()]
         words += dict.fromkeys(f"scalar {paths[index][0]}" for index in view.scalars)
         key = "_".join(re.findall(r"[A-Za-z0-9_]+", " ".join(words))) or "default"
-        key = _unused(key, signatures) if signatures else "serving_default"
-        signatures[key] = _signature(checked, view)
+        signature, is_first = _signature(checked, view), not signatures
+        signatures.setdefault("serving_default", signature)
+        if words or not is_first:
+            signatures[_unused(key, signatures)] = signature
     return signatures
+
+
+def _views_to_serve(traces: Sequence[Traced]) -> list[View]:
+    """Leaves out the views that have a batch of an argument that the body needs as a scalar."""
+    needed: dict[Form, set[int]] = {}
+    for view, trace in traces:
+        needed.setdefault(view.form, set()).update(trace.needed_scalars)
+    views = [view for view, _ in traces]
+    fitting = {view for view in views if needed[view.form] <= {*view.scalars}}
+    forms = {view.form for view in fitting}
+    return [view for view in views if view in fitting or view.form not in forms]
 
 
 def _tensor_arguments(form: Form) -> dict[str, Nest]:

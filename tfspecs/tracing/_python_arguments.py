@@ -72,13 +72,26 @@ def choices(arguments: Mapping[str, Nest], function_name: str) -> Iterator[Choic
                 parts.append(_tensor_part(dtype))
                 tensors.append(dtype.as_numpy_dtype(leaf))
             elif _is_constant(leaf):
-                parts.append(Part(False, leaf, repr(leaf)))
+                parts.append(Part(False, leaf, text_of(leaf)))
             elif is_tensor(leaf) and describe(leaf).shape == ():
                 tensors.append(as_plain(leaf))
                 parts.append(_tensor_part(tensors[-1].dtype))
             else:
                 raise _refusal(function_name, show_path(layout.paths[index]), leaf)
         yield Form(layout, tuple(parts)), tensors
+
+
+def text_of(value: object) -> str:
+    """Like `repr`, but with every field of a dataclass, and the same order in every process."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, (type, enum.Enum)):
+        names = [field.name for field in dataclasses.fields(value)]
+        fields = ", ".join(f"{name}={text_of(getattr(value, name))}" for name in names)
+        return f"{type(value).__qualname__}({fields})"
+    if type(value) is tuple:
+        return f"({', '.join(map(text_of, value))}{',' * (len(value) == 1)})"
+    if type(value) is frozenset:
+        return f"frozenset({{{', '.join(sorted(map(text_of, value)))}}})"
+    return repr(value)
 
 
 def _tensor_part(dtype: Any) -> Part:

@@ -51,6 +51,7 @@ class TracedFunction:
         outputs: the structure of the result, known after the first call.
         has_traced: whether the function's Python code has run to its end.
         known_batch_axes: if it is set, the answer of `first_dims_are_batch`.
+        needed_scalars: the leaves that the body was found to need without a batch axis.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class TracedFunction:
         self.outputs = self.inputs
         self.has_traced = False
         self.known_batch_axes: list[bool | None] | None = None
+        self.needed_scalars: tuple[int, ...] = ()
         # For each leaf of the result, whether its static first dim is that of the inputs.
         self._may_be_batched: list[bool] = []
         self._is_batched: dict[bool, list[bool | None]] = {}  # By whether functions run eagerly.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import enum
 import itertools
-import re
 import types
 import typing
 from collections.abc import Iterator, Sequence
@@ -13,13 +14,12 @@ from inspect import Parameter
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
 from tfspecs.tracing._checked_function import CheckedFunction, Traced
-from tfspecs.tracing._inputs import Places, joined
-from tfspecs.tracing._python_arguments import Choice, Form, choices
+from tfspecs.tracing._inputs import Places
+from tfspecs.tracing._python_arguments import Choice, Form, choices, text_of
+from tfspecs.tracing._scalar_arguments import subsets
 
 #: The most combinations of Python arguments that are traced without having been called.
 _MAX_COMBINATIONS = 32
-#: With more scalar arguments than this, not every set of them gets a trace.
-_MAX_SCALAR_ARGUMENTS = 4
 
 
 def variants(checked: CheckedFunction) -> list[Traced]:
@@ -67,10 +67,7 @@ def _traces(
 
 def _layouts(checked: CheckedFunction) -> list[Places]:
     """Each set of leaves that a call can leave without a batch axis."""
-    arguments = checked.inputs.scalar_arguments
-    count = len(arguments)
-    sizes = range(count + 1) if count <= _MAX_SCALAR_ARGUMENTS else (0, 1, count - 1, count)
-    layouts = [joined(some) for size in sizes for some in itertools.combinations(arguments, size)]
+    layouts = subsets(checked.inputs.scalar_arguments)
     layouts += [view.scalars for view in checked.views()]
     total = checked.inputs.checker.structure.num_leaves
     return [scalars for scalars in dict.fromkeys(layouts) if not scalars or len(scalars) < total]
@@ -91,7 +88,7 @@ def _combinations(
             values = _declared_values(parameter, number)
             values += [call[name] for call in calls if name in call]
             values = values or [number, False, True]
-            pools[name] = list({repr(value): value for value in values}.values())
+            pools[name] = list({text_of(value): value for value in values}.values())
     floats = [{}, parameters.float_defaults] if parameters.float_defaults else [{}]
     for chosen in itertools.product(*pools.values()):
         for passed in floats:
@@ -115,9 +112,24 @@ def _declared_values(parameter: Parameter, number: object) -> list[object]:
 
 
 def _alternatives(annotation: object) -> Sequence[object]:
-    """The members of a union, or else the one type. Text is split, and is not evaluated."""
+    """The members of a union, or else the one type. Text is parsed, and is not evaluated."""
     if isinstance(annotation, str):
-        text = re.sub(r"^(?:\w+\.)?Optional\[(.*)\]$", r"\1", annotation)
-        return [member.strip() for member in text.split("|")]
+        with contextlib.suppress(SyntaxError, ValueError):
+            return _written_alternatives(ast.parse(annotation, mode="eval").body)
+        return []
     is_union = typing.get_origin(annotation) in (typing.Union, getattr(types, "UnionType", ...))
     return typing.get_args(annotation) if is_union else [annotation]
+
+
+def _written_alternatives(node: ast.expr) -> list[object]:
+    """A `Literal` of constants as that type, and any other member as its text."""
+    if isinstance(node, ast.BinOp):
+        return _written_alternatives(node.left) + _written_alternatives(node.right)
+    if not isinstance(node, ast.Subscript):
+        return [ast.unparse(node)]
+    name = ast.unparse(node.value).rpartition(".")[2]
+    members = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if name == "Literal":
+        return [typing.Literal[ast.literal_eval(member)] for member in members]
+    is_union = name in ("Optional", "Union")
+    return [found for member in members if is_union for found in _written_alternatives(member)]
