@@ -1,4 +1,4 @@
-"""The file in which an export describes its function. docs/deploying.md has the format."""
+"""The file in which an export describes its function. docs/formats.md has the format."""
 
 from __future__ import annotations
 

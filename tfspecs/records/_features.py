@@ -1,4 +1,4 @@
-"""Which features of a `tf.train.Example` hold a leaf. docs/records.md describes the format."""
+"""Which features of a `tf.train.Example` hold a leaf. docs/formats.md describes the format."""
 
 from __future__ import annotations
 
