@@ -51,6 +51,16 @@ def test_a_new_server_goes_on_as_the_saved_one_would(serve, saved, tmp_path):
     assert everything(again) == everything(started) == everything(client)
 
 
+def test_a_checkpoint_of_version_1_opens(serve, saved, tmp_path):
+    stored = pathlib.Path(__file__).parents[1] / "data" / "local_reverb" / "version1"
+    checkpointer = Checkpointer(tmp_path / "new", fallback_checkpoint_path=stored)
+    old = everything(serve(*tables(), checkpointer=checkpointer))[1]
+    new = everything(saved[0])[1]
+    assert [(info.priority, info.times_sampled, data) for info, data in old] == [
+        (info.priority, info.times_sampled, data) for info, data in new
+    ]
+
+
 def test_only_the_latest_is_kept_and_an_unfinished_one_is_ignored(serve, saved, tmp_path):
     client, _ = saved
     client.reset("t")
