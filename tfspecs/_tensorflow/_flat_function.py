@@ -34,6 +34,8 @@ class FlatFunction:
             return body(list(tensors))
 
         flat.__name__ = name
+        # TensorFlow counts the traces of equal code together, and would warn of retracing.
+        flat.__code__ = flat.__code__.replace(co_consts=(*flat.__code__.co_consts, object()))
         self._has_run = False
         self._can_call_directly = all(
             (private.context, private.could_record, private.add_source_lines, private.call_function)
