@@ -154,6 +154,47 @@ def test_ops_that_take_only_a_scalar():
         return tf.one_hot(best[:, 0], 3, on_value=on)
 
     assert_same(act(ramp(2, 3), 1, 1, 7), np.int32([[7, 0, 0]] * 2))
+    pad = tfspecs.function(S([1]), S([]))(lambda x, t: tf.pad(x, [[0, 0], [0, 1]], "constant", t))
+    assert_same(pad(ramp(2, 1), 7.0), np.float32([[0, 7], [1, 7]]))
+
+
+@pytest.mark.parametrize("exports_first", [False, True])
+def test_a_variable_from_a_failed_trace_has_its_value(tmp_path, exports_first):
+    layer, calls, made = tf.keras.layers.Dense(3, kernel_initializer="ones"), tf.Variable(0), []
+
+    @tfspecs.function(S([2]), S([], tf.int32))
+    def first(x, k):
+        calls.assign_add(1)
+        return layer(x)[:, :k]
+
+    @tfspecs.function(S([]))
+    def scale(x, gain=0.5):
+        if not made:
+            made.append(tf.Variable(tf.ones([], tf.float64)))
+        return made[0] * gain * tf.cast(x, tf.float64)
+
+    if exports_first:
+        tfspecs.export(first, tmp_path)
+        assert_same(tfspecs.load_function(tmp_path)(ramp(2, 2), 1), np.float32([[1], [5]]))
+    assert_same(first(ramp(2, 2), 1), np.float32([[1], [5]]))
+    assert int(calls) == 1
+    assert float(scale(2.0, 0.25)) == 0.5
+
+
+def test_a_body_that_fails_after_making_a_variable_raises_and_does_not_run():
+    calls, made = tf.Variable(0), []
+
+    @tfspecs.function(S([]))
+    def broken(x):
+        calls.assign_add(1)
+        if not made:
+            made.append(tf.Variable(3.0))
+        raise KeyError("of the body")
+
+    for _ in range(2):
+        with pytest.raises(KeyError, match="of the body"):
+            broken(1.0)
+    assert (int(calls), float(made[0])) == (0, 3)
 
 
 def test_a_scalar_gives_the_result_of_its_copies():

@@ -19,7 +19,12 @@ _BROADCASTS = (
     r"|(Greater|Less)(Equal)?|(Not)?Equal|Logical(And|Or)|SelectV2"
 )
 #: Ops that find out only when they run that an input is no scalar, and those inputs' indexes.
-_SCALAR_INPUTS = {r"(Stateless)?(If|Case)|Assert": [0], r"TopKV2": [1], r"OneHot": [1, 2, 3]}
+_SCALAR_INPUTS = {
+    r"(Stateless)?(If|Case)|Assert": [0],
+    r"TopKV2": [1],
+    r"PadV2": [2],
+    r"OneHot": [1, 2, 3],
+}
 _DRAWS = r".*(Random|Multinomial|TruncatedNormal).*"
 _TOTALS = ("Sum", "Prod", "Cumsum", "Cumprod")
 

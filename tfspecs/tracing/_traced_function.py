@@ -11,6 +11,7 @@ from tfspecs.nest import Structure
 from tfspecs.nest._interface import components, flatten_with_structure, without_wrappers
 from tfspecs.specs._interface import NUMPY, SCALARS, as_type_spec, with_outer_dims
 from tfspecs.tracing._batch_axis import first_dims_are_batch
+from tfspecs.tracing._new_variables import keeping_new_variables
 
 
 def signature_spec(spec: Spec, outer: Shape) -> Spec:
@@ -71,7 +72,7 @@ class TracedFunction:
         self._may_be_batched: list[bool] = []
         self._is_batched: dict[bool, list[bool | None]] = {}  # By whether functions run eagerly.
         self._function = function
-        self._flat = FlatFunction(self._trace, specs, jit_compile, name)
+        self._flat = FlatFunction(keeping_new_variables(self._trace), specs, jit_compile, name)
 
     def _trace(self, tensors: list[Operand]) -> list[Operand]:
         structure, leaves = flatten_with_structure(self._function(self.inputs.pack(tensors)))

@@ -1,0 +1,46 @@
+"""Keeps the variables usable that a body made in a trace that then failed.
+
+A body may be traced in several ways until one fits, and a layer that the first attempt built stays
+built. `tf.function` gives new variables their values only after a trace has ended, and then traces
+again. So the error waits for that second trace.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Operand
+
+_Body = Callable[[list[Operand]], list[Operand]]
+
+
+def keeping_new_variables(body: _Body) -> _Body:
+    waiting: list[Exception] = []
+
+    @unconverted
+    def trace(tensors: list[Operand]) -> list[Operand]:
+        if waiting:
+            raise waiting.pop()
+        if tf.executing_eagerly():
+            return body(tensors)
+        graph, uninitialized = tf.compat.v1.get_default_graph(), []
+
+        def watch(create: Callable[..., object], **options: object) -> object:
+            variable = create(**options)
+            # Those of a strategy or of an inner function cause no second trace of this one.
+            is_own = tf.compat.v1.get_default_graph() is graph
+            if is_own and type(variable).__name__ == "UnliftedInitializerVariable":
+                uninitialized.append(variable)
+            return variable
+
+        try:
+            with tf.variable_creator_scope(watch):
+                return body(tensors)
+        except Exception as error:
+            if not uninitialized:
+                raise
+            waiting.append(error)
+            return []
+
+    return trace
