@@ -137,6 +137,16 @@ def test_a_directory_skips_no_records_that_have_lost_their_spec(tmp_path):
     assert numbers(records.dataset(tmp_path, STEP)) == [0, 1]
 
 
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_a_directory_skips_no_file_that_is_cut_in_its_first_record(tmp_path, compression):
+    record = example(n=[1], noise=[np.random.default_rng(0).bytes(500)])
+    write_raw(tmp_path / "a", [record], compression)
+    cut = write_raw(tmp_path / "b", [record], compression)
+    cut.write_bytes(cut.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="b: record 0 is cut short"):
+        records.dataset(tmp_path, {"n": STEP["n"]})
+
+
 def test_a_file_that_has_gone_is_an_error(tmp_path):
     path = write_steps(tmp_path / "a", [0])
     dataset = records.dataset(path)

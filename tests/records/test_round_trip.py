@@ -260,7 +260,7 @@ def test_an_observer_takes_a_batch_of_one_and_a_graph(tmp_path):
         @tf.function
         def observe(n):
             writer({**item, "n": n})
-            writer({**batch, "n": n[None] + 1})
+            return writer({**batch, "n": n[None] + 1})
 
         writer(item)
         writer(batch)

@@ -49,7 +49,10 @@ def is_in_graph(item: Nest) -> bool:
 
 
 def when_graph_runs(call: Callable[[Nest], object], item: Nest) -> Any:
-    """An op that calls `call` with the item's values. Its other leaves do not become tensors."""
+    """Adds an op that calls `call` with the item's values. Its other leaves do not become tensors.
+
+    The op is returned only for a session to run: a `tf.function` runs it, and cannot return it.
+    """
     structure, leaves = flatten_with_structure(item)
     places = [index for index, leaf in enumerate(leaves) if is_symbolic(leaf)]
 
@@ -58,4 +61,5 @@ def when_graph_runs(call: Callable[[Nest], object], item: Nest) -> Any:
         values = dict(zip(places, tensors))
         call(structure.pack([values.get(index, leaf) for index, leaf in enumerate(leaves)]))
 
-    return tf.py_function(run, [leaves[index] for index in places], [])
+    op = tf.py_function(run, [leaves[index] for index in places], [])
+    return None if tf.compat.v1.executing_eagerly_outside_functions() else op
