@@ -181,6 +181,13 @@ def test_a_variable_from_a_failed_trace_has_its_value(tmp_path, exports_first):
     assert float(scale(2.0, 0.25)) == 0.5
 
 
+def test_a_mirrored_variable_from_a_failed_trace_has_its_value():
+    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+        layer = tf.keras.layers.Dense(3, kernel_initializer="ones")
+        first = tfspecs.function(S([2]), S([], tf.int32))(lambda x, k: layer(x)[:, :k])
+        assert_same(first(ramp(2, 2), 1), np.float32([[1], [5]]))
+
+
 def test_a_body_that_fails_after_making_a_variable_raises_and_does_not_run():
     calls, made = tf.Variable(0), []
 

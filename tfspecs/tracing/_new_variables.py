@@ -24,14 +24,17 @@ def keeping_new_variables(body: _Body) -> _Body:
             raise waiting.pop()
         if tf.executing_eagerly():
             return body(tensors)
-        graph, uninitialized = tf.compat.v1.get_default_graph(), []
+        graph = tf.compat.v1.get_default_graph()
+        uninitialized: list[object] = []
 
         def watch(create: Callable[..., object], **options: object) -> object:
             variable = create(**options)
-            # Those of a strategy or of an inner function cause no second trace of this one.
-            is_own = tf.compat.v1.get_default_graph() is graph
-            if is_own and type(variable).__name__ == "UnliftedInitializerVariable":
-                uninitialized.append(variable)
+            # Those of an inner function cause no second trace of this one.
+            if tf.compat.v1.get_default_graph() is graph:
+                copies = tf.distribute.get_strategy().experimental_local_results(variable)
+                uninitialized.extend(
+                    copy for copy in copies if type(copy).__name__ == "UnliftedInitializerVariable"
+                )
             return variable
 
         try:
