@@ -21,6 +21,10 @@ _PLACES = {
     "CompositeTensor": ("", "__internal__.CompositeTensor"),
     "StructuredValue": ("core.protobuf.struct_pb2", "StructuredValue"),
     "Trackable": ("", "__internal__.tracking.Trackable"),
+    "UnliftedInitializerVariable": (
+        "python.eager.polymorphic_function.polymorphic_function",
+        "UnliftedInitializerVariable",
+    ),
     "as_trackable": ("", "__internal__.tracking.wrap"),
     "component_paths": ("", "__internal__.nest.yield_flat_paths"),
     "decode_structure": ("", "__internal__.saved_model.decode_proto"),

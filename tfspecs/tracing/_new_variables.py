@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import private, tf, unconverted
 from tfspecs._types import Operand
 
 _Body = Callable[[list[Operand]], list[Operand]]
@@ -33,7 +33,7 @@ def keeping_new_variables(body: _Body) -> _Body:
             if tf.compat.v1.get_default_graph() is graph:
                 copies = tf.distribute.get_strategy().experimental_local_results(variable)
                 uninitialized.extend(
-                    copy for copy in copies if type(copy).__name__ == "UnliftedInitializerVariable"
+                    copy for copy in copies if type(copy) is private.UnliftedInitializerVariable
                 )
             return variable
 
