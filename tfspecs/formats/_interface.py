@@ -31,6 +31,7 @@ from tfspecs.formats._tfrecord import (
     framed,
     is_gzip,
     read_records,
+    starts_with_example,
 )
 
 __all__ = [
@@ -64,6 +65,7 @@ __all__ = [
     "spec_file_of",
     "specs_from_json",
     "specs_to_json",
+    "starts_with_example",
     "write_manifest",
     "write_pbtxt",
 ]

@@ -13,13 +13,11 @@ from tfspecs.formats import _json, _json_data
 from tfspecs.formats._file_formats import checked_text, decode_text, from_message, known_spec
 from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._namedtuples import ClassFinder
-from tfspecs.formats._tfrecord import is_gzip, read_records, starts_with_record
+from tfspecs.formats._tfrecord import EXAMPLE_START, is_gzip, read_records, starts_with_record
 from tfspecs.specs._interface import map_specs
 
 SPEC_SUFFIX = ".spec"
 _VERSION = 1
-#: The first byte of a `tf.train.Example`. No spec of TF-Agents starts with it.
-_EXAMPLE = b"\n"
 
 
 class RecordsNote(NamedTuple):
@@ -64,7 +62,7 @@ def is_binary(data: bytes) -> bool:
 
 def parse_binary(data: bytes, find_class: ClassFinder, types: SpecTypes) -> Nest:
     """The specs in a `.spec` file of TF-Agents."""
-    if is_gzip(data) or (starts_with_record(data) and data[12:13] == _EXAMPLE):
+    if is_gzip(data) or (starts_with_record(data) and data[12:13] == EXAMPLE_START):
         raise ValueError(f"it holds data and no spec, and no {SPEC_SUFFIX} file is beside it")
     record = next(read_records(io.BytesIO(data), "it is not a whole spec"))
     require_tensorflow("A .spec file of TF-Agents")

@@ -20,6 +20,8 @@ HEADER_BYTES = 12
 FRAME_BYTES = HEADER_BYTES + 4
 #: Protobuf's limit on a message.
 MAX_RECORD_BYTES = 2**31 - 1
+#: The first byte of a `tf.train.Example`. No spec of TF-Agents starts with it.
+EXAMPLE_START = b"\n"
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _LENGTH, _CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
 
@@ -43,10 +45,13 @@ def framed(record: bytes) -> bytes:
     return b"".join((_header(len(record)), record, _checksum(record)))
 
 
+def _has_length(data: bytes) -> bool:
+    return len(data) >= HEADER_BYTES and data[4:8] == bytes(4)
+
+
 def starts_with_record(data: bytes) -> bool:
     """No text does: the last bytes of a record's length are zero, and its checksum must agree."""
-    has_length = len(data) >= HEADER_BYTES and data[4:8] == bytes(4)
-    return has_length and data[:HEADER_BYTES] == _header(_LENGTH.unpack_from(data)[0])
+    return _has_length(data) and data[:HEADER_BYTES] == _header(_LENGTH.unpack_from(data)[0])
 
 
 def is_gzip(start: bytes) -> bool:
@@ -58,11 +63,27 @@ def damage(name: object, index: int, cause: str) -> ValueError:
     return ValueError(f"{name}: record {index} {cause}")
 
 
-def read_records(file: IO[bytes], name: object) -> Iterator[bytes]:
-    """The records of a plain or GZIP file. A ValueError names the first that is not whole."""
+def _decompressed(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
     start = file.read(HEADER_BYTES)
     file.seek(0)
-    stream = gzip.GzipFile(fileobj=file) if is_gzip(start) else file
+    return gzip.GzipFile(fileobj=file) if is_gzip(start) else file
+
+
+def starts_with_example(file: IO[bytes]) -> bool:
+    """TensorBoard's files are records too, but start with another field.
+
+    No checksum is looked at, so that a cut or damaged file of examples counts.
+    """
+    try:
+        start = _decompressed(file).read(HEADER_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return False
+    return _has_length(start) and start[HEADER_BYTES:] == EXAMPLE_START
+
+
+def read_records(file: IO[bytes], name: object) -> Iterator[bytes]:
+    """The records of a plain or GZIP file. A ValueError names the first that is not whole."""
+    stream = _decompressed(file)
     index = 0
     try:
         while header := stream.read(HEADER_BYTES):

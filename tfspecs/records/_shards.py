@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import errno
 import glob
-import gzip
 import math
 import os
 import pathlib
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Union
 
@@ -23,6 +21,7 @@ from tfspecs.formats._interface import (
     read_note,
     read_records,
     spec_file_of,
+    starts_with_example,
 )
 from tfspecs.records._output import GZIP_TRAILER
 from tfspecs.specs._interface import is_symbolic
@@ -104,20 +103,11 @@ def _matches(name: str) -> list[str]:
 
 
 def _holds_examples(path: str) -> bool:
-    """TensorBoard's files are records too, but start with another field.
-
-    Only the start is looked at, so that a cut or damaged file is not passed over.
-    """
     try:
         with open(path, "rb") as file:
-            start = file.read(HEADER_BYTES + 1)
-            if is_gzip(start):
-                file.seek(0)
-                start = gzip.GzipFile(fileobj=file).read(HEADER_BYTES + 1)
-    except (PermissionError, EOFError, zlib.error, gzip.BadGzipFile):
+            return starts_with_example(file)
+    except PermissionError:
         return False
-    # The upper half of a record's length is zero.
-    return start[4:8] == bytes(4) and start[HEADER_BYTES:] == b"\n"
 
 
 def open_shard(path: str, load: Callable[[pathlib.Path], Nest]) -> Shard:
