@@ -6,9 +6,9 @@ import os
 import pathlib
 from typing import Union
 
+from tfspecs._storage.files import replacing
 from tfspecs._tensorflow import is_available, unconverted
 from tfspecs._types import Nest
-from tfspecs.formats._atomic import replacing
 from tfspecs.formats._file_formats import WRITERS, checked_text, decode_text, known_spec, parse
 from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE

@@ -1,6 +1,5 @@
 """What the other packages of tfspecs may import from `formats`, besides its public names."""
 
-from tfspecs.formats._atomic import replacing
 from tfspecs.formats._directories import replacing_directory
 from tfspecs.formats._file_formats import decode_text, specs_from_json, specs_to_json
 from tfspecs.formats._files import EXPORT_SPECS_FILE, read_specs
@@ -60,7 +59,6 @@ __all__ = [
     "read_records",
     "read_specs",
     "record_spec_text",
-    "replacing",
     "replacing_directory",
     "spec_file_of",
     "specs_from_json",

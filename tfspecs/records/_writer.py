@@ -8,6 +8,7 @@ import threading
 import weakref
 from typing import Any
 
+from tfspecs._storage.files import replacing
 from tfspecs._tensorflow import executing_eagerly, unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import SpecError
@@ -16,7 +17,6 @@ from tfspecs.formats._interface import (
     RecordsNote,
     framed,
     record_spec_text,
-    replacing,
     spec_file_of,
 )
 from tfspecs.nest._interface import flatten_with_structure

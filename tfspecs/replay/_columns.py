@@ -2,62 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
 
-import numpy as np
-
+from tfspecs._storage.archive import Part
+from tfspecs._storage.rows import spans, write_rows
 from tfspecs._types import Array
 from tfspecs.replay._ragged import Ragged
 
-#: Large arrays are copied and written in pieces of about this size.
-CHUNK_BYTES = 2**20
-
-
-class Part(Protocol):
-    """One array of a saved store, which is read once, from its start."""
-
-    size: int  # In bytes.
-
-    def read_into(self, arrays: Iterable[Array]) -> None:
-        """Fills these contiguous arrays. Together they must have the part's size."""
-
-
-class Parts(Protocol):
-    def __call__(self, name: str) -> Part: ...
+#: Gives a column's part of a saved store by its name.
+Parts = Callable[[str], Part]
 
 
 def damaged(*names: str) -> ValueError:
     """The error for arrays, one of which was read from a file that is not as it was written."""
     return ValueError(f"{' or '.join(f'{name}.bin' for name in names)} is cut or damaged")
-
-
-def spans(ring: Array, numbers: range) -> list[Array]:
-    """The one or two views of `ring` that hold the rows with these numbers, in order."""
-    slot, count = numbers.start % len(ring), len(numbers)
-    wrapped = slot + count - len(ring)
-    return [ring[slot:], ring[:wrapped]] if wrapped > 0 else [ring[slot : slot + count]]
-
-
-def read_rows(ring: Array, numbers: range) -> Array:
-    """The rows with these numbers. The result may be a view."""
-    views = spans(ring, numbers)
-    return views[0] if len(views) == 1 else np.concatenate(views)
-
-
-def write_rows(ring: Array, first: int, rows: Array) -> None:
-    """Writes at most `len(ring)` rows, the first of which has the number `first`."""
-    slot = first % len(ring)
-    room = len(ring) - slot
-    if len(rows) <= room:
-        ring[slot : slot + len(rows)] = rows
-    else:
-        ring[slot:], ring[: len(rows) - room] = rows[:room], rows[room:]
-
-
-def chunks(numbers: range, row_bytes: int) -> Iterator[range]:
-    step = max(CHUNK_BYTES // max(row_bytes, 1), 1)
-    return (numbers[start : start + step] for start in range(0, len(numbers), step))
 
 
 class Column:

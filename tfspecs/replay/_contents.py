@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tfspecs._types import Nest
 from tfspecs.nest._interface import show_path
-from tfspecs.replay._archive import Archive
+from tfspecs.replay._archive import SavedStore
 from tfspecs.replay._directory import Directory
 from tfspecs.replay._episodes import EpisodeIndex
 from tfspecs.replay._memory import Memory
@@ -50,7 +50,7 @@ class Contents:
             raise
         return cls(steps, files)
 
-    def restored(self, settings: Settings, archive: Archive, sources: Sources) -> Contents:
+    def restored(self, settings: Settings, archive: SavedStore, sources: Sources) -> Contents:
         """The contents of `archive`. If it is damaged, these stay as they are."""
         if not self.memory.is_persistent:
             contents = Contents.open(settings, None, None)

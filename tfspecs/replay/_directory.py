@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from tfspecs._storage.files import replacing
 from tfspecs._types import Array
-from tfspecs.formats._interface import replacing
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import SETTINGS_FILE, Settings
 

@@ -9,8 +9,8 @@ from typing import NamedTuple, overload
 
 import numpy as np
 
+from tfspecs._storage.rows import chunks, read_rows
 from tfspecs._types import Array, Nest
-from tfspecs.replay._columns import chunks, read_rows
 from tfspecs.replay._steps import NO_STEP, Steps
 
 

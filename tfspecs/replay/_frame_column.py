@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tfspecs._storage.rows import chunks, read_rows, spans
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, Parts, chunks, damaged, read_rows, spans
+from tfspecs.replay._columns import Column, Parts, damaged
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._interface import as_dtype

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfspecs._storage.rows import chunks, read_rows, spans, write_rows
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, chunks, damaged, read_rows, spans, write_rows
+from tfspecs.replay._columns import Column, damaged
 from tfspecs.replay._frame_column import FrameColumn
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._ragged_column import RaggedColumn

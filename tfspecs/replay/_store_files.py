@@ -13,11 +13,11 @@ from typing import IO, TypeVar
 
 import numpy as np
 
+from tfspecs._storage.files import replacing
 from tfspecs._tensorflow import Saveable, is_loaded, require_tensorflow, tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._interface import step_encoder
-from tfspecs.formats._interface import replacing
-from tfspecs.replay._archive import Archive, write_archive
+from tfspecs.replay._archive import SavedStore, write_store
 from tfspecs.replay._contents import Contents, about, same_store
 from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import EpisodeEnds
@@ -101,7 +101,7 @@ class StoreFiles(Saveable):
     def _write(self, stream: IO[bytes]) -> None:
         with self._lock:
             steps = self._contents.steps
-            write_archive(stream, self._settings, steps, self._random, self._drop_extra_keys)
+            write_store(stream, self._settings, steps, self._random, self._drop_extra_keys)
 
     @classmethod
     def load(
@@ -134,14 +134,14 @@ class StoreFiles(Saveable):
         store = cls.__new__(cls)
         with open(path, "rb") as stream:
             try:
-                store._load(Archive(stream), spec, defaults, renames, directory)
+                store._load(SavedStore(stream), spec, defaults, renames, directory)
             except ValueError as error:
                 raise about(path, error) from None
         return store
 
     def _load(
         self,
-        archive: Archive,
+        archive: SavedStore,
         spec: Nest,
         defaults: Mapping[object, Nest] | None = None,
         renames: Mapping[object, object] | None = None,
@@ -177,7 +177,7 @@ class StoreFiles(Saveable):
 
     def _restore(self, stream: IO[bytes]) -> None:
         try:
-            archive = Archive(stream)
+            archive = SavedStore(stream)
             sources = same_store(archive.settings, self._settings, self._validator.checker.nest)
             with self._lock:
                 self._contents = self._contents.restored(self._settings, archive, sources)
@@ -204,7 +204,7 @@ class StoreFiles(Saveable):
         return self._encoder.spaces if self._encoder else self.spec, stream.getvalue()
 
     def __setstate__(self, state: tuple[Nest, bytes]) -> None:
-        self._load(Archive(io.BytesIO(state[1])), state[0])
+        self._load(SavedStore(io.BytesIO(state[1])), state[0])
 
     def close(self) -> None:
         """Frees the memory, or writes the directory's files to disk and lets others open it."""

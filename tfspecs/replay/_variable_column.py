@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from tfspecs._storage.rows import chunks, read_rows, spans, write_rows
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, Parts, chunks, damaged, read_rows, spans, write_rows
+from tfspecs.replay._columns import Column, Parts, damaged
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._ragged import Ragged, even_lengths, joined, open_axes
 from tfspecs.replay._settings import LeafLayout

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from tfspecs._storage.rows import chunks, read_rows, spans
 from tfspecs._types import Array
-from tfspecs.replay._columns import chunks, read_rows, spans
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._steps import Steps
 from tfspecs.replay._sum_tree import SumTree

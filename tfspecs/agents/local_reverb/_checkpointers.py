@@ -10,11 +10,11 @@ import tempfile
 import threading
 from collections.abc import Sequence
 
+from tfspecs._storage.files import replacing
 from tfspecs._tensorflow import unconverted
 from tfspecs.agents.local_reverb._checkpoint_file import read_tables, write_tables
 from tfspecs.agents.local_reverb._errors import REAL_REVERB, left_out
 from tfspecs.agents.local_reverb._table import Table
-from tfspecs.formats._interface import replacing
 
 _FILE = "local_reverb.zip"
 #: The real Reverb puts this file into a checkpoint when it is complete.
