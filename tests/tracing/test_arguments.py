@@ -1,4 +1,4 @@
-"""Python arguments, unbatched arguments beside a batch, and several outer dims."""
+"""Python arguments, failed traces, and the check of several arguments."""
 
 import dataclasses
 import math
@@ -35,7 +35,7 @@ def test_each_value_of_a_python_argument_has_one_trace():
     )
 
 
-def test_a_float_needs_no_new_trace():
+def test_a_scalar_tensor_needs_no_new_trace():
     seen = []
 
     class Policy:
@@ -45,14 +45,16 @@ def test_a_float_needs_no_new_trace():
             return x * epsilon if epsilon > 0 else x
 
     policy, x = Policy(), ramp(2, 2)
-    for epsilon in (0.5, np.float64(2), np.float32(3), tf.constant(4.0), tf.Variable(5.0)):
+    for epsilon in (tf.constant(4.0), tf.constant(0.5), tf.Variable(5.0)):
         assert_same(policy.act(x, epsilon=epsilon), x * float(epsilon))
     assert len(seen) == 1
     with pytest.raises(TypeError, match=r"act\(\).*epsilon"):
         policy.act(x)
 
 
-def test_a_float_is_whatever_the_body_can_take():
+def test_a_float_is_not_rounded():
+    horizon = tfspecs.function(S([]))(lambda reward, gamma: reward / (1 - gamma))
+    assert [horizon(1.0, 0.9999), horizon(1.0, np.float64(0.99999999))] == [10_000, 1e8]
     wide = tfspecs.function(S([], tf.float64))(lambda x, scale=1.0: x * scale)
     assert wide(1.0, 0.1).numpy() == 0.1
     python = tfspecs.function(S([]))(lambda x, scale: x * math.sqrt(scale))
@@ -86,65 +88,16 @@ def test_the_number_of_traces_is_bounded(monkeypatch):
     with pytest.warns(UserWarning, match="scalar tensor") as caught:
         assert [add(0, n) for n in [*range(6), 1]] == [*range(6), 1]
     assert len([w for w in caught if w.category is UserWarning]) == 1
-    assert len(add._checked.views()) <= 3
+    assert len(add._checked.traces()) <= 3
 
 
-BODIES = {
-    "for a scalar": lambda x, t: x * t,
-    "with a condition": lambda x, t: x * t if t > 0 else x,
-    "only for a scalar": lambda x, t: x * tf.fill(tf.shape(x), t),
-    "with tf.cond": lambda x, t: tf.cond(t > 2, lambda: 3 * x, lambda: 2 * x),
-    "in a loop": lambda x, t: tf.while_loop(
-        lambda i, y: i < t, lambda i, y: (i + 2, y + x), (0.0, x)
-    )[1],
-    "in a function": lambda x, t: tf.function(tf.multiply)(x, t),
-    "times a column": lambda x, t: x * tf.reduce_sum(tf.ones_like(x[:, :1]) * t, 1, keepdims=True),
-    "for each row": lambda x, t: x * tf.map_fn(lambda r: tf.reduce_sum(t + 0 * r[:1]), x)[:, None],
-    "beside a mask": lambda x, t: x * tf.reduce_max(tf.ones_like(x[x > -1]) * t),
-    "stacked": lambda x, t: x * tf.stack([x[:, 0], t], 1)[:, 1:],
-    "for a batch": lambda x, t: x * t[:, None],
-    "as a column": lambda x, t: x * tf.concat([x, tf.reshape(t, [-1, 1])], 1)[:, 3:],
-}
-
-
-@pytest.mark.parametrize("body", BODIES)
-def test_a_scalar_beside_a_batch(body):
-    call = tfspecs.function(S([3]), S([]))(BODIES[body])
-    for outer in ((), (3,), (2,), (3, 3), ()):
-        assert_same(call(ramp(*outer, 3), 2.0), 2 * ramp(*outer, 3))
-    graph = tf.function(lambda x, t: call(x, t), [S([None, None, 3]), S([])])
-    assert_same(graph(ramp(2, 4, 3), 3.0), 3 * ramp(2, 4, 3))
-
-
-DRAWS = {
-    "in its shape": lambda t: tf.random.uniform(tf.shape(t)) < t,
-    "in a derived shape": lambda t: tf.random.uniform(tf.shape(1 - t)) < t,
-    "of its size": lambda t: tf.random.uniform([tf.size(t)]) < t,
-    "with it as a parameter": lambda t: tf.random.gamma([], t) < t,
-    "in a function": lambda t: tf.function(lambda p: tf.random.uniform(tf.shape(p)) < p)(t),
-    "beside an unknown shape": lambda t: (
-        tf.numpy_function(np.abs, [1.0], tf.float32) * tf.random.uniform(tf.shape(t)) < t
-    ),
-    "from logits": lambda t: tf.random.categorical(t[..., None] * [[1, 1]], 1)[:, 0] > 0,
-}
-
-
-@pytest.mark.parametrize("draw", DRAWS)
-def test_each_row_has_its_own_draw(draw):
-    act = tfspecs.function(S([]), S([]))(lambda x, t: tf.where(DRAWS[draw](t), -x, x))
-    assert set(act(tf.ones(128), 0.5).numpy()) == {-1, 1}
-
-
-@pytest.mark.parametrize("jit_compile", [False, True])
-def test_each_scalar_argument_is_judged_by_itself(tmp_path, jit_compile):
-    @tfspecs.function(S([2]), S([]), S([]), jit_compile=jit_compile)
-    def act(x, epsilon, gain):
-        best = tf.reduce_sum(gain * x, 1)
-        return tf.where(tf.random.uniform(tf.shape(epsilon)) < epsilon, -best, best)
-
-    tfspecs.export(act, tmp_path)
-    for call in (act, tfspecs.load_function(tmp_path), tf.saved_model.load(str(tmp_path))):
-        assert set(call(tf.ones([128, 2]), 0.5, 3.0).numpy()) == {-6, 6}
+def test_a_numpy_float_passes_where_a_python_float_does():
+    half = np.interp(5, [0, 10], [1.0, 0.0])
+    scale = tfspecs.function(S([2]), S([]))(lambda x, t: x * t)
+    assert_same([scale(ramp(2), half), scale(ramp(3, 2), half)], [ramp(2) / 2, ramp(3, 2) / 2])
+    assert tfspecs.function({"t": S([])})(lambda x: x["t"])({"t": half, "extra": half}) == 0.5
+    with pytest.raises(SpecError, match="t +dtype"):
+        scale(ramp(2), np.float64(1e300))
 
 
 def test_ops_that_take_only_a_scalar():
@@ -204,44 +157,16 @@ def test_a_body_that_fails_after_making_a_variable_raises_and_does_not_run():
     assert (int(calls), float(made[0])) == (0, 3)
 
 
-def test_a_scalar_gives_the_result_of_its_copies():
-    layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
-    assert_same(
-        tfspecs.function(S([1]), S([]))(lambda x, t: layer(x * t))(ramp(3, 1), 1.0), ramp(3, 1)
-    )
-
-    @tfspecs.function(S([2]), S([]))
-    def loss(x, weight):
-        pairs = tf.matmul(x, x, transpose_b=True)
-        pairs = tf.numpy_function(np.abs, [pairs], tf.float32)
-        return tf.reduce_sum(weight * pairs[:, 0]) / tf.reduce_sum(weight), weight
-
-    assert_same(loss(ramp(3, 2), 2.0), loss(ramp(3, 2), tf.fill([3], 2.0)))
-
-
 def test_an_unbatched_argument_is_blamed_only_for_its_own_fault():
     with pytest.raises(SpecError, match="t +dtype") as caught:
-        tfspecs.function(S([3]), S([]))(lambda x, t: x * t)(ramp(2, 3), np.float64(2))
+        tfspecs.function(S([3]), S([]))(lambda x, t: x * t)(ramp(2, 3), np.array(2.0))
     assert len(caught.value.report.faults) == 1
-
-
-def test_any_other_unbatched_argument_is_repeated():
-    @tfspecs.function(S([2]), {"goal": S([2])}, ())
-    def act(x, task, state=()):
-        return tf.concat([x, task["goal"]], 1)
-
-    goal = np.float32([7, 8])
-    for outer in ((2,), (2, 3), (0,)):
-        x = ramp(*outer, 2)
-        both = np.concatenate([x, np.broadcast_to(goal, x.shape)], -1)
-        assert_same(act(x, {"goal": goal, "extra": 1}), both)
-    assert act(goal, {"goal": tf.ones([4, 2])}).shape == (4, 4)
 
 
 def test_outer_dims_are_never_broadcast():
     call = tfspecs.function({"a": S([]), "b": S([])}, S([]), S([]))(lambda x, y, z: x["a"] + y + z)
     x = {"a": ramp(2, 2), "b": ramp(2, 2)}
-    for _ in range(2):  # After a call with an unbatched argument, the check takes another way.
+    for _ in range(2):
         for bad in (ramp(2), ramp(1, 2), ramp(2, 1)):
             with pytest.raises(SpecError, match="y +outer") as caught:
                 call(x, bad, 1.0)
@@ -275,6 +200,6 @@ def test_several_outer_dims_share_the_one_trace():
 def test_sparse_and_ragged_leaves_under_several_outer_dims():
     specs = [tf.SparseTensorSpec([3]), tf.RaggedTensorSpec([None], ragged_rank=0), S([], tf.string)]
     values, one = tfspecs.sample(specs, (2, 3), seed=0), tfspecs.sample(specs, (), seed=1)
-    same, repeated = tfspecs.function(specs, specs)(lambda x, y: (x, y))(values, one)
+    same, unbatched = tfspecs.function(specs, specs)(lambda x, y: (x, y))(values, one)
     assert_same(same, values)
-    assert_same(tfspecs.unstack(tfspecs.merge_outer(repeated))[5], one)
+    assert_same(unbatched, one)

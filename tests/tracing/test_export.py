@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import enum
 import json
+import math
 import os
 import pathlib
 import shutil
@@ -19,7 +20,8 @@ from tfspecs import SpecError
 from tfspecs.cli._main import main
 from tfspecs.formats import _directories
 
-VERSION1 = ROOT / "tests" / "data" / "exports" / "version1"
+EXPORTS = ROOT / "tests" / "data" / "exports"
+VERSION1 = EXPORTS / "version1"
 SPEC = {"a/b c": Point(B([2], tf.float32, -9, 9), S([], tf.string)), 1: S([]), "none": ()}
 
 
@@ -127,18 +129,82 @@ def test_a_method_with_state_and_a_scalar_argument(tmp_path):
     assert_same(plain.signatures["scalar_gain"](x=x, gain=tf.constant(3.0))["output"], 3 * x + 3)
 
 
-def test_a_signature_takes_a_scalar_where_the_body_needs_one(tmp_path):
-    @tfspecs.function(S([2]), S([]), S([]))
-    def act(x, gain, offset):
-        return x * gain + offset[:, None]
+def test_a_signature_for_each_call_that_the_body_takes(tmp_path):
+    @tfspecs.function(S([2]), S([]), S([]), S([]), shared=["gain"])
+    def act(x, gain, offset, t):
+        return tf.concat([x * gain, offset[:, None]], 1) + tf.reshape(t, [-1, 1])
 
     tfspecs.export(act, tmp_path)
     signatures = tf.saved_model.load(str(tmp_path)).signatures
-    assert set(signatures) == {"serving_default", "scalar_gain", "scalar_gain_scalar_offset"}
-    result = signatures["serving_default"](
-        x=tf.ones([3, 2]), gain=tf.constant(2.0), offset=tf.ones(3)
-    )
-    assert_same(result["output"], tf.fill([3, 2], 3.0))
+    assert set(signatures) == {"serving_default", "scalar_t"}
+    ones = {"x": tf.ones([3, 2]), "offset": tf.fill([3], 2.0), "t": tf.ones(3)}
+    result = signatures["serving_default"](gain=tf.constant(2.0), **ones)
+    assert_same(result["output"], tf.fill([3, 3], 3.0))
+    with pytest.raises(ValueError, match="offset, t unbatched beside a batch. Pass a batch"):
+        tfspecs.load_function(tmp_path)(ones["x"], 2.0, 1.0, 1.0)
+
+
+FLOAT_BODIES = {
+    "arithmetic": lambda x, gamma=0.5: x / (1 - gamma) + abs(-gamma) ** 2 * x,
+    "a condition": lambda x, gamma=0.5: x if gamma < 0.99999999 else gamma * x,
+    "its class": lambda x, gamma=0.5: tf.maximum(x * 0, gamma) if isinstance(gamma, float) else x,
+}
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float64])
+@pytest.mark.parametrize("body", FLOAT_BODIES)
+def test_any_float_gives_what_the_original_gives(tmp_path, body, dtype):
+    act = tfspecs.function(S([], dtype))(FLOAT_BODIES[body])
+    tfspecs.export(act, tmp_path)
+    loaded, plain = tfspecs.load_function(tmp_path), tf.saved_model.load(str(tmp_path))
+    x = tf.constant([3], dtype)
+    for gamma in (0.1, 0.9999, 0.999999985, 0.999999995):
+        for call in (loaded, plain):
+            np.testing.assert_allclose(call(x, gamma), act(x, gamma), rtol=dtype.size * 1e-7)
+
+
+@pytest.mark.parametrize("use", [math.sqrt, {4.0: 2}.get, lambda scale: len(f"{scale}")])
+def test_a_float_that_python_needs_has_only_its_called_values(tmp_path, use):
+    act = tfspecs.function(S([]))(lambda x, scale: x * (use(scale) or 1))
+    expected = act(1.0, 4.0)
+    tfspecs.export(act, tmp_path)
+    loaded = tfspecs.load_function(tmp_path)
+    assert loaded(1.0, 4.0) == expected
+    with pytest.raises(ValueError, match="not exported for this call, with scale=9.0"):
+        loaded(1.0, 9.0)
+
+
+def in_python(x):
+    return tf.ensure_shape(tf.numpy_function(np.abs, [x], x.dtype), x.shape)
+
+
+PYTHON_CALLS = {
+    "numpy_function": in_python,
+    "py_function": lambda x: tf.py_function(tf.abs, [x], x.dtype),
+    "stateless": lambda x: tf.numpy_function(np.abs, [x], x.dtype, stateful=False),
+    "nested": lambda x: tf.function(lambda y: tf.function(in_python)(y))(x),
+    "branch": lambda x: tf.cond(x[0] > 0, lambda: x, lambda: in_python(x)),
+    "loop": lambda x: tf.map_fn(in_python, x),
+    "dataset": lambda x: tf.data.Dataset.from_tensors(x).map(in_python).get_single_element(),
+    "Python branch": lambda x, debug=False: in_python(x) if debug else x,
+}
+
+
+@pytest.mark.parametrize("body", PYTHON_CALLS)
+def test_a_call_of_python_is_refused(tmp_path, body):
+    act = tfspecs.function(S([]))(PYTHON_CALLS[body])
+    with pytest.raises(ValueError, match=r"cannot export .* calls tf.(num)?py_function .*PyFunc"):
+        tfspecs.export(act, tmp_path / "policy")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_call_of_python_is_neither_saved_nor_run(tmp_path):
+    with pytest.raises(ValueError, match="cannot save in_python.*tf.numpy_function"):
+        tf.saved_model.save(tfspecs.function(S([]))(in_python), str(tmp_path))
+    loaded = tfspecs.load_function(EXPORTS / "version1_callback")
+    assert_same(loaded(tf.ones(2)), tf.ones(2))
+    with pytest.raises(ValueError, match="cannot run the export .*tf.numpy_function"):
+        loaded(tf.ones(2), python=True)
 
 
 def test_arguments_without_defaults(tmp_path):
@@ -241,6 +307,47 @@ def test_nothing_else_is_replaced(tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("kind", ["model", "saved over", "variables/notes", "assets/notes"])
+def test_what_tfspecs_did_not_write_is_not_replaced(tmp_path, kind):
+    path = tmp_path / "policy"
+    if kind != "model":
+        shutil.copytree(VERSION1, path)
+    if "/" in kind:
+        (path / kind).parent.mkdir(exist_ok=True)
+        (path / kind).write_text("mine")
+    else:
+        tf.saved_model.save(tf.Module(), str(path))
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match=f"holds {kind if '/' in kind else 'saved_model.pb'}"):
+        tfspecs.export(times(2), path)
+    assert contents(tmp_path) == before
+
+
+def test_an_export_with_assets_is_replaced(tmp_path):
+    (tmp_path / "words.txt").write_text("a\nb\n")
+    words = tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1)
+    table = tf.lookup.StaticHashTable(words, -1)
+    for _ in range(2):
+        tfspecs.export(tfspecs.function(S([], tf.string))(lambda x: table[x]), tmp_path / "policy")
+    assert tfspecs.load_function(tmp_path / "policy")("b") == 1
+
+
+def test_version_1_takes_the_calls_that_it_took():
+    act, x = tfspecs.load_function(EXPORTS / "version1_arguments"), np.float32([[1, -1], [3, 4]])
+    first = np.float32([[1.5, -1.5, 1.5], [3.5, 8.5, 1.5]])
+    assert_same(act(x, x[0], 0.5, 3), {"first": first, "positive": np.float32([1, 3, 4])})
+    assert_same(act(x[None], x[0], 0.5, 3)["first"], first[None])
+    assert_same(act(x, x, x[0], 3, scale=2.0)["first"], np.float32([[3, -3, 3], [5, 15, 5]]))
+    one = {"first": np.float32([1.5, -1.5, 3.5]), "positive": np.float32([1])}
+    assert_same(act(x[0], x[1], 0.5, 3), one)
+
+
+def test_version_2_opens():
+    returns, rewards = tfspecs.load_function(EXPORTS / "version2"), np.float32([1, 2])
+    assert_same(returns(rewards, 2.0), np.float32([2, 6]))
+    assert_same(returns(rewards[None], 2.0, gamma=0.9999), np.float32([[20_000, 60_000]]))
+
+
 def test_version_1_opens():
     act = tfspecs.load_function(VERSION1)
     assert [act({"x": 1.0}), act({"x": np.float32([1])}, negate=True)] == [2, -2]
@@ -250,7 +357,7 @@ def test_version_1_opens():
     ("name", "change", "message"),
     [
         ("function.json", lambda data: data[:50], "function.json: line"),
-        ("function.json", lambda data: data.replace(b'n": 1', b'n": 2'), "upgrade tfspecs"),
+        ("function.json", lambda data: data.replace(b'n": 1', b'n": 3'), "upgrade tfspecs"),
         ("function.json", lambda data: data.replace(b'"*"', b'"L(*,*)"'), "the same traces"),
         ("argument_specs.json", lambda data: b"", "argument_specs.json: .*empty"),
         ("saved_model.pb", lambda data: data[:99], "policy: TensorFlow cannot load it"),

@@ -203,14 +203,6 @@ def test_the_batch_is_found_beside_sizes_that_vary():
         assert shapes == {**dict.fromkeys(shapes, (size,)), "looped": ()}
 
 
-def test_a_size_that_no_graph_shows_is_an_error_when_it_changes():
-    call = tfspecs.function(S([2]))(lambda x: tf.numpy_function(lambda y: y[y > 0], [x], x.dtype))
-    assert call(np.float32([0, 1])).shape == ()
-    with pytest.raises(ValueError, match="an earlier call gave it one row.*Pass a batch"):
-        call(np.float32([1, 1]))
-    assert call(np.float32([[1, 1]])).shape == (2,)
-
-
 def test_a_variable_made_from_the_first_input():
     state = []
 

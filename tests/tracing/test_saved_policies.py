@@ -48,6 +48,8 @@ def test_it_acts_as_it_did_with_tf_agents(kind):
     if kind == "plain":
         assert policy(tfspecs.stack(time_steps())).action.numpy().tolist() == expected["actions"]
     else:
+        starts = [policy(step, policy.get_initial_state(size)) for size in (None, 6)]
+        assert_same(starts[0].state, starts[1].state)
         with pytest.raises(TypeError, match="get_initial_state"):
             policy(step)
 

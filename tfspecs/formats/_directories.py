@@ -10,6 +10,8 @@ import shutil
 import sys
 from collections.abc import Iterator
 
+from tfspecs._storage.files import draft_in, make_directory, sync_directory
+
 #: Linux's AT_FDCWD and RENAME_EXCHANGE, and macOS's RENAME_SWAP.
 _WORKING_DIRECTORY, _EXCHANGE = -100, 2
 
@@ -18,22 +20,23 @@ _WORKING_DIRECTORY, _EXCHANGE = -100, 2
 def replacing_directory(path: pathlib.Path) -> Iterator[pathlib.Path]:
     """An empty directory that takes the place of `path` if the block ends without an error."""
     target = pathlib.Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    draft.mkdir()
-    try:
+    make_directory(target.parent)
+    with draft_in(target.parent) as draft:
+        draft.mkdir()
         yield draft
-        for file in filter(pathlib.Path.is_file, draft.rglob("*")):
-            with file.open("r+b") as stream:
-                os.fsync(stream.fileno())
+        for entry in [*draft.rglob("*"), draft]:
+            if entry.is_dir():
+                sync_directory(entry)
+            else:
+                with entry.open("r+b") as stream:
+                    os.fsync(stream.fileno())
         if not target.exists():
             draft.rename(target)
-            return
-        shutil.copymode(target, draft)
-        if not _exchange(draft, target):
-            _exchange_in_steps(draft, target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        else:
+            shutil.copymode(target, draft)
+            if not _exchange(draft, target):
+                _exchange_in_steps(draft, target)
+        sync_directory(target.parent)
 
 
 def _exchange(first: pathlib.Path, second: pathlib.Path) -> bool:

@@ -12,7 +12,8 @@ from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 
 _T = TypeVar("_T")
 MANIFEST_FILE = "function.json"
-FORMAT, VERSION = "tfspecs function", 1
+FORMAT, VERSION = "tfspecs function", 2
+_MAX_RANK = 254  # TensorFlow's.
 
 
 class PythonParameter(NamedTuple):
@@ -27,10 +28,10 @@ class PythonParameter(NamedTuple):
 
 
 class SavedTrace(NamedTuple):
-    scalars: list[int]  # The leaves that it takes without a batch axis.
+    unbatched: list[int]  # The leaves that it takes without outer dims.
     python_arguments: dict[str, str]  # The words for each that is not left to its default.
     results: str  # A structure string.
-    batch_axes: list[bool | None]  # For each leaf of the results, whether it has that axis.
+    outer_ranks: list[int]  # For each leaf of the results, how many dims can be outer ones.
 
 
 class Manifest(NamedTuple):
@@ -40,6 +41,9 @@ class Manifest(NamedTuple):
     python_parameters: list[PythonParameter]
     takes_any_keyword: bool
     traces: list[SavedTrace]
+    shared: list[str]
+    outer_rank: int
+    version: int = VERSION
 
 
 def write_manifest(manifest: Manifest, directory: pathlib.Path) -> None:
@@ -68,12 +72,18 @@ def _manifest(data: object) -> Manifest:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f'this is not from an export: it has no "format": "{FORMAT}"')
     version = expect(data.get("version"), int, "a whole number for the version")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         advice = ": upgrade tfspecs" if version > VERSION else ""
         raise ValueError(
-            f"the format version is {version!r:.20}, and this tfspecs reads {VERSION}{advice}"
+            f"the format version is {version!r:.20}, and this tfspecs reads 1 to {VERSION}{advice}"
         )
-    fields = expect_fields(data, ("format", "version", *Manifest._fields))
+    if version == 1:
+        traces = list(map(_from_version1, expect(data.get("traces"), list, "a list")))
+        data = {**data, "traces": traces, "shared": [], "outer_rank": 1}
+    fields = expect_fields(data, ("format", *Manifest._fields))
+    outer_rank = expect(fields["outer_rank"], int, "a whole number")
+    if not 0 <= outer_rank <= _MAX_RANK:
+        raise ValueError(f"outer_rank must be from 0 to {_MAX_RANK}")
     return Manifest(
         expect(fields["name"], str, "a name"),
         expect(fields["jit_compile"], bool, "a bool"),
@@ -81,7 +91,19 @@ def _manifest(data: object) -> Manifest:
         list(map(_parameter, expect(fields["python_parameters"], list, "a list"))),
         expect(fields["takes_any_keyword"], bool, "a bool"),
         list(map(_trace, expect(fields["traces"], list, "a list"))),
+        _list_of(fields["shared"], str, "a name"),
+        outer_rank,
+        version,
     )
+
+
+def _from_version1(trace: object) -> dict[str, object]:
+    """In `batch_axes`, null stands for a result that may have the batch axis."""
+    fields = dict(expect_fields(trace, ("scalars", "python_arguments", "results", "batch_axes")))
+    axes = expect(fields.pop("batch_axes"), list, "a list")
+    ranks = [int(axis is None or expect(axis, bool, "a bool or null")) for axis in axes]
+    unbatched = fields.pop("scalars")
+    return {**fields, "unbatched": unbatched, "outer_ranks": ranks}
 
 
 def _parameter(data: object) -> PythonParameter:
@@ -96,12 +118,11 @@ def _parameter(data: object) -> PythonParameter:
 def _trace(data: object) -> SavedTrace:
     fields = expect_fields(data, SavedTrace._fields)
     texts = expect(fields["python_arguments"], dict, "an object")
-    axes = expect(fields["batch_axes"], list, "a list")
     return SavedTrace(
-        _list_of(fields["scalars"], int, "an index"),
+        _list_of(fields["unbatched"], int, "an index"),
         {name: expect(text, str, "a string") for name, text in texts.items()},
         expect(fields["results"], str, "a structure string"),
-        [None if axis is None else expect(axis, bool, "a bool or null") for axis in axes],
+        _list_of(fields["outer_ranks"], int, "a whole number"),
     )
 
 

@@ -10,12 +10,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
-from tfspecs._tensorflow import tf
+from tfspecs._tensorflow import is_tensor, tf
 from tfspecs._types import Spec
-
-_T = TypeVar("_T")
 
 
 class _Node(Protocol):
@@ -82,40 +80,52 @@ _KEEPS_ROWS = {
 }
 #: Ops that run functions of the graph, and how many of their inputs are not arguments.
 _CALLS = {r"(Stateful)?PartitionedCall": 0, r"(Stateless)?(If|Case)": 1}
-#: Stands for an unknown inner dim while shapes are inferred. Any size but 1 serves.
-_SOME_SIZE = 840
+#: Stand for the batch and for any other unknown dim while shapes are inferred.
+_ROWS, _SOME_SIZE = 1013, 840
 
 
-def first_dims_are_batch(concrete: Any, specs: Sequence[Spec]) -> list[bool | None]:
-    """For each result of a concrete function: True, False, or None if its graph does not tell."""
-    results = list(map(_rows_of, concrete.graph.structured_outputs))
+def outer_ranks_of_results(concrete: Any, specs: Sequence[Spec], ranks: Sequence[int]) -> list[int]:
+    """For each result of a concrete function, how many of its first dims can be outer dims.
+
+    `ranks` has the number of outer dims of each of `specs`.
+    """
+    results = concrete.graph.structured_outputs
+    counts = [_unknown_first_dims(result, max(ranks, default=0)) for result in results]
+    if not any(counts):
+        return counts
     graph = concrete.graph.as_graph_def(add_shapes=True)
     functions = {function.signature.name: function for function in graph.library.function}
-    arguments = dict(zip((tensor.op.name for tensor in concrete.inputs), _arguments(specs)))
+    arguments = dict(zip((tensor.op.name for tensor in concrete.inputs), _arguments(specs, ranks)))
     known = {name: [dependence] for name, (dependence, _) in arguments.items()}
     _follow_dependence(graph.node, known, functions)
-    varying = [tensor is not None and _look_up(known, tensor.name).rows for tensor, _ in results]
-    if not any(varying) and all(spec.shape[1:].is_fully_defined() for spec in specs):
-        return [None] * len(results)
-    inferred = _with_batch_of_one(graph, {name: rows for name, (_, rows) in arguments.items()})
-    answers: list[bool | None] = []
-    for (tensor, extra), is_varying in zip(results, varying):
-        size = None
-        if tensor is not None and inferred is not None:
-            size = inferred.get_tensor_by_name(tensor.name).shape[:1].num_elements()
-        answers.append(size == 1 + extra if size is not None else False if is_varying else None)
-    return answers
+    inferred = _with_known_sizes(graph, {name: sizes for name, (_, sizes) in arguments.items()})
+    for index, (tensor, extra) in enumerate(map(_rows_of, results)):
+        if tensor is not None and counts[index]:
+            size = inferred and inferred.get_tensor_by_name(tensor.name).shape[:1].num_elements()
+            if _look_up(known, tensor.name).rows if size is None else size != _ROWS + extra:
+                counts[index] = 0
+    return counts
 
 
-def _arguments(specs: Sequence[Any]) -> Iterator[tuple[_Dependence, int | None]]:
-    """For each tensor that the function takes: what can vary, and its rows in a batch of one."""
-    for spec in specs:
+def _unknown_first_dims(result: Any, most: int) -> int:
+    if not is_tensor(result):
+        return 0
+    sizes = [None] * most if result.shape.rank is None else result.shape.as_list()[:most]
+    return next((axis for axis, size in enumerate(sizes) if size is not None), len(sizes))
+
+
+def _arguments(
+    specs: Sequence[Any], ranks: Sequence[int]
+) -> Iterator[tuple[_Dependence, list[int] | None]]:
+    """For each tensor that the function takes: what can vary, and its size for `_ROWS` rows."""
+    for spec, rank in zip(specs, ranks):
         if isinstance(spec, tf.SparseTensorSpec):  # Its indices, values and dense shape.
             yield from [(_VARYING, None), (_VARYING, None), (_Dependence(), None)]
         elif isinstance(spec, tf.RaggedTensorSpec) and spec.ragged_rank:  # Its values and splits.
-            yield from [(_VARYING, None), (_DATA, 2)] + [(_VARYING, None)] * (spec.ragged_rank - 1)
+            yield from [(_VARYING, None), (_DATA, [_ROWS + 1] if rank else [])]
+            yield from [(_VARYING, None)] * (spec.ragged_rank - 1)
         else:
-            yield _DATA, None if spec.shape.rank == 0 else 1
+            yield _DATA, [_ROWS] if rank else []
 
 
 def _rows_of(result: Any) -> tuple[_Named | None, int]:
@@ -125,15 +135,11 @@ def _rows_of(result: Any) -> tuple[_Named | None, int]:
     return result if isinstance(result, tf.Tensor) else None, 0
 
 
-def output_of(outputs: Mapping[str, Sequence[_T]], reference: str, default: _T) -> _T:
+def _look_up(known: Mapping[str, Sequence[_Dependence]], reference: str) -> _Dependence:
     """A reference is `node`, `node:index` or, inside a function, `node:name:index`."""
     name, *rest = reference.split(":")
-    own = outputs.get(name) or [default]
-    return own[min(int(rest[-1]) if rest else 0, len(own) - 1)]
-
-
-def _look_up(known: Mapping[str, Sequence[_Dependence]], reference: str) -> _Dependence:
-    return output_of(known, reference, _DATA)
+    outputs = known.get(name) or [_DATA]
+    return outputs[min(int(rest[-1]) if rest else 0, len(outputs) - 1)]
 
 
 def _numbers_for(table: Mapping[str, int], op: str) -> list[int]:
@@ -193,12 +199,12 @@ def _has_known_rows(node: _Node) -> bool:
     return bool(shapes) and all(tf.TensorShape(shape)[:1].is_fully_defined() for shape in shapes)
 
 
-def _with_batch_of_one(graph_def: Any, rows: Mapping[str, int | None]) -> Any:
+def _with_known_sizes(graph_def: Any, outer: Mapping[str, list[int] | None]) -> Any:
     """The graph with its shapes inferred again from its arguments' rows, or None if that fails."""
     for node in graph_def.node:
-        if rows.get(node.name) is not None:
-            inner = tf.TensorShape(node.attr["shape"].shape)[1:]
-            sizes = [rows[node.name], *(_SOME_SIZE if size is None else size for size in inner)]
+        if (first := outer.get(node.name)) is not None:
+            inner = tf.TensorShape(node.attr["shape"].shape)[len(first) :]
+            sizes = [*first, *(_SOME_SIZE if size is None else size for size in inner)]
             node.attr["shape"].shape.CopyFrom(tf.TensorShape(sizes).as_proto())
     graph = tf.Graph()
     try:

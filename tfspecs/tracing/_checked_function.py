@@ -1,40 +1,40 @@
-"""One call of a decorated function: its check, the choice of a trace, and its results' dims."""
+"""One call of a decorated function: its check, its trace, and its results' outer dims."""
 
 from __future__ import annotations
 
-import functools
-import math
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from tfspecs._tensorflow import unconverted
-from tfspecs._types import Nest, Operand, Size, Spec
+from tfspecs._types import Nest, Operand, Spec
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import report_error
 from tfspecs.nest import structure
-from tfspecs.nest._interface import show_path
-from tfspecs.ops._interface import unbatch_leaf, with_outer_sizes
-from tfspecs.specs._interface import describe, show_shape, sizes_of
-from tfspecs.tracing._inputs import Checked, Inputs, Places, repeated
+from tfspecs.tracing._hints import add_hint
+from tfspecs.tracing._inputs import Checked, Inputs, Places
 from tfspecs.tracing._parameters import Parameters
-from tfspecs.tracing._python_arguments import NO_ARGUMENTS, Choice, Form, choices
-from tfspecs.tracing._scalar_arguments import best_trace
-from tfspecs.tracing._traced_function import TracedFunction, signature_spec
+from tfspecs.tracing._python_arguments import NO_ARGUMENTS, PythonSignature, split_arguments
+from tfspecs.tracing._results import Trace
+from tfspecs.tracing._traced_function import signature_spec
 
-_T = TypeVar("_T")
 MAX_TRACES = 64
 
 
-class View(NamedTuple):
-    """What one trace takes."""
+class TraceKey(NamedTuple):
+    """All that a trace depends on in a call."""
 
-    scalars: Places  # The leaves that have no batch axis.
-    form: Form
+    unbatched: Places
+    python: PythonSignature
 
 
-USUAL = View((), NO_ARGUMENTS[0])
+class Options(NamedTuple):
+    """The keyword arguments of `tfspecs.function`."""
+
+    shared: Collection[str] = ()
+    outer_rank: int = 1
+    jit_compile: bool = False
 
 
 @unconverted
@@ -46,16 +46,21 @@ class CheckedFunction:
         body: Callable[..., Nest] | None,
         parameters: Parameters,
         specs: Sequence[Nest],
-        jit_compile: bool,
+        options: Options,
     ) -> None:
-        self.name, self.parameters = parameters.function_name, parameters
-        self.inputs, self.jit_compile = Inputs(parameters.names, specs), jit_compile
+        self.name, self.parameters, self.options = parameters.function_name, parameters, options
+        if unknown := [name for name in options.shared if name not in parameters.names]:
+            raise ValueError(
+                f"shared names {unknown[0]!r}, but the arguments of {self.name}() that have specs"
+                f" are: {', '.join(parameters.names)}"
+            )
+        self.inputs = Inputs(parameters.names, specs, options.shared, options.outer_rank)
+        #: For a call with a batch of each argument that is not shared, and no Python arguments.
+        self.usual_key = TraceKey(self.inputs.shared, NO_ARGUMENTS)
         self._body = body
         #: The number of positional arguments with which a call needs no binding.
         self._count = -1 if parameters.requires_others else len(specs)
-        #: The oldest comes first. None stands for a view that the body cannot take.
-        self._traces: dict[View, TracedFunction | None] = {}
-        self._usual: TracedFunction | None = None
+        self._traces: dict[TraceKey, Trace] = {}  # The oldest comes first.
         self._has_warned = False
 
     def __call__(self, args: Sequence[Nest], kwargs: Mapping[str, Nest]) -> Nest:
@@ -74,170 +79,81 @@ class CheckedFunction:
             checked = self.inputs.check(values)
         except SpecError as error:
             raise report_error(error.report, f"{self.name}()") from None
-        if self._usual is not None and not others and not checked.shared:
-            return self._run_trace(self._usual, checked, (), ())
-        return self.with_trace(
-            self.inputs.layouts(checked),
-            lambda: choices(others, self.name),
-            lambda trace, view, tensors: self._run_trace(trace, checked, view.scalars, tensors),
-        )
-
-    def with_trace(
-        self,
-        layouts: Sequence[Places],
-        get_choices: Callable[[], Iterable[Choice]],
-        use: Callable[[TracedFunction, View, Sequence[Operand]], _T],
-    ) -> _T:
-        """Calls `use` with the trace of the first view that the body can take."""
-        errors: dict[Places, Exception] = {}
-        failed: list[View] = []
-        for scalars in layouts:
-            for form, tensors in get_choices():
-                view, trace = View(scalars, form), None
-                try:
-                    trace = self._trace_for(view)
-                    if trace is None:
-                        continue
-                    result = use(trace, view, tensors)
-                except Exception as error:
-                    if trace is not None and trace.has_traced:
-                        raise
-                    self._traces.pop(view, None)
-                    errors[scalars] = error
-                    failed.append(view)
-                    continue
-                self._traces.update(dict.fromkeys(failed))
-                if self._usual is None and view == USUAL:
-                    self._usual = trace
-                if len(self._traces) > MAX_TRACES:
-                    self._drop_oldest()
-                return result
-        if errors:
-            raise next(iter(errors.values()))
-        # Each view failed in an earlier call that had another to take. Trace again, for the error.
-        for scalars in layouts:
-            for form, _ in get_choices():
-                self._traces.pop(View(scalars, form), None)
-        return self.with_trace(layouts, get_choices, use)
-
-    def _trace_for(self, view: View) -> TracedFunction | None:
+        checked, python, tensors = self.select(checked, others)
+        leaves, merged = self.inputs.for_body(checked)
+        trace = self.trace(TraceKey(checked.unbatched, python))
         try:
-            return self._traces[view]
+            results = trace([*leaves, *tensors] if tensors else leaves)
+        except Exception as error:
+            if self._body is not None:
+                add_hint(error, self.name, self.inputs, checked, trace.has_traced)
+            raise
+        if missing := self.inputs.rank - len(checked.outer):
+            results = trace.with_outer_dims(results, missing, merged)
+        return trace.outputs.pack(results)
+
+    def select(
+        self, checked: Checked, others: Mapping[str, Nest]
+    ) -> tuple[Checked, PythonSignature, Sequence[Operand]]:
+        """The arguments as a trace takes them. A loaded function has only some traces."""
+        return checked, *split_arguments(others, self.name)
+
+    def trace(self, key: TraceKey) -> Trace:
+        """The trace for `key`. The body runs when it is first used."""
+        try:
+            return self._traces[key]
         except KeyError:
-            return self._traces.setdefault(view, self.new_trace(view))
+            trace = self.new_trace(key)
+        if len(self._traces) >= MAX_TRACES:
+            self._drop_oldest()
+        return self._traces.setdefault(key, trace)
 
     def _drop_oldest(self) -> None:
-        for view in [view for view in list(self._traces) if view != USUAL][: 1 - MAX_TRACES]:
-            self._traces.pop(view, None)
-        if not self._has_warned:
+        for key in [key for key in list(self._traces) if key != self.usual_key][:1]:
+            self._traces.pop(key, None)
+        if not self._has_warned and self._body is not None:
             self._has_warned = True
             warnings.warn(
                 f"{self.name}() has been traced for more than {MAX_TRACES} values of its Python"
                 " arguments, which is slow. Pass a number that keeps changing as a scalar tensor,"
-                " or give it a spec.",
+                " or give it a spec and name it in shared.",
                 stacklevel=2,
             )
 
-    def views(self) -> list[View]:
-        """The views that have been traced."""
-        return [view for view, trace in list(self._traces.items()) if trace and trace.has_traced]
+    def traces(self) -> dict[TraceKey, Trace]:
+        """Those that calls have made."""
+        return {key: trace for key, trace in list(self._traces.items()) if trace.has_traced}
 
-    def specs_of(self, scalars: Places, rows: int | None = None) -> list[Spec]:
+    def specs_of(self, unbatched: Places) -> list[Spec]:
         """The spec of each leaf, as a trace takes it."""
         return [
-            signature_spec(spec, () if index in scalars else (rows,))
+            signature_spec(spec, () if index in unbatched else (None,) * self.inputs.rank)
             for index, spec in enumerate(self.inputs.checker.specs)
         ]
 
-    def new_trace(self, view: View) -> TracedFunction:
-        if not view.scalars:
-            return self._trace_of_body(view, (), None)
-        arguments = [places for places in self.inputs.scalar_arguments if places[0] in view.scalars]
-        return best_trace(arguments, functools.partial(self._trace_of_body, view))
-
-    def _trace_of_body(self, view: View, kept: Places, rows: int | None) -> TracedFunction:
-        """The body sees `kept` as scalars, and the view's other scalars once for each row."""
+    def new_trace(self, key: TraceKey) -> Trace:
         body, inputs, parameters = self._body, self.inputs, self.parameters
         assert body is not None
         count = inputs.checker.structure.num_leaves
 
         def call(tensors: list[Operand]) -> Nest:
-            leaves = tensors[:count]
-            for index in sorted({*view.scalars} - {*kept}):
-                batch = next(leaf for i, leaf in enumerate(leaves) if i not in view.scalars)
-                leaves[index] = repeated(leaves[index], sizes_of(batch, 0, 1)[0])
-            values = inputs.as_arguments(inputs.pack(leaves))
-            return parameters.call(body, values, view.form.arguments(tensors[count:]))
+            values = inputs.as_arguments(inputs.pack(tensors[:count]))
+            return parameters.call(body, values, key.python.arguments(tensors[count:]))
 
-        trace = self.flat_trace(call, view, rows)
-        trace.needed_scalars = kept
-        return trace
+        return self.flat_trace(call, key)
 
     def flat_trace(
-        self, call: Callable[[list[Operand]], Nest], view: View, rows: int | None = None
-    ) -> TracedFunction:
+        self,
+        call: Callable[[list[Operand]], Nest],
+        key: TraceKey,
+        outer_ranks: list[int] | None = None,
+    ) -> Trace:
         """A trace of a function that takes the leaves, and then the Python arguments' tensors."""
-        specs = self.specs_of(view.scalars, rows) + view.form.specs()
+        specs = self.specs_of(key.unbatched)
+        ranks = [0 if index in key.unbatched else self.inputs.rank for index in range(len(specs))]
+        specs += key.python.specs()
+        ranks += [0] * (len(specs) - len(ranks))
         name = re.sub(r"[^A-Za-z0-9_]", "", self.name) or "function"
-        return TracedFunction(call, structure(specs), specs, self.jit_compile, name)
-
-    def _run_trace(
-        self, trace: TracedFunction, checked: Checked, scalars: Places, tensors: Sequence[Operand]
-    ) -> Nest:
-        leaves, sizes = self.inputs.as_batch(checked, scalars)
-        results = trace([*leaves, *tensors] if tensors else leaves)
-        if len(checked.outer) != 1:
-            results = self._with_outer_dims(trace, results, list(sizes))
-        return trace.outputs.pack(results)
-
-    def _with_outer_dims(
-        self, trace: TracedFunction, results: list[Operand], sizes: list[Size]
-    ) -> list[Operand]:
-        """The results, with the call's outer dims, which may be none, for the batch axis.
-
-        If the graph does not tell whether a result has that axis, the first call decides. So a
-        result has the same rank in every call.
-        """
-        is_batched = trace.first_dims_are_batch()
-        rows = math.prod(sizes) if all(isinstance(size, int) for size in sizes) else None
-        for index, leaf in enumerate(results):
-            if is_batched[index] is False:
-                continue
-            shape = describe(leaf).shape
-            is_known = shape is not None and None not in shape[:1] and rows is not None
-            fits = not is_known or shape[:1] == (rows,)  # type: ignore[index]
-            if is_batched[index] is None and is_known:
-                is_batched[index] = fits
-            if fits:
-                results[index] = with_outer_sizes(leaf, 1, sizes) if sizes else unbatch_leaf(leaf)
-            elif is_batched[index]:
-                raise self._changed_rows(show_path(trace.outputs.paths[index]), shape, sizes)
-        return results
-
-    def _changed_rows(
-        self, path: str, shape: Iterable[object] | None, sizes: list[Size]
-    ) -> ValueError:
-        start = f"{self.name}(): the result at {path} has shape {show_shape(shape)}, but"
-        if sizes:
-            return ValueError(
-                f"{start} its first dim was taken for the batch, which is {show_shape(sizes)}"
-                " here. Pass a batch with one outer dim, so that no result is reshaped."
-            )
-        return ValueError(
-            f"{start} an earlier call gave it one row, which was taken for the batch. Pass a"
-            " batch, so that no result loses a dim."
-        )
-
-    def traced(self, layouts: Sequence[Places], options: Sequence[Choice]) -> Traced:
-        """The first view that the body can take and its trace, which is made but not run."""
-
-        def use(trace: TracedFunction, view: View, tensors: Sequence[Operand]) -> Traced:
-            trace.concrete()
-            return Traced(view, trace)
-
-        return self.with_trace(layouts, lambda: options, use)
-
-
-class Traced(NamedTuple):
-    view: View
-    trace: TracedFunction
+        trace = Trace(call, structure(specs), specs, self.options.jit_compile, name)
+        trace.input_ranks, trace.known_outer_ranks = ranks, outer_ranks
+        return trace

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pathlib
 from collections.abc import Callable
 from inspect import Parameter
 
@@ -13,7 +12,6 @@ from tfspecs.checks import SpecError
 from tfspecs.checks._interface import checker_for
 from tfspecs.formats._interface import (
     EXPORT_SPECS_FILE,
-    MANIFEST_FILE,
     Manifest,
     PythonParameter,
     SavedTrace,
@@ -21,19 +19,17 @@ from tfspecs.formats._interface import (
     specs_to_json,
     write_manifest,
 )
-from tfspecs.tracing._checked_function import CheckedFunction, Traced
+from tfspecs.tracing._checked_function import CheckedFunction, TraceKey
 from tfspecs.tracing._function import checked_function_of
+from tfspecs.tracing._inputs import with_python_floats
 from tfspecs.tracing._plain_calls import is_storable, nest_call, serving_signatures
 from tfspecs.tracing._python_arguments import text_of
-from tfspecs.tracing._saved_models import MODEL_FILE, local_path
+from tfspecs.tracing._python_calls import refuse_python_calls
+from tfspecs.tracing._replaceable import require_replaceable
+from tfspecs.tracing._results import Trace
+from tfspecs.tracing._saved_models import local_path
 from tfspecs.tracing._traced_function import as_input, signature_spec
 from tfspecs.tracing._variants import variants
-
-#: What a directory may hold if an export is to replace it.
-_REPLACEABLE = {
-    *(MODEL_FILE, "fingerprint.pb", "keras_metadata.pb", "variables", "assets", "debug"),
-    *(MANIFEST_FILE, EXPORT_SPECS_FILE, "policy_specs.pbtxt", ".DS_Store"),
-}
 
 
 @unconverted
@@ -48,11 +44,12 @@ def export(function: Callable[..., Nest], path: str | os.PathLike[str]) -> None:
 
     Args:
         function: a function or a bound method that is decorated with `tfspecs.function`.
-        path: a local directory. An earlier SavedModel there is replaced whole or not at all.
+        path: a local directory. An earlier export there is replaced whole or not at all.
 
     Raises:
-        FileExistsError: `path` holds something that is no part of a SavedModel.
-        ValueError: a spec file cannot hold some part of the specs; the message gives its path.
+        FileExistsError: `path` holds something that `export` did not write.
+        ValueError: the function calls `tf.py_function` or `tf.numpy_function`, or a spec file
+            cannot hold some part of the specs.
 
     >>> gain = tf.Variable(2.0)
     >>> @tfspecs.function({"x": tf.TensorSpec([2])})
@@ -70,44 +67,32 @@ def export(function: Callable[..., Nest], path: str | os.PathLike[str]) -> None:
             return export(function, path)
         finally:
             tf.config.run_functions_eagerly(True)
-    _require_replaceable(directory)
+    require_replaceable(directory)
     try:
         specs = specs_to_json(checked.inputs.checker.nest)
         traces = variants(checked)
         manifest = _manifest(checked, traces)
     except (ValueError, NotImplementedError) as error:
         raise ValueError(f"cannot export {checked.name}(): {error}") from error
-    views = [traced.view for traced in traces]
+    for trace in traces.values():
+        refuse_python_calls(trace.concrete(), f"cannot export {checked.name}()")
     root = tf.Module()
-    root.traces = [traced.trace.concrete() for traced in traces]
+    root.traces = [trace.concrete() for trace in traces.values()]
     root.captured = captured_objects(root.traces)
     root.defaults = _default_values(checked)
-    root.__call__ = nest_call(checked, views)
+    root.__call__ = nest_call(checked, traces)
     with replacing_directory(directory) as draft:
         tf.saved_model.save(root, str(draft), serving_signatures(checked, traces))
         (draft / EXPORT_SPECS_FILE).write_text(specs, encoding="utf-8")
         write_manifest(manifest, draft)
-        _require_replaceable(directory)
+        require_replaceable(directory)
 
 
-def _require_replaceable(directory: pathlib.Path) -> None:
-    if not directory.exists():
-        return
-    if not directory.is_dir():
-        raise FileExistsError(f"{directory} is a file, and an export is a directory")
-    names = {entry.name for entry in directory.iterdir()}
-    if others := names - _REPLACEABLE if MODEL_FILE in names else names:
-        raise FileExistsError(
-            f"{directory} holds {min(others)}, which an export there would delete: move that, or"
-            " give another directory"
-        )
-
-
-def _manifest(checked: CheckedFunction, traces: list[Traced]) -> Manifest:
+def _manifest(checked: CheckedFunction, traces: dict[TraceKey, Trace]) -> Manifest:
     parameters = checked.parameters
     return Manifest(
         checked.name,
-        bool(checked.jit_compile),
+        bool(checked.options.jit_compile),
         parameters.names,
         [
             PythonParameter(name, parameter.kind is Parameter.KEYWORD_ONLY, _default(parameter))
@@ -115,14 +100,11 @@ def _manifest(checked: CheckedFunction, traces: list[Traced]) -> Manifest:
         ],
         any(p.kind is Parameter.VAR_KEYWORD for p in parameters.signature.parameters.values()),
         [
-            SavedTrace(
-                list(view.scalars),
-                view.form.texts(),
-                str(trace.outputs),
-                trace.first_dims_are_batch(),
-            )
-            for view, trace in traces
+            SavedTrace(list(unbatched), python.texts(), str(trace.outputs), trace.outer_ranks())
+            for (unbatched, python), trace in traces.items()
         ],
+        list(checked.options.shared),
+        checked.options.outer_rank,
     )
 
 
@@ -142,8 +124,9 @@ def _default_values(checked: CheckedFunction) -> dict[str, Callable[[], list[Ope
         parameter, checker = checked.parameters.signature.parameters.get(name), checker_for(spec)
         if parameter is None or parameter.default is Parameter.empty:
             break
+        default = with_python_floats(parameter.default)
         try:
-            leaves, outer, _ = checker.validate(parameter.default, None, allow_extra=True)
+            leaves, outer, _ = checker.validate(default, None, allow_extra=True)
         except SpecError:
             break
         wanted = [signature_spec(leaf, outer or ()) for leaf in checker.specs]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tfspecs._tensorflow import (
     SIGNATURE_CHILD,
@@ -20,10 +20,10 @@ from tfspecs._tensorflow import (
 from tfspecs._types import Nest, Tensor
 from tfspecs.checks._interface import checker_for
 from tfspecs.nest._interface import flatten_with_structure, map_flat
-from tfspecs.specs._interface import Leaf
-from tfspecs.tracing._checked_function import CheckedFunction
+from tfspecs.specs._interface import Leaf, as_rank
+from tfspecs.tracing._checked_function import CheckedFunction, Options
 from tfspecs.tracing._parameters import Parameters
-from tfspecs.tracing._python_arguments import NO_ARGUMENTS
+from tfspecs.tracing._python_calls import refuse_python_calls
 from tfspecs.tracing._signatures import named_signature
 
 
@@ -39,7 +39,8 @@ class Function(Saveable):
 
     def get_concrete_function(self) -> Callable[..., dict[str, Tensor]]:
         """A signature for `tf.saved_model.save`: batched inputs and outputs, named by path."""
-        inputs, trace = self._checked.inputs, self._checked.traced([()], [NO_ARGUMENTS]).trace
+        inputs, trace = self._checked.inputs, self._checked.trace(self._checked.usual_key)
+        refuse_python_calls(trace.concrete(), f"cannot save {self._checked.name}()")
 
         def call(values: Nest) -> Nest:
             return trace.outputs.pack(trace(flatten_with_structure(values)[1]))
@@ -51,7 +52,7 @@ class Function(Saveable):
         if not for_saved_model:
             return {}
         checked = self._checked
-        trace = checked.traced([()], [NO_ARGUMENTS]).trace
+        trace = checked.trace(checked.usual_key)
         objects = captured_objects([trace.concrete()])
         call = tf.function(
             lambda *args: checked(args, {}),
@@ -75,11 +76,11 @@ class _Decorated(Function):
     """What the decorator returns. As an attribute of a class, it binds like a method."""
 
     def __init__(
-        self, function: Callable[..., Nest], specs: tuple[Nest, ...], jit_compile: bool
+        self, function: Callable[..., Nest], specs: tuple[Nest, ...], options: Options
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.specs, self.jit_compile = specs, jit_compile
+        self.specs, self._options = specs, options
         self._function = function
         self._attribute: str | None = None
         self._by_instance: dict[int, CheckedFunction] = {}
@@ -92,7 +93,7 @@ class _Decorated(Function):
         self, function: Callable[..., Nest], signature: inspect.Signature
     ) -> CheckedFunction:
         parameters = Parameters(self.name, signature, len(self.specs))
-        return CheckedFunction(with_autograph(function), parameters, self.specs, self.jit_compile)
+        return CheckedFunction(with_autograph(function), parameters, self.specs, self._options)
 
     def __set_name__(self, owner: type, name: str) -> None:
         if getattr(self._function, "__qualname__", "").startswith(f"{owner.__qualname__}."):
@@ -144,17 +145,22 @@ def _require_rank(spec: Leaf) -> None:
 
 @unconverted
 def function(
-    *specs: Nest, jit_compile: bool = False
+    *specs: Nest,
+    shared: str | Iterable[str] = (),
+    outer_rank: int | None = None,
+    jit_compile: bool = False,
 ) -> Callable[[Callable[..., Nest]], _Decorated]:
     """A decorator like `tf.function`, which checks each call against `specs`.
 
-    The function sees tensors with one batch axis of unknown size, and only the specs' keys. A
-    caller may pass extra keys, NumPy arrays, and any outer dims: none, `[B]` or `[B, T]`. The
-    results that have the batch axis get those dims. Results are tensors. A mismatch is a SpecError.
+    The body sees tensors, and only the specs' keys. A caller may pass extra keys and NumPy arrays.
+    Results are tensors. A mismatch is a SpecError. The shapes of a call decide what the body sees:
 
-    An argument may be unbatched beside a batch, and is then repeated for each row. A scalar stays
-    one where the body's shapes need that. Arguments after those with specs are Python arguments:
-    each value of a bool, int or string has its own trace, and floats become scalar tensors.
+    - With one outer dim, each argument as it is, also one that is unbatched beside the batch.
+    - With none, a batch of one of each argument that is not shared.
+    - With several, such as `[B, T]`, one batch of `B * T` rows.
+
+    The results that have the batch axis get the call's outer dims in its place. Arguments after
+    those with specs are Python arguments: as with `tf.function`, each value has its own trace.
 
     `export` takes the decorated function. So does `tf.saved_model.save`, or a module that has it.
 
@@ -163,6 +169,9 @@ def function(
     Args:
         *specs: one nest of specs for each argument that holds arrays (not for `self`), without
             outer dims. They may be TensorFlow's specs or `ArraySpec`s, each of a known rank.
+        shared: the names of the arguments that never have outer dims, such as a temperature.
+        outer_rank: how many outer dims the body wants, if not one. The first is the batch, which
+            a call may leave out or give as several dims.
         jit_compile: whether to compile with XLA.
 
     >>> @function({"x": tf.TensorSpec([2])})
@@ -178,4 +187,8 @@ def function(
     for checker in checkers:
         map_flat(checker.structure, _require_rank, checker.described)
     snapshots = tuple(checker.nest for checker in checkers)
-    return unconverted(lambda python_function: _Decorated(python_function, snapshots, jit_compile))
+    names = (shared,) if isinstance(shared, str) else tuple(shared)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"shared takes the names of arguments, not {shared!r}")
+    options = Options(names, 1 if outer_rank is None else as_rank(outer_rank), jit_compile)
+    return unconverted(lambda python_function: _Decorated(python_function, snapshots, options))

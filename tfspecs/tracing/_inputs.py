@@ -1,19 +1,21 @@
-"""Checking the arguments that have specs, and giving them the one batch axis that a trace takes."""
+"""Checking the arguments that have specs, and giving them the outer dims that the body wants."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Operand, Shape, Size
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import SpecChecker, checker_for
 from tfspecs.nest import structure
-from tfspecs.nest._interface import without_wrappers
+from tfspecs.nest._interface import flatten_with_structure, without_wrappers
 from tfspecs.ops._interface import require_same_outer_dims, tile_leaf, with_outer_sizes
-from tfspecs.specs._interface import DENSE, add_axis
+from tfspecs.specs._interface import DENSE, Leaf, add_axis
 
 #: Leaves, by their indexes in flatten order.
 Places = tuple[int, ...]
@@ -24,7 +26,19 @@ class Checked(NamedTuple):
 
     leaves: list[Operand]
     outer: Shape
-    shared: Places = ()  # The leaves of the arguments that are unbatched beside a batch.
+    unbatched: Places  # The leaves that the body gets without outer dims.
+
+
+class Argument(NamedTuple):
+    """An argument that has a spec."""
+
+    name: str
+    spec: Nest
+    checker: SpecChecker
+    places: Places
+    is_shared: bool
+    is_scalar: bool  # Whether all its leaves are.
+    takes_floats: bool  # Whether a Python float fits some leaf.
 
 
 @unconverted
@@ -33,28 +47,29 @@ class Inputs:
 
     Attributes:
         checker: for all of them as one nest.
-        scalar_arguments: the leaves of each argument that has only scalars.
+        rank: the number of outer dims that the body wants.
+        shared: the leaves that never have outer dims.
     """
 
-    def __init__(self, names: Sequence[str], specs: Sequence[Nest]) -> None:
+    def __init__(
+        self, names: Sequence[str], specs: Sequence[Nest], shared: Collection[str], rank: int
+    ) -> None:
         # With one argument, paths start inside it. With more, they start with its name.
         self._names = None if len(names) == 1 else names
-        self.checker = checker_for(self.as_nest(specs))
-        self._specs = dict(zip(names, specs))
-        self._checkers = {name: checker_for({name: spec}) for name, spec in zip(names, specs)}
-        self._places: dict[str, Places] = {}
-        if self._names is not None:
-            paths = self.checker.structure.paths
-            for name in names:
-                self._places[name] = tuple(i for i, path in enumerate(paths) if path[0] == name)
-        self.scalar_arguments = [
-            places for places in self._places.values() if places and self._are_scalars(places)
+        self.checker, self.rank = checker_for(self.as_nest(specs)), rank
+        self.arguments = [
+            self._argument(name, spec, name in shared or not rank)
+            for name, spec in zip(names, specs)
         ]
-        self._has_seen_shared = False
+        self.shared = places_of([argument for argument in self.arguments if argument.is_shared])
 
-    def _are_scalars(self, places: Places) -> bool:
-        leaves = [self.checker.described[index] for index in places]
-        return all(leaf.shape == () and leaf.form == DENSE for leaf in leaves)
+    def _argument(self, name: str, spec: Nest, is_shared: bool) -> Argument:
+        paths = self.checker.structure.paths
+        places = tuple(i for i, path in enumerate(paths) if not self._names or path[0] == name)
+        checker = checker_for({name: spec} if self._names else spec)
+        scalars = [leaf for leaf in checker.described if leaf.shape == () and leaf.form == DENSE]
+        is_scalar, takes_floats = len(scalars) == len(places), any(map(_takes_floats, scalars))
+        return Argument(name, spec, checker, places, is_shared, is_scalar, takes_floats)
 
     def pack(self, leaves: Sequence[object]) -> Nest:
         return without_wrappers(self.checker.structure).pack(leaves)
@@ -65,100 +80,107 @@ class Inputs:
     def as_arguments(self, nest: Nest) -> list[Nest]:
         return [nest] if self._names is None else [nest[name] for name in self._names]
 
-    def check(self, arguments: Sequence[Nest]) -> Checked:
+    def split(self, unbatched: Places) -> tuple[list[Argument], list[Argument]]:
+        """Of the arguments that have leaves and are not shared: those in `unbatched`, and not."""
+        free = [a for a in self.arguments if a.places and not a.is_shared]
+        return (
+            [argument for argument in free if argument.places[0] in unbatched],
+            [argument for argument in free if argument.places[0] not in unbatched],
+        )
+
+    def check(self, values: Sequence[Nest]) -> Checked:
         """The arguments' leaves without extra keys, or a SpecError."""
-        values = self.as_nest(arguments)
-        # An error is slow to build, so start with the way that a call has needed before.
-        if self._has_seen_shared and (checked := self._check_apart(values)) is not None:
-            return checked
-        try:
-            return _check(self.checker, values)
-        except SpecError:
-            if self._names is None or (checked := self._check_apart(values)) is None:
-                raise
-        self._has_seen_shared = True
-        return checked
-
-    def _check_apart(self, values: dict[str, Nest]) -> Checked | None:
-        """Checks a call with batched and unbatched arguments. For any other call it gives None."""
+        if self._names is None:
+            argument, value = self.arguments[0], values[0]
+            value = with_python_floats(value) if argument.takes_floats else value
+            return Checked(*_check(argument.checker, value, argument.is_shared), self.shared)
+        given: dict[str, Nest] = {}
         leaves: dict[int, Operand] = {}
-        shared: list[int] = []
-        batched: dict[str, Shape | None] = {}
-        refused: list[SpecError] = []
-        for name, checker in self._checkers.items():
+        outers: dict[str, Shape | None] = {}  # Of the arguments that are batched or refused.
+        unbatched: list[int] = []
+        errors: list[SpecError] = []
+        for (name, _, checker, places, is_shared, _, takes_floats), value in zip(
+            self.arguments, values
+        ):
+            given[name] = value = with_python_floats(value) if takes_floats else value
             try:
-                found, outer, _ = checker.validate({name: values[name]}, None, allow_extra=True)
+                found, outer, _ = checker.validate({name: value}, () if is_shared else None, True)
             except SpecError as error:
-                refused.append(error)
-                batched[name] = None
-                continue
-            leaves.update(zip(self._places[name], found))
-            if outer == ():
-                shared += self._places[name]
-            elif found:
-                batched[name] = outer
-        if len(refused) == 1 and refused[0].report.outer_dims == () and any(batched.values()):
-            # Checked with the others, it would also be blamed for having no batch.
-            raise refused[0]
-        if not shared or not batched:
-            return None
-        outer, *different = set(batched.values())
-        if different or outer is None or None in outer:
-            together = checker_for({name: self._specs[name] for name in batched})
-            try:
-                found, outer, _ = _check(together, {name: values[name] for name in batched})
-            except SpecError as error:
-                if error.report.outer_dims:
+                if is_shared:
                     raise
-                return None
-            leaves.update(zip(sorted(i for name in batched for i in self._places[name]), found))
-        return Checked([leaves[i] for i in range(len(leaves))], outer, tuple(shared))
+                errors.append(error)
+                outers[name] = None
+                continue
+            leaves.update(zip(places, found))
+            if outer == ():
+                unbatched += places
+            elif found:
+                outers[name] = outer
+        if errors and errors[0].report.outer_dims == () and any(outers.values()):
+            raise errors[0]  # Checked with the others, it would also be blamed for its outer dims.
+        outer, *different = set(outers.values()) or [()]
+        if different or outer is None or None in outer:
+            together = [argument for argument in self.arguments if argument.name in outers]
+            checker = checker_for({argument.name: argument.spec for argument in together})
+            found, outer = _check(checker, {name: given[name] for name in outers}, False)
+            leaves.update(zip(places_of(together), found))
+        in_order = [leaves[index] for index in range(len(leaves))]
+        return Checked(in_order, outer, tuple(sorted(unbatched)) if outer else self.shared)
 
-    def layouts(self, checked: Checked) -> list[Places]:
-        """The sets of leaves that a trace may take as scalars for this call, the best first."""
-        if checked.outer:
-            places = [p for p in self.scalar_arguments if p[0] in checked.shared]
-            return [joined(places), ()] if places else [()]
-        places = [p for p in self.scalar_arguments if p != next(iter(self._places.values()))]
-        leaves_a_batch = 0 < len(joined(places)) < len(checked.leaves)
-        return [(), joined(places)] if leaves_a_batch else [()]
-
-    def as_batch(self, checked: Checked, scalars: Places) -> tuple[list[Operand], Sequence[Size]]:
-        """The leaves, with one outer dim on all but `scalars`, and the call's outer sizes."""
-        leaves, outer, shared = checked
-        if len(outer) == 1 and not shared:
-            return leaves, ()
-        leaves = self.checker.with_typed_scalars(leaves)
-        if not outer:
-            return [x if i in scalars else add_axis(x) for i, x in enumerate(leaves)], ()
-        if len(outer) == 1 and len(shared) == len(scalars):
-            return leaves, ()
-        places = [index for index in range(len(leaves)) if index not in shared]
-        named = self.checker.structure
-        if shared:
-            names = [name for name, own in self._places.items() if own and own[0] not in shared]
-            named = structure({name: self._specs[name] for name in names})
-        batch, sizes = require_same_outer_dims(named, [leaves[i] for i in places], len(outer))
-        rows = math.prod(sizes)
-        for index, leaf in zip(places, batch):
-            leaves[index] = leaf if len(outer) == 1 else with_outer_sizes(leaf, len(outer), [rows])
-        for index in shared:
-            if index not in scalars:
-                leaves[index] = repeated(leaves[index], rows)
+    def for_body(self, checked: Checked) -> tuple[list[Operand], list[Size]]:
+        """The leaves with `rank` outer dims, and the sizes of the dims merged into the first."""
+        leaves, outer, unbatched = checked
+        missing = self.rank - len(outer)
+        if missing > 0:
+            leaves = self.checker.with_typed_scalars(leaves)
+            for _ in range(missing):
+                leaves = [x if i in unbatched else add_axis(x) for i, x in enumerate(leaves)]
+        if missing >= 0:
+            return leaves, []
+        leaves, (batch, sizes) = list(leaves), self._batch(checked, 1 - missing)
+        for index, leaf in batch.items():
+            leaves[index] = with_outer_sizes(leaf, len(sizes), [math.prod(sizes)])
         return leaves, sizes
 
+    def with_copies(self, checked: Checked, kept: Places) -> Checked:
+        """For a saved graph that takes only `kept` unbatched: a copy of the others for each row."""
+        if not checked.outer or checked.unbatched == kept:
+            return checked._replace(unbatched=kept)
+        leaves = self.checker.with_typed_scalars(checked.leaves)
+        sizes = self._batch(checked, len(checked.outer))[1]
+        for index in {*checked.unbatched} - {*kept}:
+            rows = tile_leaf(add_axis(leaves[index]), math.prod(sizes), 1)
+            leaves[index] = with_outer_sizes(rows, 1, sizes) if len(sizes) > 1 else rows
+        return Checked(leaves, checked.outer, kept)
 
-def repeated(leaf: Operand, rows: Size) -> Operand:
-    """A batch in which each row is `leaf`."""
-    return tile_leaf(add_axis(leaf), rows, 1)
+    def _batch(self, checked: Checked, rank: int) -> tuple[dict[int, Operand], list[Size]]:
+        """The batched leaves by their indexes, and the sizes of their first `rank` dims."""
+        places = [i for i in range(len(checked.leaves)) if i not in checked.unbatched]
+        named = self.checker.structure
+        if checked.unbatched:
+            named = structure({a.name: a.spec for a in self.split(checked.unbatched)[1]})
+        batch, sizes = require_same_outer_dims(named, [checked.leaves[i] for i in places], rank)
+        return dict(zip(places, batch)), sizes
 
 
-def joined(groups: Sequence[Places]) -> Places:
-    return tuple(sorted(index for group in groups for index in group))
+def places_of(arguments: Sequence[Argument]) -> Places:
+    return tuple(sorted(index for argument in arguments for index in argument.places))
 
 
-def _check(checker: SpecChecker, values: Nest) -> Checked:
-    leaves, outer, _ = checker.validate(values, None, allow_extra=True)
-    if outer is None:  # No leaf shows its rank.
+def _takes_floats(leaf: Leaf) -> bool:
+    return leaf.dtype is not None and (leaf.dtype.is_floating or leaf.dtype.is_complex)
+
+
+def with_python_floats(value: Nest) -> Nest:
+    """An `np.float64` is a Python float, and fits wherever one does."""
+    layout, leaves = flatten_with_structure(value)
+    if np.float64 not in map(type, leaves):
+        return value
+    return layout.pack([float(leaf) if type(leaf) is np.float64 else leaf for leaf in leaves])
+
+
+def _check(checker: SpecChecker, values: Nest, is_shared: bool) -> tuple[list[Operand], Shape]:
+    leaves, outer, _ = checker.validate(values, () if is_shared else None, allow_extra=True)
+    if outer is None and leaves:  # No leaf shows its rank.
         leaves, outer, _ = checker.validate(values, 1, allow_extra=True)
-    return Checked(leaves, outer or ())
+    return leaves, outer or ()

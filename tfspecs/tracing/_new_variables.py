@@ -1,8 +1,8 @@
 """Keeps the variables usable that a body made in a trace that then failed.
 
-A body may be traced in several ways until one fits, and a layer that the first attempt built stays
-built. `tf.function` gives new variables their values only after a trace has ended, and then traces
-again. So the error waits for that second trace.
+A layer that the failed trace built stays built, and the next call or trace of an export uses it.
+`tf.function` gives new variables their values only after a trace has ended, and then traces again.
+So the error waits for that second trace.
 """
 
 from __future__ import annotations

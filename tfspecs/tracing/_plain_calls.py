@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from inspect import Parameter
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Tensor
 from tfspecs.nest._interface import flatten_with_structure, kind_of, record_class
-from tfspecs.tracing._checked_function import CheckedFunction, Traced, View
-from tfspecs.tracing._python_arguments import Form
+from tfspecs.tracing._checked_function import CheckedFunction, TraceKey
+from tfspecs.tracing._python_arguments import (
+    ANY_FLOAT,
+    PythonSignature,
+    split_arguments,
+    tensor_leaf,
+)
+from tfspecs.tracing._results import Trace
 from tfspecs.tracing._signatures import named_signature
 
 
@@ -22,12 +28,16 @@ def is_storable(value: object) -> bool:
     return value is None or type(value) in (bool, float, str)
 
 
-def nest_call(checked: CheckedFunction, views: Sequence[View]) -> Callable[..., Nest]:
-    """A `tf.function` with the parameters of the original, and a trace for each view."""
+def nest_call(checked: CheckedFunction, traces: Mapping[TraceKey, Trace]) -> Callable[..., Nest]:
+    """A `tf.function` with the parameters of the original, which runs `traces`."""
     inputs, signature = checked.inputs, _storable_signature(checked)
     count = inputs.checker.structure.num_leaves
     # Each argument as a SavedModel holds it, with the index of each leaf in that leaf's place.
     indexes = list(map(_storable_nest, inputs.as_arguments(inputs.pack(range(count)))))
+
+    # Here any float is a float64 tensor. It comes first, so that the loader rounds no float.
+    keys = sorted(traces, key=lambda key: ANY_FLOAT not in key.python.leaves)
+    runs = {(key.unbatched, _with_float64(key.python)): traces[key] for key in reversed(keys)}
 
     def call(*args: Nest, **kwargs: Nest) -> Nest:
         bound = signature.bind(*args, **kwargs)
@@ -41,16 +51,29 @@ def nest_call(checked: CheckedFunction, views: Sequence[View]) -> Callable[..., 
         if all(_is_same(others[name], default) for name, default in floats.items()):
             others = {name: value for name, value in others.items() if name not in floats}
         leaves = dict(zip(tf.nest.flatten(indexes), tf.nest.flatten(values)))
-        given = inputs.as_arguments(inputs.pack([leaves[index] for index in range(count)]))
-        return _storable_nest(checked.run(given, checked.parameters.simplified(others)))
+        given, described = [leaves[index] for index in range(count)], inputs.checker.described
+        unbatched = tuple(
+            index
+            for index, leaf in enumerate(given)
+            if leaf.shape.rank == len(described[index].shape or ())
+        )
+        python, tensors = split_arguments(checked.parameters.simplified(others), checked.name)
+        trace = runs[unbatched, python]
+        return _storable_nest(trace.outputs.pack(trace([*given, *tensors])))
 
     call.__signature__ = signature  # type: ignore[attr-defined]
     function = tf.function(call, autograph=False)
-    for scalars, form in views:
-        if all(part.is_tensor or is_storable(part.value) for part in form.parts):
-            specs = tf.nest.map_structure(checked.specs_of(scalars).__getitem__, indexes)
-            function.get_concrete_function(*specs, **form.arguments(form.specs()))
+    for unbatched, python in keys:
+        if all(leaf.is_tensor or is_storable(leaf.value) for leaf in python.leaves):
+            specs = tf.nest.map_structure(checked.specs_of(unbatched).__getitem__, indexes)
+            others = _with_float64(python).arguments(python.specs())
+            function.get_concrete_function(*specs, **others)
     return function
+
+
+def _with_float64(python: PythonSignature) -> PythonSignature:
+    leaves = [tensor_leaf("float64") if leaf == ANY_FLOAT else leaf for leaf in python.leaves]
+    return python._replace(leaves=tuple(leaves))
 
 
 def _is_same(value: object, default: object) -> bool:
@@ -96,51 +119,46 @@ def _unused(name: str, taken: dict[str, Nest]) -> str:
 
 
 def serving_signatures(
-    checked: CheckedFunction, traces: Sequence[Traced]
+    checked: CheckedFunction, traces: Mapping[TraceKey, Trace]
 ) -> dict[str, Callable[..., dict[str, Tensor]]]:
-    """Each is named after how it differs from the usual view. The first is also the default."""
-    paths = checked.inputs.checker.structure.paths
+    """Each is named after how it differs from the usual call. The first is also the default."""
     signatures: dict[str, Callable[..., dict[str, Tensor]]] = {}
-    for view in _views_to_serve(traces):
-        inputs, texts = _tensor_arguments(view.form), view.form.texts()
+    for key, trace in traces.items():
+        float32 = key._replace(python=key.python.with_floats_as(tensor_leaf("float32")))
+        if ANY_FLOAT in key.python.leaves and float32 in traces:
+            continue
+        inputs, texts = _tensor_arguments(key.python), key.python.texts()
         words = [name if name in inputs else f"{name} {text}" for name, text in texts.items()]
-        words += dict.fromkeys(f"scalar {paths[index][0]}" for index in view.scalars)
-        key = "_".join(re.findall(r"[A-Za-z0-9_]+", " ".join(words))) or "default"
-        signature, is_first = _signature(checked, view), not signatures
+        for argument in checked.inputs.split(key.unbatched)[0]:
+            words += ["scalar" if argument.is_scalar else "unbatched", argument.name]
+        name = "_".join(re.findall(r"[A-Za-z0-9_]+", " ".join(words))) or "default"
+        signature, is_first = _signature(checked, key, trace), not signatures
         signatures.setdefault("serving_default", signature)
         if words or not is_first:
-            signatures[_unused(key, signatures)] = signature
+            signatures[_unused(name, signatures)] = signature
     return signatures
 
 
-def _views_to_serve(traces: Sequence[Traced]) -> list[View]:
-    """Leaves out the views that have a batch of an argument that the body needs as a scalar."""
-    needed: dict[Form, set[int]] = {}
-    for view, trace in traces:
-        needed.setdefault(view.form, set()).update(trace.needed_scalars)
-    views = [view for view, _ in traces]
-    fitting = {view for view in views if needed[view.form] <= {*view.scalars}}
-    forms = {view.form for view in fitting}
-    return [view for view in views if view in fitting or view.form not in forms]
-
-
-def _tensor_arguments(form: Form) -> dict[str, Nest]:
+def _tensor_arguments(python: PythonSignature) -> dict[str, Nest]:
     """The specs of the Python arguments' tensors, by the arguments' names."""
     specs: dict[str, list[object]] = {}
-    for path, part in zip(form.structure.paths, form.parts):
-        if part.is_tensor:
-            specs.setdefault(str(path[0]), []).append(tf.TensorSpec([], part.value))
+    for path, leaf in zip(python.structure.paths, python.leaves):
+        if leaf.is_tensor:
+            specs.setdefault(str(path[0]), []).append(tf.TensorSpec([], leaf.value))
     return {name: found[0] if len(found) == 1 else found for name, found in specs.items()}
 
 
-def _signature(checked: CheckedFunction, view: View) -> Callable[..., dict[str, Tensor]]:
+def _signature(
+    checked: CheckedFunction, key: TraceKey, trace: Trace
+) -> Callable[..., dict[str, Tensor]]:
     inputs, names = checked.inputs, checked.parameters.names
-    specs, extra = inputs.pack(checked.specs_of(view.scalars)), _tensor_arguments(view.form)
+    specs, extra = inputs.pack(checked.specs_of(key.unbatched)), _tensor_arguments(key.python)
 
     def call(nest: Nest) -> Nest:
         values = [nest[name] for name in names] if extra else inputs.as_arguments(nest)
         tensors = flatten_with_structure({name: nest[name] for name in extra})[1]
-        return checked.run(values, view.form.arguments(tensors))
+        leaves = flatten_with_structure(inputs.as_nest(values))[1]
+        return trace.outputs.pack(trace([*leaves, *tensors]))
 
     if extra:
         specs = {**dict(zip(names, inputs.as_arguments(specs))), **extra}

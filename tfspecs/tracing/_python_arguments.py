@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import inspect
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,70 +15,81 @@ from tfspecs._types import Nest, Operand, Spec
 from tfspecs.nest import Structure, structure
 from tfspecs.nest._interface import flatten_with_structure, show_path
 from tfspecs.specs._interface import NUMPY, as_plain, describe, show_shape
+from tfspecs.tracing._any_float import AnyFloat
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, enum.Enum, range, frozenset, type)
 
 
-class Part(NamedTuple):
-    """One leaf as a trace sees it: a constant, or a scalar tensor whose dtype is `value`."""
+class PythonLeaf(NamedTuple):
+    """One leaf as a trace sees it: a constant, or a scalar tensor whose dtype `value` names."""
 
     is_tensor: bool
     value: Any
     text: str  # This tells apart values that are equal, such as 1 and True.
 
+    @property
+    def is_float(self) -> bool:
+        return type(self.value) is float or self.text == ANY_FLOAT.text
+
     def __repr__(self) -> str:
         return self.text
 
 
-class Form(NamedTuple):
+class PythonSignature(NamedTuple):
     """All that a trace depends on in the Python arguments, which are a dict by name."""
 
     structure: Structure
-    parts: tuple[Part, ...]
+    leaves: tuple[PythonLeaf, ...]
 
     def specs(self) -> list[Spec]:
-        return [tf.TensorSpec([], part.value) for part in self.parts if part.is_tensor]
+        return [tf.TensorSpec([], leaf.value) for leaf in self.leaves if leaf.is_tensor]
 
     def arguments(self, tensors: Sequence[object]) -> dict[str, Nest]:
         """The arguments, with one of `tensors` for each of `specs`."""
         rest = iter(tensors)
-        return self.structure.pack([next(rest) if p.is_tensor else p.value for p in self.parts])
+        values: list[Nest] = [next(rest) if leaf.is_tensor else leaf.value for leaf in self.leaves]
+        return self.structure.pack(
+            [AnyFloat(x) if leaf == ANY_FLOAT else x for leaf, x in zip(self.leaves, values)]
+        )
 
     def texts(self) -> dict[str, str]:
         """Each argument in words that are the same in every process."""
-        return {name: repr(value) for name, value in self.structure.pack(self.parts).items()}
+        return {name: repr(value) for name, value in self.structure.pack(self.leaves).items()}
+
+    def with_floats_as(self, new: PythonLeaf) -> PythonSignature:
+        return self._replace(leaves=tuple(new if x.is_float else x for x in self.leaves))
 
 
-#: A form, and the values for its tensors.
-Choice = tuple[Form, Sequence[Operand]]
-NO_ARGUMENTS: Choice = (Form(structure({}), ()), ())
+NO_ARGUMENTS = PythonSignature(structure({}), ())
+#: What an export takes for the floats that have no trace of their own.
+ANY_FLOAT = PythonLeaf(True, "float64", "<any float>")
 
 
-def choices(arguments: Mapping[str, Nest], function_name: str) -> Iterator[Choice]:
-    """The ways to hand `arguments` to a trace, the best first.
-
-    A float is a tensor where the body can take one, so that a new value needs no new trace.
-    """
+def split_arguments(
+    arguments: Mapping[str, Nest], function_name: str, floats_as: PythonLeaf | None = None
+) -> tuple[PythonSignature, Sequence[Operand]]:
+    """What selects a trace, and the tensors to give it. With `floats_as`, floats are tensors."""
     if not arguments:
-        yield NO_ARGUMENTS
-        return
-    layout, leaves = flatten_with_structure(arguments)
-    leaves = [leaf.item() if isinstance(leaf, NUMPY) and not leaf.ndim else leaf for leaf in leaves]
-    has_floats = any(type(leaf) is float for leaf in leaves)
-    for dtype in (tf.float32, tf.float64, None) if has_floats else (None,):
-        parts, tensors = [], []
-        for index, leaf in enumerate(leaves):
-            if dtype is not None and type(leaf) is float:
-                parts.append(_tensor_part(dtype))
-                tensors.append(dtype.as_numpy_dtype(leaf))
-            elif _is_constant(leaf):
-                parts.append(Part(False, leaf, text_of(leaf)))
-            elif is_tensor(leaf) and describe(leaf).shape == ():
-                tensors.append(as_plain(leaf))
-                parts.append(_tensor_part(tensors[-1].dtype))
-            else:
-                raise _refusal(function_name, show_path(layout.paths[index]), leaf)
-        yield Form(layout, tuple(parts)), tensors
+        return NO_ARGUMENTS, ()
+    layout, values = flatten_with_structure(arguments)
+    leaves: list[PythonLeaf] = []
+    tensors: list[Nest] = []
+    for index, value in enumerate(values):
+        value = value.item() if isinstance(value, NUMPY) and not value.ndim else value
+        if type(value) is AnyFloat:
+            leaves.append(ANY_FLOAT)
+            tensors.append(value.tensor)
+        elif floats_as is not None and type(value) is float:
+            leaves.append(floats_as)
+            tensors.append(np.array(value, floats_as.value))
+        elif _is_constant(value):
+            leaves.append(PythonLeaf(False, value, text_of(value)))
+        elif is_tensor(value) and describe(value).shape == ():
+            tensors.append(as_plain(value))
+            leaves.append(tensor_leaf(tensors[-1].dtype.name))
+        else:
+            raise _refusal(function_name, show_path(layout.paths[index]), value)
+    return PythonSignature(layout, tuple(leaves)), tensors
 
 
 def text_of(value: object) -> str:
@@ -94,8 +105,8 @@ def text_of(value: object) -> str:
     return repr(value)
 
 
-def _tensor_part(dtype: Any) -> Part:
-    return Part(True, dtype, f"<any {dtype.name}>")
+def tensor_leaf(dtype: str) -> PythonLeaf:
+    return PythonLeaf(True, dtype, f"<any {dtype}>")
 
 
 def _is_constant(leaf: object) -> bool:

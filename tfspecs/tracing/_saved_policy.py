@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import operator
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
@@ -15,10 +15,13 @@ from tfspecs.nest import map_structure, structure
 from tfspecs.nest._interface import flatten_with_structure, without_wrappers
 from tfspecs.ops import unbatch
 from tfspecs.specs._interface import describe, without_outer_dims
-from tfspecs.tracing._checked_function import CheckedFunction, View
+from tfspecs.tracing._checked_function import CheckedFunction, Options, TraceKey
 from tfspecs.tracing._function import Function
+from tfspecs.tracing._inputs import Checked
 from tfspecs.tracing._parameters import Parameters
-from tfspecs.tracing._traced_function import TracedFunction
+from tfspecs.tracing._python_arguments import NO_ARGUMENTS, PythonSignature
+from tfspecs.tracing._python_calls import refuse_python_calls
+from tfspecs.tracing._results import Trace
 
 _STEP_FIELDS = ("step_type", "reward", "discount", "observation")
 _RESULT_FIELDS = ("action", "state", "info")
@@ -42,6 +45,7 @@ class SavedPolicy(Function):
     def __init__(self, saved: Any, directory: pathlib.Path) -> None:
         self._saved = saved
         concrete = saved.action.concrete_functions[0]
+        refuse_python_calls(concrete, f"{directory}: cannot run this policy")
         batched = _batched_specs(concrete)
         self._batch_size = tf.nest.flatten(batched)[0].shape[0]
         specs = [_plain(map_structure(_without_batch, argument)) for argument in batched]
@@ -139,19 +143,20 @@ class _PolicyAction(CheckedFunction):
         parameters: Parameters,
         specs: list[Nest],
     ) -> None:
-        super().__init__(None, parameters, specs, False)
+        super().__init__(None, parameters, specs, Options())
         self._saved = saved  # It owns the variables.
         self._concrete, self._batch_size = concrete, batch_size
-        self.inputs.scalar_arguments = []
 
-    def _run_trace(self, trace: TracedFunction, checked: Any, *rest: Any) -> Nest:
+    def select(
+        self, checked: Checked, others: Mapping[str, Nest]
+    ) -> tuple[Checked, PythonSignature, Sequence[Operand]]:
         if self._batch_size is not None and None not in checked.outer:
             rows = tf.TensorShape(checked.outer).num_elements()
             if rows != self._batch_size:
                 raise ValueError(f"{_only_batches_of(self._batch_size)}, and got {rows}")
-        return super()._run_trace(trace, checked, *rest)
+        return self.inputs.with_copies(checked, ()), NO_ARGUMENTS, ()
 
-    def new_trace(self, view: View) -> TracedFunction:
+    def new_trace(self, key: TraceKey) -> Trace:
         concrete, inputs = self._concrete, self.inputs
         batched = _batched_specs(concrete)
 
@@ -167,12 +172,9 @@ class _PolicyAction(CheckedFunction):
                 return agents_class("PolicyStep", _RESULT_FIELDS)(*result)
             return result
 
-        trace = self.flat_trace(call, view)
-        trace.known_batch_axes = [
-            leaf is not None and leaf.shape.rank != 0
-            for leaf in tf.nest.flatten(concrete.structured_outputs)
-        ]
-        return trace
+        results = tf.nest.flatten(concrete.structured_outputs)
+        ranks = [int(leaf is not None and leaf.shape.rank != 0) for leaf in results]
+        return self.flat_trace(call, key, ranks)
 
 
 def _batched_specs(concrete: Any) -> list[Nest]:

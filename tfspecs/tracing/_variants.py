@@ -13,75 +13,87 @@ from inspect import Parameter
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
-from tfspecs.tracing._checked_function import CheckedFunction, Traced
-from tfspecs.tracing._inputs import Places
-from tfspecs.tracing._python_arguments import Choice, Form, choices, text_of
-from tfspecs.tracing._scalar_arguments import subsets
+from tfspecs.tracing._any_float import AnyFloat
+from tfspecs.tracing._checked_function import CheckedFunction, TraceKey
+from tfspecs.tracing._inputs import Places, places_of
+from tfspecs.tracing._python_arguments import (
+    ANY_FLOAT,
+    PythonSignature,
+    split_arguments,
+    tensor_leaf,
+    text_of,
+)
+from tfspecs.tracing._results import Trace
 
 #: The most combinations of Python arguments that are traced without having been called.
 _MAX_COMBINATIONS = 32
+#: With more arguments than this, not every set of them is traced without outer dims.
+_MAX_ARGUMENTS = 5
 
 
-def variants(checked: CheckedFunction) -> list[Traced]:
+def variants(checked: CheckedFunction) -> dict[TraceKey, Trace]:
     """The traces to export. The first is for the defaults.
 
-    A combination of arguments that the body refuses is left out. If it refuses all, or the
-    defaults, that error is raised.
+    A call that the body refuses is left out. If it refuses all, or all with the defaults, that
+    error is raised.
     """
-    layouts = _layouts(checked)
-    called = list(dict.fromkeys(view.form for view in checked.views()))
-    requires_others = checked.parameters.requires_others
-    found: dict[object, Traced] = {}
-    errors: list[Exception] = []
-    for number in (tf.zeros([]), tf.zeros([], tf.float64)):
-        combinations = itertools.islice(_combinations(checked, called, number), _MAX_COMBINATIONS)
-        options = [list(choices(others, checked.name)) for others in combinations]
-        options += [[(form, ())] for form in called]
-        for option in options:
-            found.update((t.view, t) for t in _traces(checked, layouts, option, errors))
-            if not found and not requires_others:
-                raise errors[0]
-        if any(traced.view.form.specs() for traced in found.values()):
-            break  # The body takes float32.
+    called = checked.traces()
+    found: dict[TraceKey, Trace] = {}
+    errors: dict[TraceKey, Exception] = {}
+
+    def add(key: TraceKey) -> bool:
+        if key not in found and key not in errors:
+            trace = called.get(key) or checked.new_trace(key)
+            try:
+                trace.concrete()
+                found[key] = trace
+            except Exception as error:
+                errors[key] = error
+        return key in found
+
+    signatures = list(dict.fromkeys(key.python for key in called))
+    combinations = itertools.islice(_combinations(checked, signatures), _MAX_COMBINATIONS)
+    signatures[:0] = [split_arguments(others, checked.name)[0] for others in combinations]
+    layouts = list(dict.fromkeys([*_layouts(checked), *(key.unbatched for key in called)]))
+    for python in signatures:
+        for unbatched in layouts:
+            add(TraceKey(unbatched, python.with_floats_as(tensor_leaf("float32"))))
+            if not add(TraceKey(unbatched, python.with_floats_as(ANY_FLOAT))):
+                add(TraceKey(unbatched, python))
+        if not found and not checked.parameters.requires_others:
+            raise next(iter(errors.values()))
     if found:
-        return list(found.values())
+        return found
     names = [name for name, p in checked.parameters.others.items() if p.default is p.empty]
     raise TypeError(
         f"cannot tell what {checked.name}() takes for {', '.join(names)}: give it a spec or a"
         " default, or call the function once before the export"
-    ) from errors[0]
+    ) from next(iter(errors.values()))
 
 
-def _traces(
-    checked: CheckedFunction,
-    layouts: Sequence[Places],
-    option: Sequence[Choice],
-    errors: list[Exception],
-) -> Iterator[Traced]:
-    for scalars in layouts:
-        try:
-            yield checked.traced([scalars], option)
-        except Exception as error:
-            errors.append(error)
-
-
-def _layouts(checked: CheckedFunction) -> list[Places]:
-    """Each set of leaves that a call can leave without a batch axis."""
-    layouts = subsets(checked.inputs.scalar_arguments)
-    layouts += [view.scalars for view in checked.views()]
-    total = checked.inputs.checker.structure.num_leaves
-    return [scalars for scalars in dict.fromkeys(layouts) if not scalars or len(scalars) < total]
+def _layouts(checked: CheckedFunction) -> Iterator[Places]:
+    """Each set of leaves that a call can leave without outer dims, the smallest first."""
+    shared = [argument for argument in checked.inputs.arguments if argument.is_shared]
+    free = checked.inputs.split(())[1]
+    sizes = range(len(free)) if len(free) <= _MAX_ARGUMENTS else (0, 1, len(free) - 1)
+    for size in sizes or [0]:
+        some = list(itertools.combinations(free, size))
+        some.sort(key=lambda arguments: sum(not argument.is_scalar for argument in arguments))
+        yield from (places_of([*shared, *arguments]) for arguments in some)
 
 
 def _combinations(
-    checked: CheckedFunction, called: Sequence[Form], number: object
+    checked: CheckedFunction, called: Sequence[PythonSignature]
 ) -> Iterator[dict[str, Nest]]:
     """Values for the Python arguments, each combined with those of the others.
 
-    `number` stands for any float. A parameter of which nothing is known may be that or a bool.
+    A parameter of which nothing is known may be a float or a bool.
     """
-    parameters = checked.parameters
-    calls = [form.arguments([tf.zeros([], s.dtype) for s in form.specs()]) for form in called]
+    parameters, number = checked.parameters, AnyFloat(tf.zeros([], tf.float64))
+    general = [python.with_floats_as(ANY_FLOAT) for python in called]
+    calls = [
+        python.arguments([tf.zeros([], s.dtype) for s in python.specs()]) for python in general
+    ]
     pools = {}
     for name, parameter in parameters.others.items():
         if name not in parameters.float_defaults:
