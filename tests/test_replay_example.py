@@ -97,6 +97,17 @@ def read_as_the_manual_says(path):
         else:
             values = array(f"{name}_rows", leaf["dtype"], shape)[rows]
         columns["/".join(map(str, leaf["path"]))] = values
+        if path.is_dir():
+            checksums = array("checksums", "<u4", [len(settings["leaves"]) + 1])[rows, index]
+            raw = array(f"{name}_rows", "u1").reshape(len(array("marks", "<i4")), -1)[rows]
+            for number, row, value, checksum in zip(numbers.tolist(), raw, values, checksums):
+                data = row.tobytes()
+                if axis is not None:
+                    own = [zlib.crc32(frame.tobytes()) for frame in np.moveaxis(value, axis, 0)]
+                    data = np.uint32(own).tobytes()
+                elif leaf["dtype"] == "string" or None in shape:
+                    data += heap[np.arange(*row.view("<i8")[:2]) % size].tobytes()
+                assert checksum == zlib.crc32(data, number)
     steps = [{name: own[i].tolist() for name, own in columns.items()} for i in range(len(rows))]
     return dict(zip(numbers.tolist(), steps)), tails, greatest
 

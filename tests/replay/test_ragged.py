@@ -117,8 +117,16 @@ def test_steps_without_any_element_and_dense_steps():
 def test_n_step_returns_bootstrap_from_a_ragged_step():
     store = Store({"x": R([None, None], tf.int32), "reward": S([]), "discount": S([])}, 9)
     store.extend({"x": [[[1]], [[2, 3], []]], "reward": np.ones(2), "discount": np.ones(2)})
-    result = n_step_returns(next(iter(store.dataset(2, 2))), 0.5)
-    assert result.bootstrap["x"].to_list() == [[[2, 3], []]] * 2
+    dataset = store.dataset(2, 2, pad=True)
+    mapped = dataset.map(lambda batch: n_step_returns(batch, 0.5))
+    for result in (n_step_returns(next(iter(dataset)), 0.5), next(iter(mapped))):
+        assert result.bootstrap["x"].to_list() == [[[2, 3], []]] * 2
+    batch = store.sample_transitions(1, gamma=0.5)
+    assert (batch.step["x"].tolist(), batch.bootstrap["x"].tolist()) == (
+        [[[1]]],
+        [[[2, 3], [0, 0]]],
+    )
+    assert batch.bootstrap_lengths["x"][1].tolist() == [[2, 0]]
 
 
 @pytest.mark.parametrize("convert", [list, tf.ragged.constant])
@@ -159,8 +167,8 @@ def test_damaged_row_lengths_are_found(tmp_path):
         store.add([[1, 2], [3]])
     with open(tmp_path / "leaf0_bytes.bin", "r+b") as stream:
         stream.write(np.int64([2, 2, 9]).tobytes())
-    with Store(spec, 9, directory=tmp_path) as store, pytest.raises(ValueError, match="damaged"):
-        store.sample(1)
+    with pytest.raises(ValueError, match="leaf0_bytes.*damaged"):
+        Store(spec, 9, directory=tmp_path)
 
 
 @pytest.mark.parametrize("spec", [R([None, None], tf.uint8), S([None], tf.uint8)], ids=str)

@@ -8,14 +8,18 @@ import json
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO
 
 import numpy as np
 
-from tfspecs._storage.rows import CHUNK_BYTES
+from tfspecs._storage.rows import CHUNK_BYTES, zeros
 from tfspecs._types import Array
 
+#: TensorFlow makes a tensor on an array's own memory if that starts at a multiple of this.
+_ALIGNMENT = 64
+#: More than a member's headers take, with its name.
+_MEMBER_BYTES = 1024
 _MAX_JSON_BYTES = 256 * 2**20
 #: For each compression that is read, how many bytes one byte of the file can stand for.
 _MAX_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
@@ -45,6 +49,46 @@ def write_archive(
     finally:
         # After an interrupt, `close` can raise an error of its own, which would hide that one.
         archive.fp = None
+
+
+def archive_as_array(
+    documents: Mapping[str, object], parts: Callable[[], Mapping[str, Iterable[Array]]]
+) -> Array:
+    """The bytes of an archive, in an array that is allocated once. `parts` is called twice."""
+    sizes = [len(json.dumps(document)) for document in documents.values()]
+    sizes += [sum(array.nbytes for array in arrays) for arrays in parts().values()]
+    room = zeros((sum(sizes) + _MEMBER_BYTES * (len(sizes) + 1),), np.dtype(np.uint8))
+    room = room[-room.ctypes.data % _ALIGNMENT :]
+    stream = array_stream(room)
+    write_archive(stream, documents, parts())
+    return room[: stream.tell()]
+
+
+class _ArrayStream(io.RawIOBase):
+    def __init__(self, array: Array) -> None:
+        self._data, self._position = array.data, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(offset + (0, self._position, len(self._data))[whence], 0)
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        data = bytes(self._data[self._position :][: None if size < 0 else size])
+        self._position += len(data)
+        return data
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._data[self._position : self._position + len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def array_stream(array: Array) -> IO[bytes]:
+    """A file whose contents are this uint8 vector. `io.BytesIO` would copy it."""
+    return _ArrayStream(array)  # type: ignore[return-value]
 
 
 class Archive:

@@ -23,10 +23,11 @@ _Call = tuple[Callable[..., object], tuple[Any, ...]]
 class Lock(_thread.RLock):  # type: ignore[misc,name-defined,unused-ignore]
     """A fork waits until no other thread holds it, so the child's copy of the data is whole.
 
-    `with lock` is written in C, so no interrupt comes between it and its block.
+    `with lock` is written in C, so no signal handler runs inside it.
 
     Attributes:
         postponed: the changes that wait for the end of the call that they interrupted.
+        unfinished: the commit that has begun and has not ended, if there is one.
     """
 
     #: Whether this thread holds the lock.
@@ -34,24 +35,34 @@ class Lock(_thread.RLock):  # type: ignore[misc,name-defined,unused-ignore]
 
     def __init__(self) -> None:
         self.postponed: collections.deque[_Call] = collections.deque()
-        self._unfinished: _Call | None = None
+        self.unfinished: _Call | None = None
+        self._was_overtaken = False
         with _registry:
             _locks.add(self)
 
     def read(self, function: Callable[..., _Result], *arguments: object) -> _Result:
         """Calls `function` with the lock held and with no commit half done."""
         if self.is_held():
-            if (call := self._unfinished) is not None:
-                call[0](*call[1])  # The call that was interrupted will assign the same values.
+            if (call := self.unfinished) is not None:
+                self._was_overtaken = True
+                call[0](*call[1])
             return function(*arguments)
         try:
             with self:
-                if self._unfinished is not None:
-                    self._finish()
+                if self.unfinished is not None:
+                    self.finish()
                 return function(*arguments)
+        except BaseException:
+            self.release_if_held()
+            raise
         finally:
             if self.postponed:
                 self.run_postponed()
+
+    def release_if_held(self) -> None:
+        """An error from a debugger, or a signal in Python 3.9, can skip the end of a `with`."""
+        if self.is_held():
+            self.release()
 
     def change(self, function: Callable[..., object], *arguments: object) -> None:
         """As `read`. If this thread is inside another call, `function` runs when that ends."""
@@ -63,31 +74,34 @@ class Lock(_thread.RLock):  # type: ignore[misc,name-defined,unused-ignore]
     def commit(self, function: Callable[..., object], *arguments: object) -> None:
         """Calls `function` so that it is completed, whatever interrupts it. The lock is held.
 
-        It must give the same result when it is started again at any point, and also when the first
-        call then goes on from that point.
+        It must give the same result when it is started again at any point. If a signal handler has
+        done that, the first call goes on, and then `function` is called once more.
         """
         try:
-            self._unfinished = function, arguments
+            self.unfinished = function, arguments
             function(*arguments)
-            self._unfinished = None
+            while self._was_overtaken:
+                self._was_overtaken = False
+                function(*arguments)
+            self.unfinished = None
         except BaseException:
-            self._finish()
+            self.finish()
             raise
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         """After another interrupt the commit stays unfinished, for the next call to complete."""
-        if (call := self._unfinished) is not None:
+        if (call := self.unfinished) is not None:
             try:
                 call[0](*call[1])
             except Exception:  # It would fail in every later call too.
-                self._unfinished = None
+                self.unfinished = None
                 raise
-            self._unfinished = None
+            self.unfinished = None
 
     def run_postponed(self) -> None:
         while self.postponed:
             with self:
-                self._finish()
+                self.finish()
                 if self.postponed:
                     function, arguments = self.postponed.popleft()
                     function(*arguments)
@@ -102,7 +116,7 @@ class Lock(_thread.RLock):  # type: ignore[misc,name-defined,unused-ignore]
         finally:
             if not self.is_held():  # An interrupt inside `wait` can leave it released.
                 self.acquire()
-        self._finish()
+        self.finish()
 
 
 _locks: weakref.WeakSet[Lock] = weakref.WeakSet()

@@ -5,14 +5,15 @@ docs/formats.md describes the format.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 import numpy as np
 
-from tfspecs._storage.archive import Archive, write_archive
+from tfspecs._storage.archive import Archive
 from tfspecs._storage.rows import chunks, spans
 from tfspecs._types import Array
+from tfspecs.replay._bounds import ChangedLeaf, require_within
 from tfspecs.replay._columns import Column
 from tfspecs.replay._migration import Sources
 from tfspecs.replay._ragged import Ragged
@@ -27,32 +28,30 @@ def _rings(steps: Steps) -> dict[str, Array]:
     return rings if steps.priorities is None else {**rings, "priorities": steps.priorities}
 
 
-def write_store(
-    stream: IO[bytes],
-    settings: Settings,
-    steps: Steps,
-    random: np.random.Generator,
-    drop_extra_keys: bool,
-) -> None:
+def store_documents(
+    settings: Settings, steps: Steps, random: np.random.Generator, drop_extra_keys: bool
+) -> dict[str, object]:
     stored = steps.stored()
     state = {
         "first": stored.start,
         "count": len(stored),
-        "tails": steps.head[2],
+        "tails": steps.unfinished(),
         "greatest_priority": float(steps.greatest_priority[0]),
         "random": random.bit_generator.state,
         "drop_extra_keys": drop_extra_keys,
     }
+    return {SETTINGS_FILE: settings.to_json(), _STATE_FILE: state}
+
+
+def store_parts(steps: Steps) -> dict[str, Iterable[Array]]:
+    stored = steps.stored()
     parts: dict[str, Iterable[Array]] = {
-        name: spans(ring, stored) for name, ring in _rings(steps).items()
+        f"{name}.bin": spans(ring, stored) for name, ring in _rings(steps).items()
     }
     for index, column in enumerate(steps.columns):
-        parts.update({f"leaf{index}_{k}": part for k, part in column.saved_parts(stored).items()})
-    write_archive(
-        stream,
-        {SETTINGS_FILE: settings.to_json(), _STATE_FILE: state},
-        {f"{name}.bin": arrays for name, arrays in parts.items()},
-    )
+        for name, arrays in column.saved_parts(stored).items():
+            parts[f"leaf{index}_{name}.bin"] = arrays
+    return parts
 
 
 class SavedStore:
@@ -81,9 +80,10 @@ class SavedStore:
         """Compares all the checksums, for a caller that cannot undo `load_into`."""
         self._archive.verify()
 
-    def load_into(self, steps: Steps, sources: Sources) -> None:
+    def load_into(self, steps: Steps, sources: Sources, changed: Sequence[ChangedLeaf]) -> None:
         """Replaces the contents of `steps`, which is empty until all of it has been read."""
         stored = self._stored
+        steps.make_room(stored)
         steps.replace_head(range(0), (NO_STEP,) * steps.num_envs)
         for name, ring in _rings(steps).items():
             self._archive.part(f"{name}.bin").read_into(spans(ring, stored))
@@ -94,6 +94,7 @@ class SavedStore:
                 _fill(column, stored, source)
         steps.greatest_priority[0] = self._greatest_priority
         steps.check(stored)
+        require_within(steps, stored, changed)
         steps.replace_head(stored, self._tails)
 
     def _load_column(self, column: Column, index: int) -> None:
@@ -108,4 +109,5 @@ def _fill(column: Column, stored: range, value: Array | Ragged) -> None:
             values = column.encode([value] * len(part))  # type: ignore[arg-type]
         else:
             values = column.encode(np.broadcast_to(value, (len(part), *value.shape)))
+        column.make_room(part.start, values, stored.start)
         column.write(part.start, values, range(part.start - 1, part.stop - 1), stored.start)

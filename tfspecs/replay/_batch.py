@@ -33,3 +33,12 @@ class Batch(NamedTuple):
     weights: Array
     mask: Array
     lengths: Nest
+
+
+class UnpaddedBatch(Batch):
+    """Windows that were drawn without `pad`, so that none starts near the end of an episode.
+
+    A class is what survives a dataset and a `tf.function`, for `n_step_returns` to refuse them.
+    """
+
+    __slots__ = ()

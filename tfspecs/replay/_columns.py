@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from tfspecs._storage.archive import Part
-from tfspecs._storage.rows import spans, write_rows
+from tfspecs._storage.rows import chunks, read_rows, spans, write_rows
 from tfspecs._types import Array
 from tfspecs.replay._ragged import Ragged
 
@@ -18,15 +21,27 @@ def damaged(*names: str) -> ValueError:
     return ValueError(f"{' or '.join(f'{name}.bin' for name in names)} is cut or damaged")
 
 
+def row_checksums(rows: Array, seeds: Iterable[int]) -> list[int]:
+    """The CRC-32 of each row of a contiguous array, which starts from that row's seed."""
+    data, size = rows.reshape(-1).view(np.uint8).data, rows[:1].nbytes
+    return [
+        zlib.crc32(data[index * size : (index + 1) * size], seed % 2**32)
+        for index, seed in enumerate(seeds)
+    ]
+
+
 class Column:
     """A leaf of fixed size, whose rows are its values. Subclasses keep the values elsewhere."""
 
-    def __init__(self, rows: Array) -> None:
-        self.rows = rows
+    def __init__(self, rows: Array, *files: str) -> None:
+        self.rows, self.files = rows, files
 
     def encode(self, values: Array) -> Array:
         """What `write` takes for these values. Whatever can be refused is refused here."""
         return values
+
+    def make_room(self, first: int, encoded: Array, oldest: int) -> None:
+        """Takes the memory or the room on disk that `write` will need, and changes no step."""
 
     def write(
         self, first: int, encoded: Array, previous: Sequence[int] | Array, oldest: int
@@ -39,7 +54,7 @@ class Column:
 
     def read(self, slots: Array) -> Array:
         """Copies of the values in these slots, with the slots' shape in front."""
-        return self.rows.take(slots, 0)
+        return self.rows.take(slots, 0, None, "clip")  # All are in range, and "clip" is fastest.
 
     def read_ragged(self, slots: Array) -> Ragged:
         """The same values, without padding."""
@@ -48,6 +63,11 @@ class Column:
     def lengths(self, slots: Array) -> Array | tuple[Array, ...] | None:
         """The sizes of the None dims, if the leaf has any."""
         return None
+
+    def checksums(self, numbers: range) -> list[int]:
+        """One for each of these steps, which starts from its number. The rows may be damaged."""
+        parts = chunks(numbers, self.rows[:1].nbytes)
+        return [x for part in parts for x in row_checksums(read_rows(self.rows, part), part)]
 
     def attach(self, stored: range) -> None:
         """Checks rows that were found in files, and works out what else it needs from them."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import weakref
-from collections.abc import Sequence
 
 from tfspecs._types import Nest
 from tfspecs.nest._interface import show_path
 from tfspecs.replay._archive import SavedStore
+from tfspecs.replay._bounds import changed_bounds, require_within
 from tfspecs.replay._directory import Directory
+from tfspecs.replay._disk_steps import DiskSteps
 from tfspecs.replay._episodes import EpisodeIndex
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._migration import Sources, match_layouts
@@ -21,44 +23,51 @@ from tfspecs.replay._windows import Windows
 class Contents:
     """Dropping the last reference to it closes it."""
 
-    def __init__(self, steps: Steps, memory: Memory) -> None:
-        self.steps, self.memory = steps, memory
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
         self.windows, self.episodes = Windows(steps), EpisodeIndex(steps)
-        self._close = weakref.finalize(self, _close, steps, memory, os.getpid())
-        # When the process ends its environments do too, so its episodes are not kept open.
+        self._close = weakref.finalize(self, _close, steps, os.getpid())
+        # A daemon thread or another exit handler may still use the store. Its files stay whole.
         self._close.atexit = False
 
     @classmethod
     def open(
         cls, settings: Settings, specs: Nest, directory: str | os.PathLike[str] | None
     ) -> Contents:
-        indexes: Sequence[object] = range(len(settings.leaves))
+        indexes = range(len(settings.leaves))
         if directory is None:
-            memory = Memory()
-            return cls(Steps(settings, _names(indexes), memory), memory)
+            return cls(Steps(settings, indexes, Memory()))
         files = Directory(directory)
         try:
-            if files.saved is not None:
-                indexes = same_store(files.saved, settings, specs)
-            steps = Steps(settings, _names(indexes), files)
-            if files.saved is None:
-                files.finish_creating(settings)
+            if (saved := files.saved) is None:
+                steps = DiskSteps(settings, indexes, files)
+            else:
+                sources = same_store(saved, settings, specs)
+                steps = DiskSteps(settings, sources, files)  # type: ignore[arg-type]
+                require_within(steps, steps.stored(), changed_bounds(saved, settings, sources))
+                # The steps that are added from now on follow the new spec's bounds.
+                settings = dataclasses.replace(settings, leaves=saved.leaves)
+            files.write_settings(settings)
+            steps.mark_open()
         except BaseException as error:
             files.close()
             if isinstance(error, ValueError) and str(files.path) not in str(error):
                 raise about(files.path, error) from None
             raise
-        return cls(steps, files)
+        return cls(steps)
 
     def restored(self, settings: Settings, archive: SavedStore, sources: Sources) -> Contents:
-        """The contents of `archive`. If it is damaged, these stay as they are."""
-        if not self.memory.is_persistent:
+        """The contents of `archive`. If it is refused, these stay as they are."""
+        changed = changed_bounds(archive.settings, settings, sources)
+        is_on_disk = isinstance(self.steps, DiskSteps)
+        if changed or not is_on_disk:
             contents = Contents.open(settings, None, None)
-            archive.load_into(contents.steps, sources)
-            return contents
+            archive.load_into(contents.steps, sources, changed)
+            if not is_on_disk:
+                return contents
         archive.verify()
         try:
-            archive.load_into(self.steps, sources)
+            archive.load_into(self.steps, sources, ())
         finally:
             self.windows, self.episodes = Windows(self.steps), EpisodeIndex(self.steps)
         return self
@@ -67,14 +76,9 @@ class Contents:
         self._close()
 
 
-def _close(steps: Steps, memory: Memory, process: int) -> None:
+def _close(steps: Steps, process: int) -> None:
     if os.getpid() == process:  # A forked child has a copy, and the files are not its own.
-        steps.keep_episodes_open()
-        memory.close()
-
-
-def _names(indexes: Sequence[object]) -> list[str]:
-    return [f"leaf{index}" for index in indexes]
+        steps.close()
 
 
 def same_store(saved: Settings, settings: Settings, specs: Nest) -> Sources:

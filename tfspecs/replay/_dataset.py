@@ -25,6 +25,7 @@ def dataset_of(
     leaves: Sequence[LeafLayout],
     outer: tuple[int, ...],
     ragged: Container[int],
+    batch_class: type[Batch],
 ) -> Any:
     """An endless dataset, each of whose elements is one call of `sample`.
 
@@ -35,7 +36,7 @@ def dataset_of(
         ragged_specs(leaf, outer) if index in ragged else _spec(outer + leaf.shape, leaf.dtype)
         for index, leaf in enumerate(leaves)
     ]
-    specs = Batch(
+    specs = batch_class(
         data_specs,
         _spec(outer[:1], "int64"),
         _spec(outer[:1], "float32"),

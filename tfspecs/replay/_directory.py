@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import json
 import math
 import mmap
@@ -9,17 +11,22 @@ import os
 import pathlib
 import re
 import sys
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 
-from tfspecs._storage.files import replacing
+from tfspecs._storage.files import make_directory, replacing, try_lock
+from tfspecs._storage.rows import CHUNK_BYTES
 from tfspecs._types import Array
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import SETTINGS_FILE, Settings
 
 _LOCK_FILE = "lock"
 _OWN_FILE = re.compile(rf"{_LOCK_FILE}|\w+\.bin|\..*")
+#: Room is reserved in pieces of this size. Linux may allocate as much for a write to one byte.
+_RESERVED_BYTES = 2**21
+_CHECKSUMS_KEY = "has_checksums"
 
 
 class Directory(Memory):
@@ -27,6 +34,7 @@ class Directory(Memory):
 
     Attributes:
         saved: the settings of the store that the directory holds, or None if it is new.
+        has_checksums: False for a new directory, and for one of a release that wrote none.
     """
 
     is_persistent = True
@@ -37,8 +45,11 @@ class Directory(Memory):
             raise NotADirectoryError(
                 f"{self.path} is a file: give a directory, or open a saved store with Store.load"
             )
-        self.path.mkdir(parents=True, exist_ok=True)
+        make_directory(self.path)
         self._maps: dict[str, mmap.mmap] = {}
+        self._row_bytes: dict[str, int] = {}
+        self._reserved: dict[str, int] = {}  # For each file, how many of its first bytes.
+        self.has_checksums = False
         self._require_own()
         self._lock = _locked(self.path / _LOCK_FILE)
         try:
@@ -66,79 +77,151 @@ class Directory(Memory):
         if not file.exists():
             return None
         try:
-            return Settings.from_json(json.loads(file.read_bytes()))
+            data = json.loads(file.read_bytes())
+            settings = Settings.from_json(data)
         except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
             raise ValueError(f"{file} is cut or damaged: it is not JSON ({error})") from None
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
+        self.has_checksums = bool(data.get(_CHECKSUMS_KEY))
+        return settings
 
-    def finish_creating(self, settings: Settings) -> None:
+    def write_settings(self, settings: Settings) -> None:
         """The settings are written last, so a directory that has them has all its files."""
-        with replacing(self.path / SETTINGS_FILE) as stream:
-            stream.write(json.dumps(settings.to_json(), indent=1).encode())
-        self.saved = settings
+        if settings != self.saved or not self.has_checksums:
+            self.sync()
+            data = {**settings.to_json(), _CHECKSUMS_KEY: True}
+            with replacing(self.path / SETTINGS_FILE) as stream:
+                stream.write(json.dumps(data, indent=1).encode())
+            self.saved, self.has_checksums = settings, True
+
+    def _file(self, name: str) -> pathlib.Path:
+        return self.path / f"{name}.bin"
 
     def array(
         self, name: str, shape: tuple[int, ...], dtype: np.dtype[Any], *, may_grow: bool = False
     ) -> Array:
-        file, row_size = self.path / f"{name}.bin", math.prod(shape[1:]) * dtype.itemsize
-        size = shape[0] * row_size
-        if self.saved is None:
-            with file.open("wb") as stream:
-                stream.truncate(size)
-        if not file.is_file():
+        file, row_size = self._file(name), math.prod(shape[1:]) * dtype.itemsize
+        size, self._row_bytes[name] = shape[0] * row_size, row_size
+        if self.saved is None or (name == "checksums" and not self.has_checksums):
+            file.write_bytes(b"")
+            found = size
+        elif not file.is_file():
             raise ValueError(f"{file} is missing, so the store in that directory is damaged")
-        found = file.stat().st_size
+        else:
+            found = file.stat().st_size
         if found != size and not (may_grow and found > size and found % row_size == 0):
             raise ValueError(
                 f"{file} is cut or damaged: it has {found} bytes, where {size} are due"
             )
-        return self._mapped(name, shape[1:], dtype) if size else np.zeros(shape, dtype)
+        return self._mapped(name, found, shape[1:], dtype) if size else np.zeros(shape, dtype)
 
     def grown(self, name: str, array: Array, rows: int) -> Array:
-        file, size = self.path / f"{name}.bin", rows * array[0].nbytes
-        os.truncate(file, max(size, file.stat().st_size))
-        return self._mapped(name, array.shape[1:], array.dtype)
+        size = max(rows * array[0].nbytes, self._file(name).stat().st_size)
+        larger = self._mapped(name, size, array.shape[1:], array.dtype)
+        self.sync(name)  # After a power cut, other files must not point beyond the end of this one.
+        return larger
 
-    def _mapped(self, name: str, row_shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-        with (self.path / f"{name}.bin").open("r+b") as stream:
-            pages = self._maps[name] = mmap.mmap(stream.fileno(), 0)
-        if hasattr(mmap, "MADV_RANDOM"):
-            pages.madvise(mmap.MADV_RANDOM)  # Reading ahead of a sampled step would be wasted.
+    def _mapped(
+        self, name: str, size: int, row_shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> Array:
+        """Maps the file, which is extended to this size if it is shorter."""
+        with self._opened(name) as stream:
+            # Windows does not resize a file that is mapped. A larger map extends it there.
+            if sys.platform != "win32" and os.fstat(stream.fileno()).st_size < size:
+                stream.truncate(size)
+            pages = self._maps[name] = mmap.mmap(stream.fileno(), size)
+        _advise(pages, "MADV_RANDOM")  # Reading ahead of a sampled step would be wasted.
         return np.frombuffer(pages, np.uint8).view(dtype).reshape(-1, *row_shape)
 
-    def close(self) -> None:
+    @contextlib.contextmanager
+    def _opened(self, name: str) -> Iterator[IO[bytes]]:
         try:
-            for pages in self._maps.values():
-                pages.flush()
-        finally:
-            self._maps.clear()
-            if sys.platform != "win32":
-                import fcntl
+            with self._file(name).open("r+b", buffering=0) as stream:
+                yield stream
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._file(name))) from None
 
-                fcntl.flock(self._lock, fcntl.LOCK_UN)  # A child just forked still shares it.
-            self._lock.close()
+    @contextlib.contextmanager
+    def reading_in_order(self) -> Iterator[None]:
+        for pages in self._maps.values():
+            _advise(pages, "MADV_SEQUENTIAL")
+        yield
+        for pages in self._maps.values():
+            _advise(pages, "MADV_RANDOM")
+
+    def reserve(self, name: str, rows: int | None = None, *, first: int = 0) -> int:
+        """Takes room on the disk for a file's rows from `first` up to `rows`, or raises an OSError.
+
+        Gives a number of rows, at least `rows`, up to which there is room.
+        """
+        if name not in self._maps:  # Its rows are empty.
+            return sys.maxsize
+        row_bytes, size = self._row_bytes[name], len(self._maps[name])
+        needed, done = size if rows is None else rows * row_bytes, self._reserved.get(name, 0)
+        if needed <= done:
+            return done // row_bytes
+        start = max(first * row_bytes // _RESERVED_BYTES * _RESERVED_BYTES, done)
+        stop = min(needed + -needed % _RESERVED_BYTES, size)
+        if sys.platform != "win32":  # A file has all its room there from the start.
+            with self._opened(name) as stream:
+                _allocate(stream.fileno(), start, stop)
+        if start == done:
+            self._reserved[name] = stop
+        return stop // row_bytes
+
+    def sync(self, *names: str) -> None:
+        """Waits until these files, or all, are on the disk."""
+        for name in names or list(self._maps):
+            self._maps[name].flush()
+            with contextlib.suppress(FileNotFoundError), self._opened(name) as stream:
+                os.fsync(stream.fileno())
+
+    def close(self) -> None:
+        """A file is unmapped with the last reference to its array."""
+        self._maps.clear()
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(self._lock, fcntl.LOCK_UN)  # A child just forked still shares it.
+        self._lock.close()
 
     def disown(self) -> None:
+        """In a forked child, lets go of what the parent goes on using."""
         self._lock.close()
 
 
+def _advise(pages: mmap.mmap, advice: str) -> None:
+    if hasattr(mmap, advice):
+        pages.madvise(getattr(mmap, advice))
+
+
+def _allocate(descriptor: int, start: int, stop: int) -> None:
+    """Gives these bytes of a file their room on the disk, and leaves their values as they are."""
+    if hasattr(os, "posix_fallocate"):
+        try:
+            # XFS wants free room for all of a call's bytes, also for those that have theirs.
+            for offset in range(start, stop, _RESERVED_BYTES):
+                os.posix_fallocate(descriptor, offset, min(_RESERVED_BYTES, stop - offset))
+            return
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+                raise
+    while start < stop:  # macOS, and some file systems.
+        data = os.pread(descriptor, min(CHUNK_BYTES, stop - start), start)
+        if not data:
+            raise OSError(errno.EIO, "the file was cut while the store was open")
+        may_have_hole = bytes(min(512, len(data))) in data
+        start += os.pwrite(descriptor, data, start) if may_have_hole else len(data)
+
+
 def _locked(file: pathlib.Path) -> IO[bytes]:
-    """The open file. A POSIX record lock is not used, since any thread's close would drop it."""
-    stream = file.open("ab")
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        stream.close()
-        raise BlockingIOError(
-            f"{file.parent} is in use by another Store, and a directory takes one writer at a"
-            " time: close that store or end its process, or give another directory"
-        ) from None
+    with contextlib.ExitStack() as on_error:
+        stream = on_error.enter_context(file.open("ab"))
+        if not try_lock(stream):
+            raise BlockingIOError(
+                f"{file.parent} is in use by another Store, and a directory takes one writer at a"
+                " time: close that store or end its process, or give another directory"
+            )
+        on_error.pop_all()
     return stream

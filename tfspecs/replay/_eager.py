@@ -36,9 +36,11 @@ def numbers_of_tensor(value: Any) -> Any:
     return value
 
 
-def refuse_tracing(result: str, advice: str) -> None:
+def refuse_tracing(
+    call: str, advice: str = "call it outside, or through tf.numpy_function"
+) -> None:
     if is_loaded() and tf.inside_function():
         raise TypeError(
-            f"{result} of a store, made inside a tf.function, would be the same at every call:"
-            f" {advice}"
+            f"a store cannot be used inside a graph: {call} would run once, while it is traced, and"
+            f" its result would be the same at every call. To fix it, {advice}"
         )

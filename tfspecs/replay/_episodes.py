@@ -26,56 +26,45 @@ class EpisodeIndex:
 
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
-        self._forget()
+        #: The number of the first step that it has not seen; by environment, the first step of its
+        #: last episode; and the finished episodes, sorted, the first of which may have left.
+        self._known: tuple[int, dict[int, int], list[Episode]] = 0, {}, []
 
-    def _forget(self) -> None:
-        self._seen = 0
-        self._begun: dict[int, int] = {}  # By environment, the first step of its last episode.
-        self._finished: list[Episode] = []  # Sorted. The first ones may have left the store.
-
-    def _catch_up(self) -> int:
-        """Gives the index in `_finished` of the first episode that is still whole."""
+    def _catch_up(self) -> tuple[list[Episode], int]:
+        """Gives the finished episodes, and the index of the first that is still whole."""
         steps, stored = self._steps, self._steps.stored()
-        try:
-            if self._seen < stored.start:
-                self._forget()
-            for new in chunks(range(max(self._seen, stored.start), stored.stop), 8):
-                marks, is_first = (
-                    read_rows(steps.marks, new),
-                    read_rows(steps.previous, new) == NO_STEP,
-                )
-                for index in np.flatnonzero(is_first | (marks & 1)).tolist():
-                    env, is_last = divmod(int(marks[index]), 2)
-                    if is_first[index]:
-                        self._begun[env] = new[index]
-                    if is_last and env in self._begun:
-                        bisect.insort(self._finished, Episode(self._begun.pop(env), new[index]))
-            self._seen = stored.stop
-            gone = bisect.bisect_left(self._finished, (stored.start,))
-            if 2 * gone > len(self._finished):
-                del self._finished[:gone]
-                return 0
-            return gone
-        except BaseException:
-            self._forget()
-            raise
+        # It is taken out while it changes, so neither an interrupt nor a handler sees half of it.
+        (seen, begun, finished), self._known = self._known, (0, {}, [])
+        if seen < stored.start:
+            begun, finished = {}, []
+        for new in chunks(range(max(seen, stored.start), stored.stop), 8):
+            marks, is_first = read_rows(steps.marks, new), read_rows(steps.previous, new) == NO_STEP
+            for index in np.flatnonzero(is_first | (marks & 1)).tolist():
+                env, is_last = divmod(int(marks[index]), 2)
+                if is_first[index]:
+                    begun[env] = new[index]
+                if is_last and env in begun:
+                    bisect.insort(finished, Episode(begun.pop(env), new[index]))
+        gone = bisect.bisect_left(finished, (stored.start,))
+        if 2 * gone > len(finished):
+            finished, gone = finished[gone:], 0
+        self._known = stored.stop, begun, finished
+        return finished, gone
 
     def whole(self) -> list[Episode]:
         """In the order in which they began."""
-        gone = self._catch_up()
-        return self._finished[gone:]
+        finished, gone = self._catch_up()
+        return finished[gone:]
 
     def draw(self, random: np.random.Generator, count: int) -> Array:
         """The slots of random episodes. Each repeats its last to the length of the longest."""
-        gone = self._catch_up()
-        if gone == len(self._finished):
+        finished, gone = self._catch_up()
+        if gone == len(finished):
             raise ValueError(
                 "cannot sample: no episode is stored from its first step to its last. An episode"
                 " ends with last=True, and must fit in the capacity"
             )
-        drawn = [
-            self.slots(self._finished[i]) for i in random.integers(gone, len(self._finished), count)
-        ]
+        drawn = [self.slots(finished[i]) for i in random.integers(gone, len(finished), count)]
         steps = np.arange(max(map(len, drawn)))
         return np.stack([slots.take(steps, mode="clip") for slots in drawn])
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from tfspecs._storage.rows import chunks, read_rows, spans
 from tfspecs._types import Array
-from tfspecs.replay._columns import Column, Parts, damaged
+from tfspecs.replay._columns import Column, Parts, damaged, row_checksums
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._interface import as_dtype
@@ -28,16 +29,21 @@ class FrameColumn(Column):
     def __init__(self, name: str, leaf: LeafLayout, size: int, memory: Memory) -> None:
         assert leaf.frame_axis is not None
         self._axis, self._name, self._memory = leaf.frame_axis, f"{name}_frames", memory
-        self._rows_name = f"{name}_rows"
         frame_shape = [size or 0 for size in leaf.shape]
         depth = frame_shape.pop(self._axis)
-        super().__init__(memory.array(self._rows_name, (size, depth), np.dtype(np.int64)))
+        rows = memory.array(f"{name}_rows", (size, depth), np.dtype(np.int64))
+        super().__init__(rows, self._name, f"{name}_rows")
         # A file grows at no cost. Memory is copied to grow, and its spare part costs nothing.
         shape = (size + size // (16 if memory.is_persistent else 4) + depth, *frame_shape)
         self._pool = memory.array(self._name, shape, as_dtype(leaf.dtype).numpy, may_grow=True)
         #: For each place that has been handed out, the number of the last step that uses it.
         self._last_use = np.zeros(0, np.int64)
         self._free: list[int] = []
+
+    def make_room(self, first: int, encoded: Array, oldest: int) -> None:
+        """Only `write` finds out how many frames are new, so the pool itself does not grow here."""
+        most = len(self._last_use) + len(encoded) * self.rows.shape[1]
+        self._memory.reserve(self._name, min(most, len(self._pool)))
 
     def write(
         self, first: int, encoded: Array, previous: Sequence[int] | Array, oldest: int
@@ -73,6 +79,7 @@ class FrameColumn(Column):
     def _reserve(self, count: int) -> None:
         if count > len(self._pool):
             self._pool = self._memory.grown(self._name, self._pool, max(count, 2 * len(self._pool)))
+        self._memory.reserve(self._name, count)
 
     def read(self, slots: Array) -> Array:
         places = self.rows.take(slots, 0)
@@ -86,11 +93,23 @@ class FrameColumn(Column):
             plane[...] = self._pool.take(places[..., index], 0)
         return stacks
 
+    def checksums(self, numbers: range) -> list[int]:
+        """They are of the frames' own checksums, so a frame that steps share is read once."""
+        places = read_rows(self.rows, numbers).reshape(-1).tolist()
+        frames = {
+            place: zlib.crc32(self._pool[place : place + 1].tobytes())
+            for place in sorted({*places})
+        }
+        return row_checksums(
+            np.array([frames[place] for place in places], np.uint32).reshape(len(numbers), -1),
+            numbers,
+        )
+
     def attach(self, stored: range) -> None:
         views = [view for view in spans(self.rows, stored) if view.size]
         used = max((int(view.max()) + 1 for view in views), default=0)
         if used > len(self._pool) or any(view.min() < 0 for view in views):
-            raise damaged(self._name, self._rows_name)
+            raise damaged(*self.files)
         last_use = np.full(used, -1, np.int64)
         for part in chunks(stored, self.rows[0].nbytes):
             np.maximum.at(

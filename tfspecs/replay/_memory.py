@@ -28,8 +28,5 @@ class Memory:
         """`array` with more rows. The old one stays valid."""
         return grown(array, rows)
 
-    def close(self) -> None:
-        """Memory is freed with the last reference to its array."""
-
-    def disown(self) -> None:
-        """In a forked child, lets go of what the parent goes on using."""
+    def reserve(self, name: str, rows: int) -> object:
+        """Makes sure that this many rows of the array can be written. In memory they can."""

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
 from tfspecs._types import Array, Nest, Operand
-from tfspecs.nest import get_in, map_structure
-from tfspecs.replay._batch import Batch
+from tfspecs.nest import map_structure
+from tfspecs.nest._interface import PathParser, flatten_with_structure, show_path
+from tfspecs.replay._batch import Batch, UnpaddedBatch
 from tfspecs.replay._settings import as_exponent
-from tfspecs.specs._interface import show_shape
+from tfspecs.specs._interface import as_dtype, is_symbolic, show_shape
 
 
 class NStepReturns(NamedTuple):
@@ -35,20 +36,73 @@ class NStepReturns(NamedTuple):
     count: Array  # type: ignore[assignment]
 
 
-def _leaf(batch: Batch, path: object, wanted: str) -> Array:
-    try:
-        return np.asarray(get_in(batch.data, path))
-    except KeyError as error:
-        error.args = (f"{error}. Give n_step_returns {wanted}",)
-        raise
+def outcome_leaves(
+    data: Nest, outer_rank: int, reward: object, discount: object, terminated: object, caller: str
+) -> tuple[int, int, bool]:
+    """The indexes of the reward and the discount, and whether that is a flag for a termination.
+
+    `data` is a nest of specs or values.
+    """
+    (structure, leaves), parser = flatten_with_structure(data), PathParser(data)
+
+    def index_of(path: object, wanted: str) -> int:
+        try:
+            keys = parser.existing(path)
+        except KeyError as error:
+            error.args = (f"{error}. Give {caller} {wanted}",)
+            raise
+        if keys not in structure.paths:
+            raise ValueError(f"{show_path(keys)} is no leaf. Give {caller} {wanted}")
+        return structure.paths.index(keys)
+
+    has_only_flag = ("terminated",) in structure.paths and ("discount",) not in structure.paths
+    if terminated is None and discount == "discount" and has_only_flag:
+        terminated = "terminated"
+    rewards = index_of(reward, "the path of the reward as reward=")
+    discounts = index_of(
+        discount if terminated is None else terminated,
+        "the path of the discount as discount=, or of a flag for a termination as terminated=",
+    )
+    shapes = [tuple(leaves[index].shape)[outer_rank:] for index in (discounts, rewards)]
+    dtypes = [as_dtype(leaves[index].dtype) for index in (discounts, rewards)]
+    if shapes[0] or not all(dtype.is_real for dtype in dtypes):
+        raise ValueError(
+            "the discount must be one number a step, and the reward an array of numbers: found"
+            f" {dtypes[0].name} {show_shape(shapes[0])} and {dtypes[1].name}"
+        )
+    if terminated is None and dtypes[0].is_bool:
+        raise TypeError("the discount is a bool: if it is true at a termination, pass terminated=")
+    return rewards, discounts, terminated is not None
 
 
-def _step_of_each(windows: Operand, steps: Array) -> Operand:
-    rows = np.arange(len(steps))
+def sum_rewards(rewards: Any, discounts: Any, mask: Any, gamma: Any) -> tuple[Any, Any, Any]:
+    """`returns`, `discount` and `count` for padded windows, as arrays or as tensors of a graph."""
+    is_array = isinstance(mask, np.ndarray)
+    math, cast = (np, np.asarray) if is_array else (tf.experimental.numpy, tf.cast)
+
+    def product_before(factors: Any) -> Any:
+        return math.cumprod(
+            math.concatenate([math.ones_like(factors[:, :1]), factors[:, :-1]], 1), 1
+        )
+
+    dtype = np.float64 if rewards.dtype == np.float64 else np.float32
+    rewards, discounts = (cast(x[:, :-1], np.float64) for x in (rewards, discounts))
+    counts = mask[:, 1:] | (mask[:, :-1] & (discounts == 0))
+    counts &= product_before(cast(discounts != 0, np.float64)) > 0
+    factors = math.where(counts, gamma * discounts, 1.0)
+    inner = (..., *[None] * (len(rewards.shape) - 2))
+    returns = math.sum(math.where(counts[inner], rewards, 0.0) * product_before(factors)[inner], 1)
+    count = math.sum(cast(counts, np.int64), 1)
+    return cast(returns, dtype), cast(math.prod(factors, 1), dtype), count
+
+
+def _step_of_each(windows: Operand, steps: Any) -> Operand:
     if isinstance(windows, classes.RaggedTensor):
-        starts = windows.row_splits.numpy()[:-1]
+        starts = tf.cast(windows.row_splits[:-1], tf.int64)
         return tf.gather(windows.merge_dims(0, 1), starts + steps)
-    return np.asarray(windows)[rows, steps]
+    if isinstance(steps, np.ndarray):
+        return np.asarray(windows)[np.arange(len(steps)), steps]
+    return tf.gather(windows, steps, batch_dims=1)
 
 
 @unconverted
@@ -62,18 +116,17 @@ def n_step_returns(
 ) -> NStepReturns:
     """The n-step returns of `store.sample(batch_size, n + 1, pad=True)`.
 
-    A step holds an observation, and the reward and the discount that followed its action, as a
-    `Trajectory` does. A reward counts if the next step is in the window, or if its discount is 0,
-    since then there is nothing to bootstrap from. So after a truncation, add the final
-    observation as the episode's last step, with a discount that is not 0. After a termination
-    that step is optional.
+    `Store.sample_transitions` does both in one call, and draws no window without a transition.
+    This function is for windows that you need whole, and for a graph or a map of `Store.dataset`,
+    where it gives tensors. Steps are laid out as for that method.
 
     Args:
-        batch: a sample of windows, as arrays or eager tensors.
+        batch: a sample of windows, as arrays or tensors.
         gamma: the discount for each step, which multiplies the stored ones.
         reward: the path of the reward.
         discount: the path of the stored discount, which is 0 at a termination and else 1.
         terminated: in place of `discount`, the path of a flag that is true at a termination.
+            A leaf named "terminated" is found by itself if none is named "discount".
 
     >>> number = tfspecs.ArraySpec([], np.float32)
     >>> store = tfspecs.replay.Store({"reward": number, "discount": number}, 10, seed=3)
@@ -83,35 +136,23 @@ def n_step_returns(
     >>> batch.data["reward"], result.returns, result.discount
     (array([[1., 2., 4.]], dtype=float32), array([2.], dtype=float32), array([0.25], dtype=float32))
     """
-    gamma, mask = as_exponent(gamma, "gamma"), np.asarray(batch.mask)
-    if mask.ndim != 2 or mask.shape[1] < 2:
+    if len(np.shape(batch.mask)) != 2 or np.shape(batch.mask)[1] == 1:
         raise ValueError("n-step returns need windows: sample with steps=n + 1 and pad=True")
-    rewards = _leaf(batch, reward, "the path of the reward as reward=")
-    discounts = _leaf(
-        batch,
-        discount if terminated is None else terminated,
-        "the path of the discount as discount=, or of a flag for a termination as terminated=",
-    )
-    if discounts.shape != mask.shape or rewards.shape[:2] != mask.shape:
+    if isinstance(batch, UnpaddedBatch):
         raise ValueError(
-            f"the discount must be one number a step, and the reward an array: found shapes"
-            f" {show_shape(discounts.shape)} and {show_shape(rewards.shape)} for windows of"
-            f" {show_shape(mask.shape)}"
+            "these windows were drawn without pad=True, so the last rewards of each episode would"
+            " be left out: use store.sample_transitions, or sample with pad=True"
         )
-    if terminated is None and discounts.dtype == bool:
-        raise TypeError("the discount is a bool: if it is true at a termination, pass terminated=")
-    discounts = (discounts if terminated is None else discounts == 0)[:, :-1].astype(np.float64)
-    counts = mask[:, 1:] | (mask[:, :-1] & (discounts == 0))
-    counts[:, 1:] &= ~np.logical_or.accumulate(discounts[:, :-1] == 0, 1)
-    after = np.cumprod(np.where(counts, gamma * discounts, 1.0), 1)
-    before = np.concatenate([np.ones((len(mask), 1)), after[:, :-1]], 1)
-    inner = (..., *[None] * (rewards.ndim - 2))
-    returns = (np.where(counts[inner], rewards[:, :-1], 0) * before[inner]).sum(1)
-    count = counts.sum(1)
-    dtype = np.float64 if rewards.dtype == np.float64 else np.float32
-    return NStepReturns(
-        returns.astype(dtype),
-        after[:, -1].astype(dtype),
-        map_structure(lambda leaf: _step_of_each(leaf, count), batch.data),
-        count,
+    reward_index, discount_index, is_flag = outcome_leaves(
+        batch.data, 2, reward, discount, terminated, "n_step_returns"
     )
+    leaves = flatten_with_structure(batch.data)[1]
+    arrays = [leaves[reward_index], leaves[discount_index], batch.mask]
+    is_graph = any(map(is_symbolic, [*leaves, batch.mask, gamma]))
+    rewards, discounts, mask = map(tf.convert_to_tensor if is_graph else np.asarray, arrays)
+    if is_flag:
+        discounts = ~tf.cast(discounts, tf.bool) if is_graph else discounts == 0
+    factor = tf.cast(gamma, tf.float64) if is_symbolic(gamma) else as_exponent(gamma, "gamma")
+    returns, after, count = sum_rewards(rewards, discounts, mask, factor)
+    bootstrap = map_structure(lambda leaf: _step_of_each(leaf, count), batch.data)
+    return NStepReturns(returns, after, bootstrap, count)

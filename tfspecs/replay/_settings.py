@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfspecs._types import Nest, Path, Shape
+from tfspecs._types import Nest, Path, Shape, Spec
 from tfspecs.checks._interface import plain_path
 from tfspecs.formats._interface import specs_from_json, specs_to_json
 from tfspecs.nest._interface import PathParser, flatten_with_structure, show_path, with_path
@@ -57,13 +57,17 @@ class LeafLayout(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """`spec_json` is None if the spec has a container that a spec file cannot hold."""
+    """`spec_json` is None if the spec has a container that a spec file cannot hold.
+
+    `leaves_json` then has a dict of the leaves' specs, by the `ascii` of their paths.
+    """
 
     capacity: int
     num_envs: int
     alpha: float | None
     leaves: tuple[LeafLayout, ...]
     spec_json: str | None
+    leaves_json: str | None
 
     def __post_init__(self) -> None:
         if self.capacity > _MAX_CAPACITY or self.num_envs > _MAX_ENVS:
@@ -83,17 +87,25 @@ class Settings:
         alpha: object,
         frame_stacks: Mapping[object, int] | None,
     ) -> Settings:
-        try:
-            spec_json = specs_to_json(spec.arrays)
-        except ValueError:
-            spec_json = None
+        layouts = layouts_of(spec, frame_stacks)
+        spec_json = _json_or_none(spec.arrays)
         return cls(
             as_count(capacity, "capacity"),
             as_count(num_envs, "num_envs"),
             None if alpha is None else as_exponent(alpha, "alpha"),
-            layouts_of(spec, frame_stacks),
+            layouts,
             spec_json,
+            None if spec_json else _json_or_none(_by_path(spec.arrays)),
         )
+
+    def leaf_specs(self) -> list[Spec] | None:
+        """The spec of each of `leaves`, if they were recorded."""
+        if self.spec_json is not None:
+            specs = _by_path(self.specs())
+        else:
+            specs = specs_from_json(self.leaves_json) if self.leaves_json else {}
+        paths = [ascii(leaf.path) for leaf in self.leaves]
+        return [specs[path] for path in paths] if all(path in specs for path in paths) else None
 
     def specs(self) -> Nest:
         if self.spec_json is None:
@@ -126,11 +138,12 @@ class Settings:
             )
         try:
             leaves = tuple(map(_layout_from_json, data["leaves"]))
-            if not isinstance(data["spec_json"], (str, type(None))):
+            texts = data["spec_json"], data.get("leaves_json")
+            if not all(isinstance(text, (str, type(None))) for text in texts):
                 raise TypeError("spec_json is no text")
             alpha = None if data["alpha"] is None else as_exponent(data["alpha"], "alpha")
             counts = (as_count(data[name], name) for name in ("capacity", "num_envs"))
-            return cls(next(counts), next(counts), alpha, leaves, data["spec_json"])
+            return cls(next(counts), next(counts), alpha, leaves, *texts)
         except KeyError as error:
             raise ValueError(f"its settings are damaged ({error} is missing)") from None
         except TypeError as error:
@@ -143,6 +156,18 @@ class Settings:
                 raise ValueError(
                     f"it was made with {name}={getattr(saved, name)}, not {getattr(self, name)}"
                 )
+
+
+def _json_or_none(specs: Nest) -> str | None:
+    try:
+        return specs_to_json(specs)
+    except ValueError:
+        return None
+
+
+def _by_path(specs: Nest) -> dict[str, Spec]:
+    structure, leaves = flatten_with_structure(specs)
+    return {ascii(tuple(plain_path(path))): leaf for path, leaf in zip(structure.paths, leaves)}
 
 
 def _layout_from_json(data: Any) -> LeafLayout:

@@ -7,12 +7,12 @@ part of the store. An interrupt or a crash before it changes nothing that a read
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
-from tfspecs._storage.rows import chunks, read_rows, spans, write_rows
+from tfspecs._storage.locks import Lock
+from tfspecs._storage.rows import chunks, read_rows, write_rows
 from tfspecs._types import Array
 from tfspecs.replay._columns import Column, damaged
 from tfspecs.replay._frame_column import FrameColumn
@@ -24,9 +24,7 @@ from tfspecs.specs._interface import as_dtype
 
 #: In place of the number of the step before: there is none, or it was never stored.
 NO_STEP, SKIPPED_STEP = -1, -2
-#: The third counter is 0, or after a clean close, 1 more than a checksum of the episodes.
-_END, _FLOOR, _CLOSED = range(3)
-_EVERYTHING = 2**62  # As a floor, it leaves no step stored.
+Head = tuple[int, int, tuple[int, ...]]
 _INT64 = np.dtype(np.int64)
 
 
@@ -38,7 +36,7 @@ def _column(name: str, leaf: LeafLayout, size: int, memory: Memory) -> Column:
     if leaf.dtype == "string" or None in leaf.shape:
         return VariableColumn(name, leaf, size, memory)
     shape = (size, *(own or 0 for own in leaf.shape))
-    return Column(memory.array(f"{name}_rows", shape, as_dtype(leaf.dtype).numpy))
+    return Column(memory.array(f"{name}_rows", shape, as_dtype(leaf.dtype).numpy), f"{name}_rows")
 
 
 class Steps:
@@ -52,39 +50,33 @@ class Steps:
         greatest_priority: one number, the greatest that `priorities` has had.
         head: the number of the next step; a number below which no step is stored; and for each
             environment the last step of its unfinished episode, or a negative number.
+        paused: for steps that were read from files, the first and the last item of the head that
+            they were written with.
     """
 
-    def __init__(self, settings: Settings, names: Sequence[str], memory: Memory) -> None:
-        """`names` has the name in `memory` of each leaf."""
+    def __init__(self, settings: Settings, indexes: Sequence[int], memory: Memory) -> None:
+        """`indexes` has the number by which `memory` names each leaf."""
         self.capacity, self.num_envs = settings.capacity, settings.num_envs
         self.size = size = settings.capacity + settings.num_envs
-        self._counters = memory.array("counters", (3,), _INT64)
-        self._tails = memory.array("tails", (self.num_envs,), _INT64)
         self.previous = memory.array("previous", (size,), _INT64)
         self.marks = memory.array("marks", (size,), np.dtype(np.int32))
         self.greatest_priority = memory.array("greatest_priority", (1,), np.dtype(np.float64))
         self.priorities: Array | None = None
         if settings.alpha is not None:
             self.priorities = memory.array("priorities", (size,), np.dtype(np.float64))
-        self.columns = [_column(*pair, size, memory) for pair in zip(names, settings.leaves)]
+        self.columns = [
+            _column(f"leaf{index}", leaf, size, memory)
+            for index, leaf in zip(indexes, settings.leaves)
+        ]
         are_plain = all(type(column) is Column for column in self.columns)
         self.takes_single_steps = are_plain and self.num_envs == 1
+        #: The lengths of each leaf, if none has any.
+        self.no_lengths = [None] * len(self.columns) * are_plain
         self._rings = [column.rows for column in self.columns]
-        self._is_persistent = memory.is_persistent
-        end, floor, closed = self._counters.tolist()
-        if floor < 0 or not 0 <= end < _EVERYTHING or end < floor != _EVERYTHING:
-            raise damaged("counters")
-        floor = min(floor, end)
-        # After a crash the environments start anew, so their next steps continue no episode.
-        tails = tuple(self._tails.tolist()) if closed else (NO_STEP,) * self.num_envs
-        self.head: tuple[int, int, tuple[int, ...]] = end, floor, tails
-        self.greatest_priority[0] = max(self.greatest_priority[0], 1.0)
-        self.check(self.stored())
-        if closed and closed != self._checksum() + 1:
-            raise damaged("counters", "tails", "previous", "marks")
-        for column in self.columns:
-            column.attach(self.stored())
-        self._counters[_CLOSED] = 0
+        self.head: Head = 0, 0, (NO_STEP,) * self.num_envs
+        self.paused = -1, self.head[2]
+        if not memory.is_persistent:
+            self.greatest_priority[0] = 1.0
 
     def check(self, stored: range) -> None:
         """Refuses links, marks and priorities from files that no store could have written."""
@@ -109,20 +101,21 @@ class Steps:
                 if not (priorities.min() >= 0 and priorities.max() <= greatest):
                     raise damaged("priorities", "greatest_priority")
 
-    def _checksum(self) -> int:
-        stored, checksum = self.stored(), 0
-        rings = [*spans(self.previous, stored), *spans(self.marks, stored)]
-        for array in (self._counters[:_CLOSED], self._tails, *rings):
-            checksum = zlib.crc32(array.data, checksum)
-        return checksum
-
     def stored(self) -> range:
         """The numbers of the stored steps."""
         end, floor, _ = self.head
         return range(max(end - self.capacity, floor), end)
 
-    def append_one(self, leaves: Sequence[object], is_last: bool) -> None:
-        """A short way to `append_across`, for a store that `takes_single_steps`."""
+    def keys_of(self, slots: Array) -> Array:
+        """The numbers of the stored steps in these slots."""
+        oldest = self.stored().start
+        return (slots - oldest) % self.size + oldest
+
+    def make_room(self, numbers: range) -> None:
+        """Makes sure that the rings' rows for these steps can be written. In memory they can."""
+
+    def write_one(self, leaves: Sequence[object], is_last: bool) -> Head:
+        """Fills the next slot, and gives the head that includes it."""
         end, floor, tails = self.head
         slot = end % self.size
         for ring, leaf in zip(self._rings, leaves):
@@ -131,35 +124,38 @@ class Steps:
         self.marks[slot] = is_last
         if self.priorities is not None:
             self.priorities[slot] = self.greatest_priority[0]
-        head = end + 1, floor, (NO_STEP if is_last else end,)
-        if self._is_persistent:
-            self.commit(head)
-        else:
-            self.head = head
+        return end + 1, floor, (NO_STEP if is_last else end,)
+
+    def append_one(self, leaves: Sequence[object], is_last: bool) -> None:
+        """A short way to `append_across`, for a store that `takes_single_steps`."""
+        self.head = self.write_one(leaves, is_last)
 
     def append_across(
-        self, encoded: Sequence[Array], is_last: Array, is_first: Array | None
+        self, lock: Lock, encoded: Sequence[Array], is_last: Array, is_first: Array | None
     ) -> None:
         """Adds one step of each environment."""
         end, _, tails = self.head
-        previous = np.array(tails) if is_first is None else np.where(is_first, NO_STEP, tails)
-        envs = np.arange(self.num_envs)
+        previous = np.array(tails, np.int64)
+        if is_first is not None:
+            previous[is_first] = NO_STEP
+        envs = np.arange(self.num_envs, dtype=np.int64)
         new_tails = np.where(is_last, NO_STEP, end + envs).tolist()
-        self._append(encoded, previous, 2 * envs + is_last, tuple(new_tails))
+        self._append(lock, encoded, previous, 2 * envs + is_last, tuple(new_tails))
 
     def append_along(
-        self, encoded: Sequence[Array], env: int, is_last: Array, is_first: Array | None
+        self, lock: Lock, encoded: Sequence[Array], env: int, is_last: Array, is_first: Array | None
     ) -> None:
         """Adds consecutive steps of one environment. Of too many, it keeps the newest."""
         end, _, tails = self.head
         skipped = max(len(is_last) - self.capacity, 0)
-        previous = np.arange(end - skipped - 1, end - skipped - 1 + len(is_last))
+        previous = np.arange(end - skipped - 1, end - skipped - 1 + len(is_last), dtype=np.int64)
         previous[skipped] = SKIPPED_STEP if skipped else tails[env]
         previous[1:][is_last[:-1]] = NO_STEP
         if is_first is not None:
             previous[is_first] = NO_STEP
         tail = NO_STEP if is_last[-1] else end + len(is_last) - skipped - 1
         self._append(
+            lock,
             [values[skipped:] for values in encoded],
             previous[skipped:],
             2 * env + is_last[skipped:],
@@ -167,59 +163,68 @@ class Steps:
         )
 
     def _append(
-        self, encoded: Sequence[Array], previous: Array, marks: Array, tails: tuple[int, ...]
+        self,
+        lock: Lock,
+        encoded: Sequence[Array],
+        previous: Array,
+        marks: Array,
+        tails: tuple[int, ...],
     ) -> None:
         end, floor, old_tails = self.head
-        oldest, stop = self.stored().start, end + len(marks)
+        oldest, new = self.stored().start, range(end, end + len(marks))
+        # If the spare slots are too few, the steps that are to be overwritten leave first.
+        overwrites = new.stop - self.size > oldest
+        if overwrites:
+            floor = oldest = new.stop - self.capacity
+        self.make_room(new)
+        for column, values in zip(self.columns, encoded):
+            column.make_room(end, values, oldest)
 
         def write() -> None:
+            if overwrites:
+                self._publish((end, floor, old_tails))
             for column, values in zip(self.columns, encoded):
                 column.write(end, values, previous, oldest)
             write_rows(self.previous, end, previous)
             write_rows(self.marks, end, marks)
             if self.priorities is not None:
                 write_rows(self.priorities, end, self.greatest_priority.repeat(len(marks)))
-            self.commit((stop, floor, tails))
+            self._publish_written((new.stop, floor, tails), new)
 
-        if stop - self.size <= oldest:
+        if overwrites:
+            lock.commit(write)  # So that those steps do not leave for nothing.
+        else:
             write()
-            return
-        # The spare slots are too few, so the steps that are to be overwritten leave first.
-        floor = oldest = stop - self.capacity
-        try:
-            self.commit((end, floor, old_tails))
-            write()
-        except BaseException:
-            if self.head[0] == end:  # Complete the change, so that those did not leave for nothing.
-                self.commit((end, floor, old_tails))
-                write()
-            raise
 
-    def commit(self, head: tuple[int, int, tuple[int, ...]]) -> None:
-        """Makes `head` the state, in memory and in the files."""
-        try:
-            self._counters[_CLOSED] = 0  # A signal handler may have closed the store meanwhile.
-            self.head = head
-            self._counters[_FLOOR], self._counters[_END] = head[1], head[0]
-        except BaseException:
-            self._counters[_FLOOR], self._counters[_END] = self.head[1], self.head[0]
-            raise
+    def _publish(self, head: Head) -> None:
+        self.head = head
+
+    def _publish_written(self, head: Head, new: range) -> None:
+        self.head = head
 
     def replace_head(self, stored: range, tails: tuple[int, ...]) -> None:
-        """Declares other steps stored. At every moment, the files show those or none."""
-        counters = self._counters
-        counters[_FLOOR] = _EVERYTHING
-        self.head = stored.stop, stored.start, tails
-        counters[_END] = stored.stop
-        counters[_FLOOR] = stored.start
+        """Declares other steps stored. The episodes that `tails` leaves unfinished are paused."""
+        self.head = stored.stop, stored.start, (NO_STEP,) * self.num_envs
+        self.paused = stored.stop, tails
+
+    def unfinished(self) -> tuple[int, ...]:
+        """For each environment, the last step of an episode that could go on, as in `head`."""
+        end, _, tails = self.head
+        return self.paused[1] if self.paused[0] == end else tails
 
     def end_episodes(self) -> None:
         end, floor, _ = self.head
-        self.head = end, floor, (NO_STEP,) * self.num_envs
+        tails = (NO_STEP,) * self.num_envs
+        self.head, self.paused = (end, floor, tails), (-1, tails)
 
-    def keep_episodes_open(self) -> None:
-        """Lets whoever opens the files next continue the unfinished episodes."""
-        if self._is_persistent:
-            self.commit(self.head)
-            self._tails[:] = self.head[2]
-            self._counters[_CLOSED] = self._checksum() + 1
+    def continue_episodes(self) -> None:
+        end, floor, _ = self.head
+        if self.paused[0] not in (-1, end):
+            raise ValueError(
+                "steps were added since the store was loaded, and have started new episodes: call"
+                " continue_episodes() before adding any"
+            )
+        self.head, self.paused = (end, floor, self.unfinished()), (-1, self.paused[1])
+
+    def close(self) -> None:
+        """Memory is freed with the last reference to its array."""

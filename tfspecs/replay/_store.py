@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 import os
+import weakref
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,7 @@ from tfspecs._types import Array, Nest
 from tfspecs.checks import SpecError
 from tfspecs.convert._interface import step_encoder
 from tfspecs.nest._interface import map_flat
-from tfspecs.replay._batch import Batch
+from tfspecs.replay._batch import Batch, UnpaddedBatch
 from tfspecs.replay._dataset import dataset_of
 from tfspecs.replay._eager import refuse_tracing
 from tfspecs.replay._episode_ends import FIRST, LAST, as_flags
@@ -24,11 +26,23 @@ from tfspecs.replay._priorities import as_update
 from tfspecs.replay._settings import Settings, as_count, as_exponent, as_generator
 from tfspecs.replay._step_spec import StepSpec
 from tfspecs.replay._store_files import StoreFiles
+from tfspecs.replay._transitions import TransitionReader, Transitions
+from tfspecs.replay._windows import mask_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _SAMPLE_OUTSIDE = "pass the batch as an argument, or take it from an iterator over store.dataset"
+
+
+def _batch_class(unpadded_steps: int) -> type[Batch]:
+    return Batch if unpadded_steps == 1 else UnpaddedBatch
+
+
+@functools.lru_cache(8)
+def _ones(shape: tuple[int, ...], dtype: type) -> Array:
+    """A copy of this takes a fifth of the time of `np.ones`."""
+    return np.ones(shape, dtype)
 
 
 @unconverted
@@ -59,6 +73,9 @@ class Store(StoreFiles):
     ((32, 5, 2), [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]])
     """
 
+    #: The paths of the last call of `sample_transitions`, and what it made of them.
+    _transition_reader: tuple[object, TransitionReader | None] = None, None
+
     def __init__(
         self,
         spec: Nest,
@@ -87,6 +104,7 @@ class Store(StoreFiles):
         return self._settings.num_envs
 
     def __len__(self) -> int:
+        refuse_tracing("len(store)")
         return len(self._contents.steps.stored())
 
     def add(self, step: Nest, last: bool | None = None) -> None:
@@ -97,6 +115,7 @@ class Store(StoreFiles):
             last: whether it ends its episode. With None, a `Trajectory` says so itself by
                 `is_boundary()`, and any other step does not end one.
         """
+        refuse_tracing("add")
         try:
             step = self._encoder.one(step) if self._encoder else step
             leaves = self._validator.leaves_of_step(step)
@@ -112,11 +131,20 @@ class Store(StoreFiles):
                 is_usual, is_last = not hasattr(step, "is_boundary"), False
         else:
             is_usual, is_last = type(last) is bool or type(last) is np.bool_, last
-        with self._lock:
-            steps = self._contents.steps
-            if is_usual and steps.takes_single_steps:
-                steps.append_one(leaves, is_last)
-                return
+        lock = self._lock
+        if is_usual and self._takes_single_steps and not lock.is_held():
+            # This is `lock.change` written out, which saves a tenth of the time.
+            try:
+                with lock:
+                    if lock.unfinished is not None:
+                        lock.finish()
+                    return self._contents.steps.append_one(leaves, is_last)
+            except BaseException:
+                lock.release_if_held()
+                raise
+            finally:
+                if lock.postponed:
+                    lock.run_postponed()
         self._require_one_env()
         rows: list[Any] = [
             leaf if isinstance(leaf, list) else np.asarray(leaf, dtype)[None]
@@ -139,16 +167,24 @@ class Store(StoreFiles):
                 dim may be a list of arrays or a ragged tensor.
             last: a bool for each environment, with the meaning that it has in `add`.
         """
+        refuse_tracing("add_batch")
         steps = self._encoder.many(steps) if self._encoder else steps
         self._add_across(steps, self._validator.arrays(steps, (self.num_envs,)), last)
 
     def _add_across(self, items: Nest, leaves: list[Array], last: ArrayLike | None) -> None:
         shape = (self.num_envs,)
         is_last = self._ends.own(items, leaves) if last is None else as_flags(last, shape)
-        with self._lock:
+
+        def append(leaves: list[Array]) -> None:
             steps = self._contents.steps
             is_first = self._ends.restarts(leaves, steps, None) if last is None else None
-            steps.append_across(self._encoded(leaves), is_last, is_first)
+            steps.append_across(self._lock, self._encoded(leaves), is_last, is_first)
+
+        self._append(append, leaves)
+
+    def _append(self, append: Callable[[list[Array]], None], leaves: list[Array]) -> None:
+        """A signal handler's steps wait for the call that it interrupted, so they are copied."""
+        self._lock.change(append, copy.deepcopy(leaves) if self._lock.is_held() else leaves)
 
     def extend(self, steps: Nest, *, env: int = 0, last: ArrayLike | None = True) -> None:
         """Adds consecutive steps of one environment, such as a whole episode.
@@ -159,6 +195,7 @@ class Store(StoreFiles):
             last: whether the final step ends its episode, or a bool for each step. Unless it
                 is one for each step, a `Trajectory` also ends an episode at each boundary.
         """
+        refuse_tracing("extend")
         if not 0 <= operator.index(env) < self.num_envs:
             raise ValueError(f"env must be from 0 to {self.num_envs - 1}, not {env}")
         steps = self._encoder.many(steps) if self._encoder else steps
@@ -167,12 +204,14 @@ class Store(StoreFiles):
         is_last = as_flags(last, (count,)) if is_for_each else self._ends.own(steps, leaves)
         if last is not None and not is_for_each:
             is_last[-1:] |= as_flags(last, ())
-        if not count:
-            return
-        with self._lock:
-            stored = self._contents.steps
-            is_first = None if is_for_each else self._ends.restarts(leaves, stored, env)
-            stored.append_along(self._encoded(leaves), operator.index(env), is_last, is_first)
+
+        def append(leaves: list[Array]) -> None:
+            stored, index = self._contents.steps, operator.index(env)
+            is_first = None if is_for_each else self._ends.restarts(leaves, stored, index)
+            stored.append_along(self._lock, self._encoded(leaves), index, is_last, is_first)
+
+        if count:
+            self._append(append, leaves)
 
     def _encoded(self, leaves: list[Array]) -> list[Array]:
         columns = self._contents.steps.columns
@@ -181,10 +220,78 @@ class Store(StoreFiles):
     def end_episodes(self) -> None:
         """Makes each environment's next step start an episode.
 
-        Call it when the environments are reset in the middle of one, as after `load`.
+        Call it when the environments are reset in the middle of one.
         """
-        with self._lock:
-            self._contents.steps.end_episodes()
+        refuse_tracing("end_episodes")
+        self._lock.change(lambda: self._contents.steps.end_episodes())
+
+    def continue_episodes(self) -> None:
+        """Makes each environment's next step continue the episode that was unfinished when saved.
+
+        A store that is loaded, restored, unpickled or opened again starts new episodes, as its
+        environments usually do. If you have restored those too, call this before adding a step.
+        A directory that was not closed has no episode to continue.
+        """
+        refuse_tracing("continue_episodes")
+        self._lock.change(lambda: self._contents.steps.continue_episodes())
+
+    def sample_transitions(
+        self,
+        batch_size: int,
+        n: int = 1,
+        *,
+        gamma: float,
+        beta: float = 1.0,
+        reward: object = "reward",
+        discount: object = "discount",
+        terminated: object = None,
+    ) -> Transitions:
+        """Independent draws of n-step transitions, evenly or by their first steps' priorities.
+
+        A step holds an observation, and the reward and the discount that followed its action, as a
+        `Trajectory` does. After a time limit, add the final observation as the episode's last
+        step. After a termination that step is optional. It is bootstrapped from, and never starts
+        a transition. Near the end of an episode, a transition has fewer than `n` rewards.
+
+        Args:
+            batch_size: how many to draw.
+            n: how many rewards to sum.
+            gamma: the discount for each step, which multiplies the stored ones.
+            beta: the exponent of the importance weights.
+            reward: the path of the reward.
+            discount: the path of the stored discount, which is 0 at a termination and else 1.
+            terminated: in place of `discount`, the path of a flag that is true at a termination.
+                A leaf named "terminated" is found by itself if none is named "discount".
+
+        Raises:
+            ValueError: there is nothing to draw. The message says why.
+
+        >>> number = tfspecs.ArraySpec([], np.float32)
+        >>> store = Store({"reward": number, "discount": number}, 10, seed=3)
+        >>> store.extend({"reward": np.float32([1, 2, 4]), "discount": np.float32([1, 1, 0])})
+        >>> batch = store.sample_transitions(100, n=2, gamma=0.5)
+        >>> sorted(set(zip(batch.keys.tolist(), batch.returns.tolist(), batch.discount.tolist())))
+        [(0, 2.0, 0.25), (1, 4.0, 0.0), (2, 4.0, 0.0)]
+        """
+        refuse_tracing("sample_transitions", "pass the batch as an argument")
+        count, length = as_count(batch_size, "batch_size"), as_count(n, "n") + 1
+        gamma, beta = as_exponent(gamma, "gamma"), as_exponent(beta, "beta")
+        paths = reward, discount, terminated
+        known, reader = self._transition_reader
+        if reader is None or known != paths:
+            specs = self._structure.pack(self._validator.checker.specs)
+            reader = TransitionReader(specs, self._structure, self._ends.step_type, paths)
+            self._transition_reader = paths, reader
+
+        def draw() -> Transitions:
+            contents = self._contents
+            slots, keys, weights = contents.windows.draw(
+                self._random, count, length, reader.starts, beta
+            )
+            weights = np.ones(count, np.float32) if weights is None else weights
+            return reader.read(contents.steps, slots, keys, weights, gamma)
+
+        return self._lock.read(draw)
 
     def sample(
         self, batch_size: int, steps: int | None = None, *, pad: bool = False, beta: float = 1.0
@@ -209,39 +316,44 @@ class Store(StoreFiles):
         count = as_count(batch_size, "batch_size")
         length = 1 if steps is None else as_count(steps, "steps")
         beta = as_exponent(beta, "beta")
-        refuse_tracing("a sample", _SAMPLE_OUTSIDE)
-        with self._lock:
-            slots, weights = self._contents.windows.draw(self._random, count, length, pad, beta)
-            return self._batch(slots, weights, pad, steps is not None, ragged)
+        refuse_tracing("sample", _SAMPLE_OUTSIDE)
+        return self._lock.read(self._draw, count, length, pad, beta, steps is not None, ragged)
+
+    def _draw(
+        self,
+        count: int,
+        length: int,
+        pad: bool,
+        beta: float,
+        has_time: bool,
+        ragged: Container[int],
+    ) -> Batch:
+        need = 1 if pad else length
+        slots, keys, weights = self._contents.windows.draw(self._random, count, length, need, beta)
+        slots = slots if has_time else slots[:, 0]
+        mask = mask_of(slots) if pad and has_time else _ones(slots.shape, bool).copy()
+        return self._batch(_batch_class(need), slots, keys, weights, mask, ragged)
 
     def _batch(
         self,
+        cls: type[Batch],
         slots: Array,
+        keys: Array,
         weights: Array | None,
-        is_padded: bool,
-        has_time: bool,
+        mask: Array,
         ragged: Container[int] = (),
     ) -> Batch:
         """The leaves whose indexes are in `ragged` come as `Ragged`."""
-        steps, first = self._contents.steps, slots[:, 0]
-        oldest = steps.stored().start
-        keys = (first - oldest) % steps.size + oldest
-        slots = slots if has_time else first
-        mask = np.ones(slots.shape, bool)
-        if is_padded and has_time:
-            np.not_equal(slots[:, 1:], slots[:, :-1], out=mask[:, 1:])
-        pack = self._structure.pack
+        steps, pack = self._contents.steps, self._structure.pack
         data = [
             column.read_ragged(slots) if index in ragged else column.read(slots)
             for index, column in enumerate(steps.columns)
         ]
-        return Batch(
-            pack(data),
-            keys,
-            np.ones(len(keys), np.float32) if weights is None else weights,
-            mask,
-            pack([column.lengths(slots) for column in steps.columns]),
-        )
+        lengths: Sequence[object] = steps.no_lengths
+        lengths = lengths or [column.lengths(slots) for column in steps.columns]
+        if weights is None:
+            weights = _ones(keys.shape, np.float32).copy()
+        return cls(pack(data), keys, weights, mask, pack(lengths))
 
     def update_priorities(self, keys: ArrayLike, priorities: ArrayLike) -> None:
         """Sets the priorities of sampled steps. A step that has been overwritten is skipped.
@@ -254,10 +366,10 @@ class Store(StoreFiles):
         Raises:
             ValueError: a priority is NaN, infinite or negative. Nothing has changed.
         """
+        refuse_tracing("update_priorities")
         keys, weights = as_update(keys, priorities, self._settings.alpha)
         if len(keys):
-            with self._lock:
-                self._contents.windows.set_priorities(keys, weights)
+            self._lock.change(lambda: self._contents.windows.set_priorities(keys, weights))
 
     def episodes(self) -> Sequence[Nest]:
         """The episodes that are stored from their first step to their last, oldest first.
@@ -265,25 +377,38 @@ class Store(StoreFiles):
         Each has leaves `[T, ...]`, and is read when it is asked for. A loop skips one that has
         been overwritten by then.
         """
-        with self._lock:
-            index = self._contents.episodes
-            return Episodes(index.whole(), functools.partial(self._read_episode, index))
+        refuse_tracing("episodes")
 
-    def _read_episode(self, index: EpisodeIndex, episode: Episode) -> list[Nest]:
-        with self._lock:
-            steps = self._contents.steps
-            was_restored = index is not self._contents.episodes
-            if was_restored or episode.first not in steps.stored():
-                return []
-            slots = index.slots(episode)
-            return [self._structure.pack([column.read(slots) for column in steps.columns])]
+        def listed() -> Episodes:
+            # The list must not keep the files mapped: Windows could not delete them.
+            index = weakref.ref(self._contents.episodes)
+            return Episodes(
+                self._contents.episodes.whole(),
+                functools.partial(self._lock.read, self._read_episode, index),
+            )
+
+        return self._lock.read(listed)
+
+    def _read_episode(self, index: weakref.ref[EpisodeIndex], episode: Episode) -> list[Nest]:
+        refuse_tracing("reading an episode")
+        contents = self._contents
+        was_restored = index() is not contents.episodes
+        if was_restored or episode.first not in contents.steps.stored():
+            return []
+        slots = contents.episodes.slots(episode)
+        return [self._structure.pack([column.read(slots) for column in contents.steps.columns])]
 
     def sample_episodes(self, batch_size: int) -> Batch:
         """Even, independent draws of `episodes()`, padded to the longest as `pad=True` pads."""
         count = as_count(batch_size, "batch_size")
-        refuse_tracing("a sample", _SAMPLE_OUTSIDE)
-        with self._lock:
-            return self._batch(self._contents.episodes.draw(self._random, count), None, True, True)
+        refuse_tracing("sample_episodes", _SAMPLE_OUTSIDE)
+
+        def draw() -> Batch:
+            slots = self._contents.episodes.draw(self._random, count)
+            keys = self._contents.steps.keys_of(slots[:, 0])
+            return self._batch(Batch, slots, keys, None, mask_of(slots))
+
+        return self._lock.read(draw)
 
     def dataset(
         self,
@@ -319,4 +444,5 @@ class Store(StoreFiles):
         def sample() -> Batch:
             return self._sample(batch_size, steps, pad, beta() if callable(beta) else beta, chosen)
 
-        return dataset_of(sample, self._structure, leaves, outer + time, chosen)
+        cls = _batch_class(time[0] if time and not pad else 1)
+        return dataset_of(sample, self._structure, leaves, outer + time, chosen, cls)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -31,7 +32,8 @@ class VariableColumn(Column):
         self._open_axes = open_axes(leaf.shape)
         #: A string takes at least the bytes that hold its length.
         self._element_bytes = (INT64 if self._dtype.is_string else self._dtype.numpy).itemsize
-        super().__init__(memory.array(f"{name}_rows", (size, _SIZES + len(self._open_axes)), INT64))
+        rows = memory.array(f"{name}_rows", (size, _SIZES + len(self._open_axes)), INT64)
+        super().__init__(rows, f"{name}_bytes", f"{name}_heap_size", f"{name}_rows")
         self._leaf_name, self._name, self._memory = name, f"{name}_bytes", memory
         self._bytes = memory.array(
             self._name, (_FIRST_HEAP_SIZE,), np.dtype(np.uint8), may_grow=True
@@ -61,12 +63,15 @@ class VariableColumn(Column):
             return _split_strings(data.tobytes(), shape)
         return np.frombuffer(data.tobytes(), self._dtype.numpy).reshape(shape)
 
+    def make_room(self, first: int, encoded: Array, oldest: int) -> None:
+        live = self._offsets(range(oldest, first))
+        self._reserve(True, len(live) + sum(len(part) for part, _ in encoded))
+
     def write(
         self, first: int, encoded: Array, previous: Sequence[int] | Array, oldest: int
     ) -> None:
         live = self._offsets(range(oldest, first))
         data = np.frombuffer(b"".join(part for part, _ in encoded), np.uint8)
-        self._reserve(live, len(live) + len(data))
         write_rows(self._heap(), live.stop, data)
         rows, start = [], live.stop
         for part, sizes in encoded:
@@ -80,12 +85,15 @@ class VariableColumn(Column):
         first, last = (self.rows[number % len(self.rows)] for number in (stored[0], stored[-1]))
         return range(int(first[_START]), int(last[_END]))
 
-    def _reserve(self, live: range, count: int) -> None:
+    def _reserve(self, keeps_bytes: bool, count: int) -> None:
         """In a ring of twice the size, a byte is at its old place or in the new half."""
+        self._memory.reserve(f"{self._leaf_name}_heap_size", 1)
+        self._memory.reserve(self._name, len(self._heap()))
         while (size := len(self._heap())) < count:
             if len(self._bytes) < 2 * size:
                 self._bytes = self._memory.grown(self._name, self._bytes, 2 * size)
-            if live:
+            self._memory.reserve(self._name, 2 * size)
+            if keeps_bytes:
                 self._bytes[size : 2 * size] = self._bytes[:size]
             self._heap_size[0] = 2 * size
 
@@ -131,6 +139,13 @@ class VariableColumn(Column):
         fixed_count = math.prod(self._shape_with([1] * len(self._open_axes)))
         return sizes.prod(1, float) * fixed_count * self._element_bytes
 
+    def checksums(self, numbers: range) -> list[int]:
+        heap, offsets = self._heap(), read_rows(self.rows, numbers)[:, :_SIZES].tolist()
+        return [
+            zlib.crc32(read_rows(heap, range(start, min(end, start + len(heap)))).data, of_row)
+            for (start, end), of_row in zip(offsets, super().checksums(numbers))
+        ]
+
     def attach(self, stored: range) -> None:
         live, size = self._offsets(stored), int(self._heap_size[0]) or _FIRST_HEAP_SIZE
         offset, is_string = live.start, self._dtype.is_string
@@ -145,7 +160,7 @@ class VariableColumn(Column):
             offset = ends[-1]
         is_doubled = size >= _FIRST_HEAP_SIZE and not size & (size - 1)
         if not (is_doubled and len(live) <= size <= len(self._bytes)):
-            raise damaged(self._name, f"{self._leaf_name}_heap_size", f"{self._leaf_name}_rows")
+            raise damaged(*self.files)
 
     def saved_parts(self, stored: range) -> dict[str, Iterable[Array]]:
         """The offsets are counted from the oldest step's."""
@@ -157,7 +172,7 @@ class VariableColumn(Column):
     def load(self, stored: range, parts: Parts) -> None:
         super().load(stored, parts)
         data = parts("bytes")
-        self._reserve(range(0), data.size)
+        self._reserve(False, data.size)
         data.read_into([self._heap()[: data.size]])
 
 

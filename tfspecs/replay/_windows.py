@@ -6,11 +6,12 @@ sample needs it. So adding a step pays nothing for it, and none of it is saved.
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
-from tfspecs._storage.rows import chunks, read_rows, spans
+from tfspecs._storage.rows import chunks, read_rows, spans, zeros
 from tfspecs._types import Array
-from tfspecs.replay._memory import Memory
 from tfspecs.replay._steps import Steps
 from tfspecs.replay._sum_tree import SumTree
 
@@ -22,13 +23,36 @@ _ATTEMPTS = 3
 _FEW_STEPS = 8
 
 
-class _Starts:
-    """A tree in which each step that starts a window of one length has its priority."""
+class Rule(Protocol):
+    """Which steps start a window. A step that starts one goes on doing so. It is hashable."""
 
-    def __init__(self, steps: Steps, length: int) -> None:
-        self._steps, self._length = steps, length
+    def holds(self, steps: Steps, slots: Array, is_followed: Array | bool) -> Array:
+        """`is_followed` says whether the next step of each one's episode is stored."""
+
+
+def mask_of(windows: Array) -> Array:
+    """Which of the slots of padded windows are not padding."""
+    mask = np.ones(windows.shape, bool)
+    np.not_equal(windows[:, 1:], windows[:, :-1], out=mask[:, 1:])
+    return mask
+
+
+def _any_keys(random: np.random.Generator, stored: range, count: int) -> Array:
+    units = random.random(count)
+    units *= float(len(stored))
+    keys = units.astype(np.int64)
+    keys += stored.start
+    return keys
+
+
+class _Starts:
+    """A tree in which each step that starts a window has its priority."""
+
+    def __init__(self, steps: Steps, need: int | Rule) -> None:
+        """`need` is the number of steps that a window must have, or a rule for its first one."""
+        self._steps, self._need = steps, need
         self.tree = SumTree(steps.size)
-        self.is_start = Memory().array("", (steps.size,), np.dtype(bool))
+        self.is_start = zeros((steps.size,), np.dtype(bool))
         self._seen = range(0)
 
     def catch_up(self) -> None:
@@ -40,16 +64,27 @@ class _Starts:
             self.is_start[slots] = False
             self.tree.set(slots, 0.0)
         for new in chunks(range(max(seen.stop, stored.start), stored.stop), 8):
-            numbers = np.arange(new.start, new.stop)
-            for _ in range(self._length - 1):  # From the ends of windows back to their starts.
-                numbers = steps.previous.take(numbers % steps.size)
-                numbers = numbers[numbers >= stored.start]
-                if not len(numbers):
-                    break
-            slots = numbers % steps.size
+            slots = self._started_by(np.arange(new.start, new.stop, dtype=np.int64), stored.start)
             self.is_start[slots] = True
             self.tree.set(slots, 1.0 if steps.priorities is None else steps.priorities.take(slots))
         self._seen = stored
+
+    def _started_by(self, numbers: Array, oldest: int) -> Array:
+        """The slots of the steps that start a window now that these steps have come."""
+        steps, need = self._steps, self._need
+        slots = numbers % steps.size
+        if isinstance(need, int):
+            for _ in range(need - 1):  # From the ends of windows back to their starts.
+                numbers = steps.previous.take(slots)
+                slots = numbers[numbers >= oldest] % steps.size
+                if not len(slots):
+                    break
+            return slots
+        before = steps.previous.take(slots)
+        before = before[before >= oldest] % steps.size
+        return np.concatenate(
+            [slots[need.holds(steps, slots, False)], before[need.holds(steps, before, True)]]
+        )
 
 
 class Windows:
@@ -58,67 +93,78 @@ class Windows:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
         #: By slot, the slot of the next step of its episode, or its own if there is none.
-        self._following = Memory().array("", (steps.size,), np.dtype(np.intp))
+        self._following = zeros((steps.size,), np.dtype(np.intp))
         self._linked = 0  # `_following` knows the steps below this number.
-        self._starts: dict[int, _Starts] = {}
+        self._starts: dict[int | Rule, _Starts] = {}
 
     def draw(
-        self, random: np.random.Generator, count: int, length: int, pad: bool, beta: float
-    ) -> tuple[Array, Array | None]:
-        """The slots `[count, length]` of random windows, and their weights if there are any."""
+        self, random: np.random.Generator, count: int, length: int, need: int | Rule, beta: float
+    ) -> tuple[Array, Array, Array | None]:
+        """The slots `[count, length]` of random windows, their keys, and any weights.
+
+        `need` is how many steps of a window are no padding, or a rule for its first step.
+        """
         steps, stored = self._steps, self._steps.stored()
         if not stored:
             raise ValueError("cannot sample: the store is empty")
-        needed = 1 if pad else length
-        if needed > len(stored):
-            raise self._no_window(needed)
-        if length > 1:
+        if isinstance(need, int) and need > len(stored):
+            raise self._no_window(need)
+        if length > 1 and self._linked != stored.stop:
             self._link(stored)
         if steps.priorities is None:
-            if needed == 1:
-                return self._from(self._any_slots(random, stored, count), length), None
-            windows = self._by_trial(random, stored, count, length)
-            if windows is not None:
-                return windows, None
-        starts = self._take_starts(needed)
+            if need == 1:
+                keys = _any_keys(random, stored, count)
+                return self._from(keys % steps.size, length), keys, None
+            found = self._by_trial(random, stored, count, length, need)
+            if found is not None:
+                return found
+        starts = self._take_starts(need)
         slots = starts.tree.draw(random, count)
         weights = None
         if slots is not None and steps.priorities is not None:
             ratios = starts.tree.least_positive() / starts.tree.weights.take(slots)
             weights = (ratios if beta == 1 else ratios**beta).astype(np.float32)
-        self._starts[needed] = starts
+        self._starts[need] = starts
         if slots is None:
             if steps.priorities is not None and any(map(np.any, spans(starts.is_start, stored))):
                 raise ValueError("cannot sample: every step that starts a window has priority 0")
-            raise self._no_window(needed)
-        return self._from(slots, length), weights
+            raise self._no_window(need)
+        return self._from(slots, length), steps.keys_of(slots), weights
 
-    def _no_window(self, length: int) -> ValueError:
+    def _no_window(self, need: int | Rule) -> ValueError:
+        count = len(self._steps.stored())
+        if not isinstance(need, int):
+            return ValueError(
+                f"cannot sample a transition: none of the {count} stored steps terminates its"
+                " episode or has the next one. Add more steps"
+            )
         return ValueError(
-            f"cannot sample a window of {length} steps: no episode has that many among the"
-            f" {len(self._steps.stored())} stored steps. Add more steps, ask for fewer, or pass"
-            " pad=True"
+            f"cannot sample a window of {need} steps: no episode has that many among the"
+            f" {count} stored steps. Add more steps, ask for fewer, or pass pad=True"
         )
 
-    def _any_slots(self, random: np.random.Generator, stored: range, count: int) -> Array:
-        slots = (random.random(count) * len(stored)).astype(np.intp)
-        slots += stored.start
-        slots %= self._steps.size
-        return slots
-
     def _by_trial(
-        self, random: np.random.Generator, stored: range, count: int, length: int
-    ) -> Array | None:
+        self, random: np.random.Generator, stored: range, count: int, length: int, need: int | Rule
+    ) -> tuple[Array, Array, None] | None:
         """Windows from the random steps that start one, or None if too few of them do."""
         found: list[Array] = []
-        tries, missing = count + count // 4 + 8, count
+        tries, missing, size = count + count // 4 + 8, count, self._steps.size
         for _ in range(_ATTEMPTS):
-            windows = self._from(self._any_slots(random, stored, tries), length)
-            whole = (windows[:, -1] != windows[:, -2]).nonzero()[0][:missing]
-            found.append(windows.take(whole, 0))
+            keys = _any_keys(random, stored, tries)
+            slots = keys % size
+            windows = self._from(slots, length)
+            if isinstance(need, int):
+                is_start = windows[:, -1] != windows[:, -2]
+            else:
+                is_start = need.holds(self._steps, slots, windows[:, 1] != slots)
+            whole = is_start.nonzero()[0][:missing]
+            if len(whole) == count:
+                return windows.take(whole, 0), keys.take(whole), None
+            found.append(keys.take(whole))
             missing -= len(whole)
             if not missing:
-                return found[0] if len(found) == 1 else np.concatenate(found)
+                keys = np.concatenate(found)
+                return self._from(keys % size, length), keys, None
             if 8 * len(whole) < tries:
                 break
             tries = (missing + missing // 4 + 8) * tries // len(whole)
@@ -131,12 +177,10 @@ class Windows:
         windows = np.empty((len(slots), length), np.intp)
         windows[:, 0] = slots
         for index in range(1, length):
-            windows[:, index] = slots = self._following.take(slots)
+            windows[:, index] = slots = self._following.take(slots, None, None, "clip")
         return windows
 
     def _link(self, stored: range) -> None:
-        if self._linked == stored.stop:
-            return
         size = self._steps.size
         for new in chunks(range(max(self._linked, stored.start), stored.stop), 8):
             previous = read_rows(self._steps.previous, new)
@@ -152,8 +196,8 @@ class Windows:
             self._following[previous[continues] % size] = slots[continues]
         self._linked = stored.stop
 
-    def _take_starts(self, length: int) -> _Starts:
-        starts = self._starts.pop(length, None) or _Starts(self._steps, length)
+    def _take_starts(self, need: int | Rule) -> _Starts:
+        starts = self._starts.pop(need, None) or _Starts(self._steps, need)
         if len(self._starts) >= _MAX_TREES:
             del self._starts[next(iter(self._starts))]
         starts.catch_up()

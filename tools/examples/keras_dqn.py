@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 import tfspecs
-from tfspecs.replay import Store, n_step_returns
+from tfspecs.replay import Store
 
 GAMMA, N_STEPS, BATCH_SIZE = 0.99, 3, 128
 WARM_UP, TRAIN_EVERY, COPY_EVERY = 1000, 4, 200
@@ -50,15 +50,14 @@ class DoubleDqn:
 
 
 def train(agent: DoubleDqn, store: Store, beta: float) -> None:
-    batch = store.sample(BATCH_SIZE, N_STEPS + 1, pad=True, beta=beta)
-    n_step = n_step_returns(batch, GAMMA)
+    batch = store.sample_transitions(BATCH_SIZE, N_STEPS, gamma=GAMMA, beta=beta)
     errors = agent.fit(
-        batch.data["observation"][:, 0],
-        batch.data["action"][:, 0],
-        n_step.returns,
-        n_step.discount,
-        n_step.bootstrap["observation"],
-        batch.weights * (n_step.count > 0),  # A window that holds no transition does not count.
+        batch.step["observation"],
+        batch.step["action"],
+        batch.returns,
+        batch.discount,
+        batch.bootstrap["observation"],
+        batch.weights,
     )
     store.update_priorities(batch.keys, errors.numpy() + 0.01)
 

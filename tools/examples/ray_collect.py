@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 
 import tfspecs
-from tfspecs.replay import Store, n_step_returns
+from tfspecs.replay import Store
 
 GAMMA, EPSILON, MAX_DEATHS = 0.95, 0.2, 5
 
@@ -47,12 +47,9 @@ class Collector:
 
 
 def learn(q: np.ndarray, store: Store) -> None:
-    batch = store.sample(256, steps=2, pad=True)
-    n_step = n_step_returns(batch, GAMMA)
-    goal = n_step.returns + n_step.discount * q[n_step.bootstrap["observation"]].max(1)
-    taken = batch.data["observation"][:, 0], batch.data["action"][:, 0]
-    counts = n_step.count > 0
-    q[taken[0][counts], taken[1][counts]] = goal[counts]
+    batch = store.sample_transitions(256, gamma=GAMMA)
+    goal = batch.returns + batch.discount * q[batch.bootstrap["observation"]].max(1)
+    q[batch.step["observation"], batch.step["action"]] = goal
 
 
 def start_ray(address: str | None, cpus: int):

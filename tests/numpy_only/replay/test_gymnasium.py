@@ -38,7 +38,7 @@ def test_other_float64_values_are_refused_by_name():
 def test_the_episodes_of_a_vector_environment_stay_apart(name):
     envs = pytest.importorskip("gymnasium", "1.0").make_vec(name, 3, "sync", max_episode_steps=14)
     spec = {"observation": envs.single_observation_space, "reward": NUMBER, "terminated": FLAG}
-    store, transitions = Store(spec, 300, num_envs=3, seed=0), {}
+    store, transitions = Store(spec, 303, num_envs=3, seed=0), {}
     envs.action_space.seed(0)
     observation, was_over = envs.reset(seed=0)[0], np.zeros(3, bool)
     for _ in range(100):
@@ -49,14 +49,14 @@ def test_the_episodes_of_a_vector_environment_stay_apart(name):
             outcome = after[env].tobytes(), np.float32(reward[env]), float(not terminated[env])
             transitions[observation[env].tobytes()] = outcome
         observation, was_over = after, terminated | truncated
-    batch = store.sample(500, 2, pad=True)
-    result = n_step_returns(batch, 1.0, terminated="terminated")
-    rows = np.flatnonzero(batch.mask[:, 1])
-    assert 400 < len(rows) < 500
-    for row in rows:
-        after = result.bootstrap["observation"][row].tobytes()
-        expected = transitions[batch.data["observation"][row, 0].tobytes()]
-        assert (after, result.returns[row], result.discount[row]) == expected
+    store.add_batch({**step, "observation": observation, "terminated": np.zeros(3, bool)}, True)
+    batch = store.sample_transitions(4000, gamma=1.0)
+    assert transitions == {
+        before.tobytes(): (after.tobytes(), reward, discount)
+        for before, after, reward, discount in zip(
+            batch.step["observation"], batch.bootstrap["observation"], batch.returns, batch.discount
+        )
+    }
 
 
 def test_errors_name_the_call_or_the_argument_to_change(tmp_path):

@@ -26,11 +26,11 @@ from tests.numpy_only.replay.support import (
     store_of,
     windows_in,
 )
-from tfspecs import replay
+from tfspecs import _storage, replay
 from tfspecs.replay import Store
 
 ROOT = pathlib.Path(__file__).parents[3]
-SOURCE = os.path.dirname(replay.__file__)
+SOURCE = os.path.dirname(replay.__file__), os.path.dirname(_storage.__file__)
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
@@ -238,7 +238,7 @@ def test_a_forked_child_neither_writes_nor_keeps_the_directory(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["close", "drop", "error", "exit"])
-def test_only_a_clean_end_keeps_an_episode_open(ending, tmp_path):
+def test_only_a_closed_directory_has_an_episode_to_continue(ending, tmp_path):
     if ending == "exit":
         run_python("store = Store(ID, 5, directory=folder); store.add(1)", tmp_path)
     elif ending == "drop":
@@ -251,8 +251,9 @@ def test_only_a_clean_end_keeps_an_episode_open(ending, tmp_path):
             if ending == "error":
                 raise OSError
     with Store(ID, 5, directory=tmp_path) as store:
+        store.continue_episodes()
         store.add(2)
         assert windows_in(store, 2, pad=True) == {
-            (1, 2 if ending in ("close", "drop") else 1),
+            (1, 1 if ending == "exit" else 2),
             (2, 2),
         }

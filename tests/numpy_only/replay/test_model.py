@@ -107,11 +107,20 @@ class Run:
                 assert keys[0] == keys[1]
         self.store.close()
         self.store = loaded
+        self.resume()
+
+    def resume(self):
+        if self.random.random() < 0.5:
+            self.store.continue_episodes()
+        else:
+            self.model.open.clear()
+            self.add()
 
     def reopen(self):
         if self.options["directory"]:
             self.store.close()
             self.store = store_of(self.spec, self.model.capacity, **self.options)
+            self.resume()
         else:
             self.store = copy.deepcopy(self.store)
 

@@ -201,3 +201,6 @@ def test_n_step_returns_refuse_what_they_would_misread():
         n_step_returns(store.sample(2), 0.9)
     with pytest.raises(TypeError, match="terminated="):
         n_step_returns(store.sample(2, 2, pad=True), 0.9)
+    store.add({"reward": 1.0, "discount": True})
+    with pytest.raises(ValueError, match="without pad=True.*sample_transitions"):
+        n_step_returns(store.sample(2, 2), 0.9, terminated="discount")

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pathlib
+import pickle
 import shutil
 import zipfile
 
@@ -19,7 +20,7 @@ from tests.numpy_only.replay.support import (
     store_of,
     windows_in,
 )
-from tfspecs import ArraySpec, SpecError
+from tfspecs import ArraySpec, BoundedArraySpec, SpecError
 from tfspecs.replay import Store
 
 VERSION_1 = pathlib.Path(__file__).parents[2] / "data" / "replay" / "version1"
@@ -37,6 +38,7 @@ def example(directory=None):
 
 def assert_is_example(store):
     assert [episode["id"].tolist() for episode in store.episodes()] == [[3, 4]]
+    store.continue_episodes()
     store.add_batch(steps_of(RICH, [6, 26]))
     batch = store.sample(200, 2)
     assert_whole_steps(RICH, batch)
@@ -55,10 +57,70 @@ def test_a_file_of_version_1_opens():
     assert keys.tolist() == example().sample(20).keys.tolist()
 
 
-def test_a_directory_of_version_1_opens(tmp_path):
-    shutil.copytree(VERSION_1 / "directory", tmp_path / "copy")
-    with store_of(RICH, 7, directory=tmp_path / "copy", **OPTIONS) as store:
+@pytest.mark.parametrize("name", ["version1/directory", "with_checksums"])
+def test_a_stored_directory_opens_and_has_checksums_from_then_on(name, tmp_path):
+    directory = shutil.copytree(VERSION_1.parent / name, tmp_path / "copy")
+    store_of(RICH, 7, directory=directory, **OPTIONS).close()
+    with store_of(RICH, 7, directory=directory, **OPTIONS) as store:
         assert_is_example(store)
+    (directory / "leaf1_rows.bin").write_bytes(bytes(9 * 8))
+    with pytest.raises(ValueError, match=r"leaf1_rows\.bin"):
+        store_of(RICH, 7, directory=directory, **OPTIONS)
+
+
+def reopened(store, way, folder, spec):
+    """The store as another run would get it. It was made with the directory `folder / "steps"`."""
+    if way == "directory":
+        store.close()
+        return Store(spec, store.capacity, directory=folder / "steps")
+    if way == "pickle":
+        return pickle.loads(pickle.dumps(store))
+    store.save(folder / "saved")
+    return Store.load(folder / "saved", spec, directory=folder / "new" if way == "into" else None)
+
+
+@pytest.mark.parametrize("way", ["file", "into", "directory", "pickle"])
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_resumed_store_starts_new_episodes_unless_it_is_told_to_go_on(way, goes_on, tmp_path):
+    store = Store(ID, 5, directory=tmp_path / "steps")
+    store.add(1)
+    store = reopened(store, way, tmp_path, ID)
+    if way != "into":  # Saving it again forgets nothing.
+        store = reopened(store, way, tmp_path, ID)
+    if goes_on:
+        store.continue_episodes()
+    store.add(2)
+    assert windows_in(store, 2, pad=True) == {(1, 2 if goes_on else 1), (2, 2)}
+    if not goes_on:
+        with pytest.raises(ValueError, match="before adding"):
+            store.continue_episodes()
+
+
+@pytest.mark.parametrize("way", ["file", "into", "directory"])
+@pytest.mark.parametrize("shape", [[2], [None]], ids=str)
+@pytest.mark.parametrize("wrap", [lambda x: {"a": x}, lambda x: Own(x)], ids=["dict", "own"])
+def test_a_spec_that_is_narrower_than_the_data_is_refused(way, shape, wrap, tmp_path):
+    def spec(maximum):
+        return wrap(BoundedArraySpec(shape, np.int32, 1, maximum))
+
+    store = Store(spec(9), 5, directory=tmp_path / "steps")
+    for value in ([1, 2], [3, 7], [1, 1][: shape[0] or 1]):
+        store.add(wrap(np.int32(value)))
+    with pytest.raises(SpecError, match=r"(?s)cannot open.*\[1, 6\].*have 7: widen"):
+        reopened(store, way, tmp_path, spec(6))
+    assert len(reopened(store, way, tmp_path, spec(7))) == 3
+
+
+def test_a_directory_remembers_wider_bounds_and_takes_any_value_under_unchanged_ones(tmp_path):
+    def opened(maximum):
+        return Store(BoundedArraySpec([], np.int64, 0, maximum), 5, directory=tmp_path)
+
+    opened(1).close()
+    with opened(5) as store:
+        store.add(6)
+    opened(5).close()
+    with pytest.raises(SpecError, match="have 6"):
+        opened(1)
 
 
 def test_a_cut_or_changed_file_is_refused_by_name(tmp_path):
@@ -136,15 +198,21 @@ def test_a_cut_or_missing_file_in_a_directory_is_refused_by_name(tmp_path):
         ("tails", range(16)),
         ("previous", range(24, 40)),
         ("marks", range(12, 20)),
-        ("priorities", [39]),
+        ("priorities", range(32, 40)),
+        ("greatest_priority", range(8)),
+        ("leaf0_rows", range(32, 40)),
+        ("leaf1_rows", range(32, 40)),
+        ("leaf2_frames", range(80, 88)),
+        ("leaf3_bytes", range(1400, 1408)),
+        ("leaf4_bytes", range(12, 16)),
+        ("checksums", range(4 * 24, 5 * 24)),
         ("leaf2_rows", [3 * 24 + 7, 3 * 24 + 3]),
         ("leaf3_rows", range(4 * 16, 5 * 16)),
         ("leaf4_rows", range(4 * 24, 5 * 24)),
         ("leaf4_heap_size", range(8)),
     ],
 )
-def test_a_changed_index_in_a_directory_is_refused_by_name(name, places, tmp_path):
-    """A directory has no checksum of the leaves' values, which opening would have to read."""
+def test_a_changed_byte_in_a_directory_is_refused_by_name(name, places, tmp_path):
     example(tmp_path).close()
     file = tmp_path / f"{name}.bin"
     whole = file.read_bytes()

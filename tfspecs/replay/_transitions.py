@@ -1,0 +1,105 @@
+"""n-step transitions: which steps start one, and what a sample of them holds."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfspecs._types import Array, Nest
+from tfspecs.nest import Structure
+from tfspecs.replay._episode_ends import LAST
+from tfspecs.replay._n_step import outcome_leaves, sum_rewards
+from tfspecs.replay._steps import Steps
+from tfspecs.replay._windows import mask_of
+
+
+class Transitions(NamedTuple):
+    """`B` n-step transitions. The target for each is `returns + discount * value(bootstrap)`.
+
+    Attributes:
+        step: the first step of each, in the spec's containers, with leaves `[B, ...]`.
+        returns: `[B]`, the discounted sum of the rewards. A vector reward keeps its dims.
+        discount: `[B]`, the factor for the value of `bootstrap`. It is 0 after a termination.
+        bootstrap: the step to bootstrap from, with leaves `[B, ...]`.
+        count: int64 `[B]`, how many rewards were summed, from 1 to `n`.
+        keys: int64 `[B]`, for `Store.update_priorities`.
+        weights: float32 `[B]` importance weights of at most 1. All are 1 without priorities.
+        step_lengths: as `Batch.lengths`, for `step`.
+        bootstrap_lengths: as `Batch.lengths`, for `bootstrap`.
+
+    >>> Transitions._fields[:4]
+    ('step', 'returns', 'discount', 'bootstrap')
+    """
+
+    step: Nest
+    returns: Array
+    discount: Array
+    bootstrap: Nest
+    count: Array  # type: ignore[assignment]
+    keys: Array
+    weights: Array
+    step_lengths: Nest
+    bootstrap_lengths: Nest
+
+
+class TransitionStarts(NamedTuple):
+    """The rule for which steps start a transition. It names the leaves by their indexes.
+
+    Attributes:
+        is_flag: whether `discount` is a flag that is true at a termination.
+        step_type: None unless the steps are trajectories.
+    """
+
+    discount: int
+    is_flag: bool
+    step_type: int | None
+
+    def discounts(self, steps: Steps, slots: Array) -> Array:
+        values = steps.columns[self.discount].read(slots)
+        return values == 0 if self.is_flag else values
+
+    def holds(self, steps: Steps, slots: Array, is_followed: Array | bool) -> Array:
+        """Whether each step's action was taken, and its target is known.
+
+        The target is known if the next step of its episode is stored, or if it terminates.
+        """
+        terminates = self.discounts(steps, slots) == 0
+        if self.step_type is not None:
+            return (is_followed | terminates) & (steps.columns[self.step_type].read(slots) != LAST)
+        if terminates.any():
+            # An episode's last step that comes after a termination holds its final observation.
+            ends = np.flatnonzero(terminates & (steps.marks.take(slots) & 1 == 1))
+            before = steps.previous.take(slots[ends])
+            is_after = self.discounts(steps, before % steps.size) == 0
+            terminates[ends[is_after & (before >= steps.stored().start)]] = False
+        return is_followed | terminates
+
+
+class TransitionReader:
+    """Finds a spec's reward and discount, and makes transitions of padded windows."""
+
+    def __init__(
+        self,
+        specs: Nest,
+        structure: Structure,
+        step_type: int | None,
+        paths: tuple[object, object, object],
+    ) -> None:
+        self._pack = structure.pack
+        self._reward, discount, is_flag = outcome_leaves(specs, 0, *paths, "sample_transitions")
+        self.starts = TransitionStarts(discount, is_flag, step_type)
+
+    def read(
+        self, steps: Steps, windows: Array, keys: Array, weights: Array, gamma: float
+    ) -> Transitions:
+        returns, discount, count = sum_rewards(
+            steps.columns[self._reward].read(windows),
+            self.starts.discounts(steps, windows),
+            mask_of(windows),
+            gamma,
+        )
+        ends = windows[:, 0], windows[np.arange(len(windows)), count]
+        step, bootstrap = (self._pack([x.read(at) for x in steps.columns]) for at in ends)
+        lengths = (self._pack([x.lengths(at) for x in steps.columns]) for at in ends)
+        return Transitions(step, returns, discount, bootstrap, count, keys, weights, *lengths)
