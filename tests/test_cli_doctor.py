@@ -1,12 +1,16 @@
 """`tfspecs doctor`, on folders that hold only the metadata of a set of packages."""
 
 import json
+import subprocess
 import sys
+import sysconfig
 
 import numpy as np
+import packaging
 import pytest
 
-from tests.support import HAS_AGENTS, ROOT, run_python
+from tests.support import ROOT, run_python
+from tfspecs.agents import _requirements
 
 COMMON = (
     "tf_agents=0.19.0 gym=0.23.0 gin_config=0.5.0 tensorboard=2.15.2 pygame=2.6.1 pillow=11.0.0"
@@ -22,7 +26,20 @@ NEWEST = (
 )
 
 
-def doctor(folder, packages, *flags):
+#: The doctor's report on the metadata alone.
+REPORT = """
+import json
+from tfspecs.agents import _requirements, _versions, compat
+print(json.dumps({
+    "problems": _requirements.problems(),
+    "versions": _versions.package_versions(),
+    "repairs": list(dict(compat.needed_repairs())),
+    "reverb": "real" if _versions.expects_real_reverb() else "local",
+}))
+"""
+
+
+def python(folder, packages, *arguments):
     """A later entry of `packages` replaces an earlier one, and one with no version removes it."""
     for name, version in dict(entry.split("=") for entry in packages.split()).items():
         if version:
@@ -30,59 +47,73 @@ def doctor(folder, packages, *flags):
             info.mkdir()
             (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
     (folder / "tfspecs").symlink_to(ROOT / "tfspecs")
-    for path in (ROOT / np.__path__[0]).parent.glob("numpy*"):
+    for path in [*(ROOT / np.__path__[0]).parent.glob("numpy*"), ROOT / packaging.__path__[0]]:
         if not path.name.endswith("-info"):
             (folder / path.name).symlink_to(path)
-    arguments = ["-S", "-m", "tfspecs", "doctor", *flags]
-    return run_python(*arguments, cwd=folder, env={"PYTHONPATH": ""})
+    path = sysconfig.get_path("scripts")
+    return run_python("-S", *arguments, cwd=folder, env={"PYTHONPATH": "", "PATH": path})
+
+
+def doctor(folder, packages, *flags):
+    return python(folder, packages, "-m", "tfspecs", "doctor", *flags)
+
+
+def pip_arguments(problem):
+    """What follows `pip` in each step of a problem's command."""
+    steps = problem.partition(". Run: ")[2].split(" && ")
+    return [step.partition("pip ")[2] for step in steps if not step.endswith("ensurepip")]
 
 
 @pytest.mark.parametrize(
     ("packages", "reverb", "is_repaired"),
     [
         (ORIGINAL, "real", False),
-        (f"{ORIGINAL} dm_reverb=", "local", False),
+        (f"{ORIGINAL} dm_reverb= gym=0.25.2", "local", False),
+        (f"{ORIGINAL} dm_reverb= dm_reverb_nightly=0.15.0.dev20240214", "real", False),
         (NEWEST, "local", True),
         (f"{NEWEST} dm_reverb=0.14.0", "local", True),
         (f"{NEWEST} tensorflow= tensorflow_cpu=2.22.0rc1 pygame= pygame_ce=2.5", "local", True),
+        (f"{NEWEST} tensorflow=2.23.0 tf_keras=2.23.0 numpy=2.7.0", "local", True),
     ],
 )
-def test_a_working_set(tmp_path, packages, reverb, is_repaired):
-    result = doctor(tmp_path, packages, "--json")
-    report = json.loads(result.stdout)
-    assert (result.returncode, report["ok"], report["problems"]) == (0, True, [])
+def test_a_set_that_can_work(tmp_path, packages, reverb, is_repaired):
+    report = json.loads(python(tmp_path, packages, "-c", REPORT).stdout)
+    assert report["problems"] == []
     assert report["reverb"] == reverb and report["versions"]["tf-agents"] == "0.19.0"
-    assert any("keras" in repair["name"].lower() for repair in report["repairs"]) == is_repaired
+    assert ("dm-reverb-nightly" in report["versions"]) == ("nightly" in packages)
+    assert ("legacy_keras" in report["repairs"]) == is_repaired
 
 
 @pytest.mark.parametrize(
     ("packages", "commands"),
     [
-        (f"{NEWEST} tf_agents=", ["pip install --no-deps tf-agents==0.19.0"]),
-        (f"{NEWEST} tf_agents=0.18.0", ["pip install --no-deps tf-agents==0.19.0"]),
-        (f"{NEWEST} tf_keras=2.21.0", ['pip install --no-deps "tf-keras==2.22.*"']),
-        (f"{NEWEST} gym=0.26.2 pillow=", ['pip install "gym>=0.17,<0.24" pillow']),
+        (f"{NEWEST} tf_agents=", ["--no-deps tf-agents==0.19.0"]),
+        (f"{NEWEST} tf_agents=0.18.0", ["--no-deps tf-agents==0.19.0"]),
+        (f"{NEWEST} tf_keras=2.21.0", ['--no-deps "tf-keras==2.22.*"']),
+        (f"{NEWEST} numpy=2.6.0", ['"tensorflow==2.22.0" "numpy<2.4"']),
+        (f"{NEWEST} gym=0.25.2 pillow=", ['"tensorflow==2.22.0" "gym==0.23.0" "pillow<14"']),
         (
             f"{NEWEST} tensorflow_probability=0.23.0 typing_extensions=4.5.0 tf_keras=",
             [
-                'pip install "tensorflow-probability==0.25.*" "typing-extensions>=4.6"',
-                'pip install --no-deps "tf-keras==2.22.*"',
+                '"tensorflow==2.22.0" "typing-extensions>=4.6,<4.17"'
+                ' "tensorflow-probability>=0.25,<0.26"',
+                '--no-deps "tf-keras==2.22.*"',
             ],
         ),
-        (f"{ORIGINAL} numpy=2.0.0", ['pip install "numpy>=1.24,<2"']),
-        (f"{ORIGINAL} keras=3.0.0", ['pip install "keras==2.15.*"']),
+        (f"{ORIGINAL} numpy=2.0.0", ['"tensorflow==2.15.1" "numpy<2"']),
+        (f"{ORIGINAL} keras=3.0.0", ['"tensorflow==2.15.1" "keras==2.15.*"']),
     ],
 )
 def test_a_broken_set_gets_its_commands(tmp_path, packages, commands):
     result = doctor(tmp_path, packages)
     assert result.returncode == 1
     lines = result.stdout.partition("Problems")[2].splitlines()[1:]
-    assert [line.partition(". Run: ")[2] for line in lines] == commands
+    assert list(map(pip_arguments, lines)) == [[f"install {command}"] for command in commands]
 
 
 def test_two_builds_of_tensorflow(tmp_path):
-    output = doctor(tmp_path, f"{NEWEST} tensorflow_cpu=2.20.0").stdout
-    assert "Run: pip uninstall -y tensorflow tensorflow-cpu && pip install" in output
+    report = json.loads(doctor(tmp_path, f"{NEWEST} tensorflow_cpu=2.20.0", "--json").stdout)
+    assert pip_arguments(report["problems"][0])[0] == "uninstall -y tensorflow tensorflow-cpu"
 
 
 def test_with_nothing_installed_the_command_suits_this_python(tmp_path):
@@ -92,8 +123,22 @@ def test_with_nothing_installed_the_command_suits_this_python(tmp_path):
     assert ("--no-deps" in problem) == is_newer != ("tensorflow==2.15.*" in problem)
 
 
-def test_this_environment_is_judged_without_importing_tensorflow():
-    result = run_python("-X", "importtime", "-m", "tfspecs", "doctor")
-    assert result.returncode == (0 if HAS_AGENTS else 1)
-    assert "tensorflow" not in result.stderr.replace("tfspecs._tensorflow", "")
-    assert f" {np.__version__}\n" in result.stdout
+def test_metadata_alone_does_not_pass_the_trial(tmp_path):
+    result = doctor(tmp_path, NEWEST, "--json")
+    report = json.loads(result.stdout)
+    assert list(report) == ["ok", "versions", "repairs", "reverb", "problems"]
+    assert (result.returncode, report["ok"]) == (1, False)
+    assert report["problems"][0].startswith("Could not import TensorFlow and TF-Agents: ")
+
+
+def test_install_stops_for_a_set_that_cannot_work(tmp_path):
+    code = "import tfspecs.agents; tfspecs.agents.install()"
+    log = python(tmp_path, f"{NEWEST} tensorboard=", "-c", code).stderr
+    assert "ImportError" in log and "tensorboard is missing. Run: " in log.splitlines()[-1]
+
+
+def test_a_command_names_its_python_when_pip_is_another(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    command = _requirements.pip("--version")
+    output = subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
+    assert sys.prefix in output

@@ -131,7 +131,7 @@ def test_bad_input_is_refused_before_tensorflow_loads(folder, line, status, mess
 def test_without_tf_agents_it_gives_the_command(folder):
     status, output, log = outcome(folder, "-m", "tfspecs", "run", "app")
     assert (status, output) == (2, "")
-    assert "pip install --no-deps tf-agents==0.19.0" in log and "Traceback" not in log
+    assert "pip install " in log and log.endswith("tf-agents==0.19.0\n") and "Traceback" not in log
 
 
 WHOLE = """

@@ -82,11 +82,12 @@ def test_a_lane_whose_python_does_not_run_is_named(job, tmp_path):
     env = {"PATH": str(tmp_path), "PYENV_ROOT": str(tmp_path)}
     result = run_python("tools/run.py", job, cwd=tmp_path, env=env)
     lane, version = ("modern", "3.13") if run.THIS_VERSION in run.OLDER else ("agents", "3.11")
+    versions = sorted({version, "3.12", "3.14"} - {run.THIS_VERSION})
     if job == "test-all":
         assert result.returncode == 1
         assert f"Could not run {lane}: it needs Python {version} or" in result.stderr
     else:
-        assert (result.returncode, result.stdout) == (0, f"{version}\n")
+        assert (result.returncode, result.stdout) == (0, " ".join(versions) + "\n")
 
 
 @pytest.mark.parametrize(

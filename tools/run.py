@@ -1,13 +1,17 @@
-"""Sets everything up and runs one job. It needs only Python, from 3.9 to 3.13.
+"""Sets everything up and runs one job. It needs only Python, from 3.9 to 3.14.
 
     python3 tools/run.py dqn              train the DQN example
     python3 tools/run.py test             run the tests, in each lane that has its Python
     python3 tools/run.py test-all         the same, but it fails if a lane has none
     python3 tools/run.py lint             run ruff, mypy and the check of imports
     python3 tools/run.py bench            run the benchmark
+    python3 tools/run.py lock             write the lock files again, with the newest releases
+    python3 tools/run.py wheels           check that each extra has wheels on each platform
+    python3 tools/run.py bounds           try the newest releases, and say which bound can rise
     python3 tools/run.py missing-pythons  list the Pythons that test-all still needs
 
-Further arguments go to the job. The environments are tox's, and live in .tox.
+Further arguments go to the job. The environments are tox's, and live in .tox. Their packages have
+the versions of tools/locks.
 """
 
 import argparse
@@ -21,23 +25,28 @@ from typing import Optional
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 #: TensorFlow 2.15 has builds for the older Pythons only.
-OLDER, NEWER = ("3.11", "3.10", "3.9"), ("3.13", "3.12")
+OLDER, NEWER = ("3.11", "3.10", "3.9"), ("3.13", "3.12", "3.14")
 #: The Pythons that each of tox's environments can use, the best one first.
 PYTHONS = {
     "numpy": OLDER + NEWER,
     "agents": OLDER,
     "newest": OLDER + NEWER,
     "modern": NEWER,
+    "notebook": ("3.12",),
+    "newer-numpy": ("3.14",),
     "dqn": OLDER + NEWER,
     "lint": OLDER + NEWER,
     "bench": OLDER,
     "bench-replay": ("3.11",),
     "bench-vector": ("3.11",),
+    "versions": ("3.11", *NEWER),
 }
-LANES = ["numpy", "agents", "newest", "modern"]
+LANES = ["numpy", "agents", "newest", "modern", "notebook", "newer-numpy"]
+LOCKS = ROOT / "tools" / "locks"
 #: The groups of the benchmark whose peers need an environment of their own.
 SEPARATE_GROUPS = ["replay", "vector"]
-JOBS = ["dqn", "test", "test-all", "lint", "bench", "missing-pythons"]
+VERSION_JOBS = ["lock", "wheels", "bounds"]
+JOBS = ["dqn", "test", "test-all", "lint", "bench", *VERSION_JOBS, "missing-pythons"]
 THIS_VERSION = "{}.{}".format(*sys.version_info)
 HOW_TO_INSTALL = "Install one with pyenv, uv, conda or your system's packages."
 
@@ -45,6 +54,8 @@ HOW_TO_INSTALL = "Install one with pyenv, uv, conda or your system's packages."
 @functools.cache
 def find_version(version: str) -> Optional[str]:
     """A Python of this version that runs: on the PATH, in pyenv, or where .ci/run installs it."""
+    if version == THIS_VERSION:
+        return sys.executable
     pyenv = pathlib.Path(os.environ.get("PYENV_ROOT") or pathlib.Path.home() / ".pyenv")
     candidates = [shutil.which(f"python{version}", path=folder) for folder in os.get_exec_path()]
     candidates += sorted(pyenv.glob(f"versions/{version}.*/bin/python"), reverse=True)
@@ -62,10 +73,11 @@ def find_version(version: str) -> Optional[str]:
     return None
 
 
-def find_python(environment: str) -> Optional[str]:
+def choose_version(environment: str) -> Optional[str]:
+    """The version of the Python that an environment gets, or None if there is none for it."""
     if THIS_VERSION in PYTHONS[environment]:
-        return sys.executable
-    return next(filter(None, map(find_version, PYTHONS[environment])), None)
+        return THIS_VERSION
+    return next(filter(find_version, PYTHONS[environment]), None)
 
 
 def lack(environment: str) -> str:
@@ -73,34 +85,37 @@ def lack(environment: str) -> str:
     return f"Could not run {environment}: it needs Python {versions}, and none was found."
 
 
-def launcher(python: str) -> pathlib.Path:
-    """The command `tox`, which is installed at the first call."""
-    home = ROOT / ".tox" / "launcher"
+def launcher(version: str) -> pathlib.Path:
+    """The command `tox`, which is installed at the first call, and when its lock has changed."""
+    home = ROOT / ".tox" / f"launcher-{version}"
     scripts = home / ("Scripts" if os.name == "nt" else "bin")
-    if not shutil.which("tox", path=scripts):
-        subprocess.run([python, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([scripts / "python", "-m", "pip", "install", "-q", "tox>=4"], check=True)
+    lock, installed = LOCKS / f"base-{version}.txt", home / "lock.txt"
+    if not installed.exists() or installed.read_bytes() != lock.read_bytes():
+        subprocess.run([find_version(version), "-m", "venv", "--clear", home], check=True)
+        install = [scripts / "python", "-m", "pip", "install", "-q", "-c", lock, "tox"]
+        subprocess.run(install, check=True)
+        shutil.copyfile(lock, installed)
     return scripts / "tox"
 
 
 def tox(environments: list[str], arguments: list[str]) -> int:
     """Runs the environments. If one has no Python, it stops before it has run any."""
     require_pythons(environments)
-    pythons = {name: find_python(name) for name in environments}
-    command = [launcher(pythons[environments[0]]), "run", "-e", ",".join(environments)]
-    for name, python in pythons.items():
-        command += ["--override", f"testenv:{name}.base_python={python}"]
+    versions = {name: choose_version(name) for name in environments}
+    command = [launcher(versions[environments[0]]), "run", "-e", ",".join(environments)]
+    for name, version in versions.items():
+        command += ["--override", f"testenv:{name}.base_python={find_version(version)}"]
     return subprocess.run([*command, "--", *arguments], cwd=ROOT).returncode
 
 
 def require_pythons(environments: list[str]) -> None:
-    lacking = [lack(name) for name in environments if not find_python(name)]
+    lacking = [lack(name) for name in environments if not choose_version(name)]
     if lacking:
         raise SystemExit("\n".join([*lacking, HOW_TO_INSTALL]))
 
 
 def test(arguments: list[str]) -> int:
-    possible = list(filter(find_python, LANES))
+    possible = list(filter(choose_version, LANES))
     status = tox(possible or LANES, arguments)
     lacking = [lack(lane) for lane in LANES if lane not in possible]
     if lacking:
@@ -133,12 +148,14 @@ def main() -> int:
         raise SystemExit(__doc__)
     job, arguments = sys.argv[1], sys.argv[2:]
     if job == "missing-pythons":
-        print(*sorted({PYTHONS[lane][0] for lane in LANES if not find_python(lane)}))
+        print(*sorted({PYTHONS[lane][0] for lane in LANES if not choose_version(lane)}))
         return 0
     if job == "test":
         return test(arguments)
     if job == "bench":
         return bench(arguments)
+    if job in VERSION_JOBS:
+        return tox(["versions"], [job, *arguments])
     return tox(LANES if job == "test-all" else [job], arguments)
 
 

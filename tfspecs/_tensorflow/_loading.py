@@ -10,7 +10,10 @@ from typing import Any
 from tfspecs._import_hooks import catch_up, is_importing, when_imported
 from tfspecs._imports import require
 
-_ADVICE = "needs TensorFlow 2.15 or newer: pip install tensorflow (or tensorflow-cpu)."
+_ADVICE = (
+    "needs TensorFlow 2.15 or newer, and a NumPy that it can be imported with."
+    ' Run: pip install tensorflow "numpy<2.6"'
+)
 _is_loaded = False
 #: TensorFlow, once its import and the hooks that follow it have finished.
 _module: ModuleType | None = None

@@ -15,6 +15,7 @@ from typing import Any
 
 from tfspecs import _imports
 from tfspecs._import_hooks import when_imported
+from tfspecs.agents import _requirements
 
 _SUITE = "tf_agents.environments.suite_gym"
 _is_wanted = False
@@ -70,12 +71,15 @@ class _Spec:
             spec = gym.spec(self._name)
         except gym.error.Error as error:
             return self._make_with_gymnasium(self._gymnasium_spec(error), kwargs)
+        _requirements.require("gym")
         try:
             env = spec.make(**kwargs)
         except Exception as error:
             is_missing = isinstance(error, (ImportError, gym.error.DependencyNotInstalled))
             if not is_missing and _has_code(spec):
                 raise
+            if getattr(error, "name", None) == "pygame" and not _imports.optional("gymnasium"):
+                _requirements.require("pygame")
             env = self._make_with_gymnasium(self._gymnasium_spec(error), kwargs)
             message = "gym cannot build %s (%s), so it is Gymnasium's."
             logging.getLogger("tfspecs").warning(message, self._name, error)

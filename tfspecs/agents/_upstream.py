@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tfspecs.agents import _versions, compat
+from tfspecs.agents import _requirements, compat
 from tfspecs.agents._child_processes import repeat_in_children
 
 _F = TypeVar("_F", bound=Callable[..., object])
@@ -23,17 +21,16 @@ def upstream(module: str) -> Any:
     repair()
     version = _require("tf_agents").__version__
     if not version.startswith(_TESTED):
-        raise ImportError(f"found tf-agents {version}. {_advice()}")
+        command = _requirements.pip("install --no-deps", _requirements.AGENTS)
+        raise _refusal(f"found tf-agents {version}. Run: {command}")
     return _require(f"tf_agents.{module}")
 
 
 @functools.cache
 def repair() -> None:
-    """Applies the repairs, here and in child processes. Without TF-Agents it changes nothing."""
-    if "tf_agents" not in sys.modules and importlib.util.find_spec("tf_agents") is None:
-        raise ImportError(f"cannot import tf_agents (No module named 'tf_agents'). {_advice()}")
-    if "legacy_keras" in dict(compat.needed_repairs()) and not importlib.util.find_spec("tf_keras"):
-        raise ImportError(f"cannot import tf_keras (No module named 'tf_keras'). {_advice()}")
+    """Applies the repairs, here and in child processes, or refuses packages that cannot work."""
+    if problems := _requirements.problems(with_gym=False):
+        raise _refusal(*problems)
     if compat.apply_repairs():
         repeat_in_children(repair)
 
@@ -42,14 +39,15 @@ def _require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except Exception as error:  # Beside the wrong TensorFlow, a library can raise anything.
-        raise ImportError(f"cannot import {module} ({error}). {_advice()}") from error
+        from tfspecs.agents._diagnosis import diagnose
+
+        failure = f"cannot import {module} ({type(error).__name__}: {error})."
+        raise _refusal(f"{failure} {diagnose()}") from error
 
 
-def _advice() -> str:
-    steps = _versions.problems() or [f"To install it, run: {_versions.install_command()}"]
-    return "\n".join(
-        ["tfspecs.agents needs tf-agents==0.19.0 and the packages that it runs on.", *steps]
-    )
+def _refusal(*problems: str) -> ImportError:
+    lead = f"tfspecs.agents needs {_requirements.AGENTS} and the packages that it runs on."
+    return ImportError("\n".join([lead, *problems]))
 
 
 def with_arguments_of(parent: type) -> Callable[[_F], _F]:

@@ -14,12 +14,15 @@ from tfspecs.agents.compat import (
     _discretized_actions,
     _gym_precision,
     _gym_removed_names,
+    _import_noise,
     _keras3_objects,
     _legacy_keras,
     _repeated_rewards,
     _reshape_keyword,
     _scalar_byte_order,
     _summary_steps,
+    _thread_pools,
+    _tracked_containers,
 )
 
 __all__: list[str] = []
@@ -30,6 +33,9 @@ _REPAIRS = {
     for module in (
         _legacy_keras,
         _keras3_objects,
+        _import_noise,
+        _thread_pools,
+        _tracked_containers,
         _summary_steps,
         _bounds_arithmetic,
         _discretized_actions,

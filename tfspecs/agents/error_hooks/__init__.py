@@ -14,7 +14,7 @@ PATCHES: dict[str, tuple[str, ...]] = {
     "environments.batched_py_environment": ("_environments",),
     "environments.gym_wrapper": ("_environments",),
     "environments.parallel_py_environment": ("_environments",),
-    "environments.py_environment": ("_environments",),
+    "environments.py_environment": ("_array_as_number", "_environments"),
     "environments.tf_environment": ("_environments",),
     "environments.tf_py_environment": ("_tf_py_environment",),
     "environments.utils": ("_validator",),

@@ -18,13 +18,22 @@ def _run(options: argparse.Namespace) -> tuple[int, str]:
     import platform
 
     import tfspecs
-    from tfspecs.agents._interface import expects_real_reverb, package_versions, problems
+    from tfspecs.agents._interface import (
+        diagnose,
+        expects_real_reverb,
+        package_versions,
+        problems,
+        try_example,
+    )
     from tfspecs.agents.compat import needed_repairs
 
     versions = {"python": platform.python_version(), "tfspecs": tfspecs.__version__}
     shown_versions = {**versions, **package_versions()}
     repairs, found = needed_repairs(), problems()
-    reverb = "real" if expects_real_reverb() else "local"
+    done, failure, reverb = ([], None, None) if found else try_example()
+    if failure:
+        found = [f"{failure} {diagnose()}"]
+    reverb = reverb or ("real" if expects_real_reverb() else "local")
     status = DIFFERENCE if found else MATCH
     if options.json:
         report = {
@@ -38,6 +47,8 @@ def _run(options: argparse.Namespace) -> tuple[int, str]:
     lines = ["Versions:", *_table([(n, v or "not installed") for n, v in shown_versions.items()])]
     lines += ["Repairs:", *_table(repairs)] if repairs else ["Repairs: none"]
     lines.append(f"Reverb: {_REVERB[reverb]}")
+    if done:
+        lines.append(f"Worked: {', '.join(done)}")
     if found:
         lines += [paint("Problems, to fix in this order:", RED), *(f"  {text}" for text in found)]
     else:
@@ -52,7 +63,7 @@ def _table(rows: list[tuple[str, str]]) -> list[str]:
 
 COMMAND = Command(
     "doctor",
-    "list the installed versions, the repairs that they need, and how to fix a broken set",
+    "try a short training run, and say how to fix what keeps it from working",
     lambda parser: None,
     _run,
 )

@@ -1,0 +1,61 @@
+"""A note on the error that NumPy 2.4 raises where an array of one number is used as a number.
+
+That happens in the program's own code. So the note is added where an error leaves an environment,
+whose action is such an array, and where it ends a thread or the program.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+import threading
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfspecs.agents import _requirements
+from tfspecs.agents.error_hooks._explain import hook
+
+if TYPE_CHECKING:
+    from tfspecs.agents._patches import Patcher
+
+_REFUSAL = re.compile(
+    r"only 0-dimensional arrays can be converted"
+    r"|format: a real number is required, not numpy.ndarray"
+)
+_CAUSE = (
+    "Since NumPy 2.4, an array of one number, such as an action or a reward of shape [1], cannot"
+    " be used as a number. Write x.item() in place of x"
+)
+
+
+def patch(module: ModuleType, patcher: Patcher) -> None:
+    if np.lib.NumpyVersion(np.__version__) < "2.4.0.dev0":
+        return
+    for name in ("step", "reset"):
+        hook(patcher, module.PyEnvironment, name, lambda error, *args, **kwargs: _add_note(error))
+    patcher.set(sys, "excepthook", _with_note(sys.excepthook, lambda *info: info[1]))
+    in_thread = _with_note(threading.excepthook, lambda info: info.exc_value)
+    patcher.set(threading, "excepthook", in_thread)
+
+
+def _with_note(report: Callable[..., object], error_of: Callable[..., Any]) -> Callable[..., None]:
+    def excepthook(*arguments: object) -> None:
+        _add_note(error_of(*arguments))
+        report(*arguments)
+
+    return excepthook
+
+
+def _add_note(error: Any) -> None:
+    if not isinstance(error, Exception):
+        return
+    # `row[i] = array` raises a ValueError, with the TypeError as its cause.
+    text = " ".join(map(str, [*error.args, error.__cause__, *getattr(error, "__notes__", ())]))
+    if _REFUSAL.search(text) and _CAUSE not in text:
+        command = _requirements.install_beside_tensorflow([_requirements.Need("numpy")])
+        vars(error).setdefault("__notes__", []).append(
+            f"{_CAUSE}, or keep the program as it is and run: {command}"
+        )
