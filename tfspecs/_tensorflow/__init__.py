@@ -7,6 +7,7 @@ TensorFlow does not make public.
 
 from tfspecs._tensorflow import classes, private
 from tfspecs._tensorflow._autograph import pass_through, unconverted, with_autograph
+from tfspecs._tensorflow._callbacks import callbacks
 from tfspecs._tensorflow._checkpoints import GuardedRestore, SavedObject, save_instead
 from tfspecs._tensorflow._direct_calls import (
     DirectCall,
@@ -47,6 +48,7 @@ __all__ = [
     "GuardedRestore",
     "Saveable",
     "SavedObject",
+    "callbacks",
     "captured_objects",
     "classes",
     "count_traces",

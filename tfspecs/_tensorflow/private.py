@@ -19,6 +19,7 @@ _PLACES = {
     # These have no public equivalent.
     "BoundedTensorSpec": ("python.framework.tensor", "BoundedTensorSpec"),
     "CompositeTensor": ("", "__internal__.CompositeTensor"),
+    "OwnedIterator": ("python.data.ops.iterator_ops", "OwnedIterator"),
     "StructuredValue": ("core.protobuf.struct_pb2", "StructuredValue"),
     "Trackable": ("", "__internal__.tracking.Trackable"),
     "UnliftedInitializerVariable": (

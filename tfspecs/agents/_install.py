@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator
 
 from tfspecs._import_hooks import when_imported
-from tfspecs._tensorflow import unconverted
+from tfspecs._tensorflow import callbacks, unconverted
 from tfspecs.agents import _patches, _reverb_choice, _suite_gym
 from tfspecs.agents._child_processes import repeat_in_children, stop_repeating
 from tfspecs.agents._upstream import repair, upstream
@@ -137,6 +137,7 @@ def _swap_functions() -> None:
     modules = [
         (upstream(name), importlib.import_module(ours)) for name, ours in _REPLACEMENTS.items()
     ]
+    callbacks.end_at_exit()  # The datasets of TF-Agents' Python buffers call Python.
     if not _swapped:
         pairs = [
             (getattr(theirs, name), getattr(ours, name))

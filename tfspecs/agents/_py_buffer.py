@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import SavedObject, tf, unconverted
+from tfspecs._tensorflow import SavedObject, callbacks, tf, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents._buffer_items import normalized_batch, require_fixed_shapes, storable_text
 from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout
@@ -251,6 +251,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
             raise NotImplementedError("sequence_preprocess_fn is not supported")
         leaves = map(describe, self._validator.checker.specs)
         signature = tuple(tf.TensorSpec([*outer, *(x.shape or ())], x.dtype) for x in leaves)
+        callbacks.end_at_exit()
         dataset = tf.data.Dataset.from_generator(
             lambda: (tuple(flatten(items)) for items in generate()), output_signature=signature
         )

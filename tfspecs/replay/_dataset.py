@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import require_tensorflow, tf, unconverted
+from tfspecs._tensorflow import callbacks, require_tensorflow, tf, unconverted
 from tfspecs._types import Array, Nest, RaggedTensor, Shape, Size, Tensor
 from tfspecs.nest import Structure, flatten
 from tfspecs.nest._interface import flatten_with_structure, kind_of, rebuild
@@ -32,6 +32,7 @@ def dataset_of(
     That gives a `Ragged` for each leaf whose index is in `ragged`.
     """
     require_tensorflow("Store.dataset")
+    callbacks.end_at_exit()
     data_specs = [
         ragged_specs(leaf, outer) if index in ragged else _spec(outer + leaf.shape, leaf.dtype)
         for index, leaf in enumerate(leaves)
