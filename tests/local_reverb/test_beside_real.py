@@ -1,6 +1,8 @@
 """The same calls on the real Reverb and on the local one give the same results and errors."""
 
 import collections
+import importlib
+import inspect
 import random
 
 import numpy as np
@@ -9,6 +11,7 @@ import tensorflow as tf
 import tree
 
 from tests.local_reverb.support import local, real_reverb, table, write_windows
+from tfspecs.agents.local_reverb._modules import MODULES
 
 real = real_reverb()
 S = tf.TensorSpec
@@ -182,6 +185,48 @@ def older_writer(reverb, client, steps=2, name="t"):
     return [without_key(step) for step in next(client.sample(name))]
 
 
+def unlike_steps(client, *steps):
+    with client.writer(1) as writer:
+        for step in steps:
+            writer.append(step)
+            writer.create_item("t", 1, 1.0)
+    return [without_key(x) for x in client.sample("t", len(steps), emit_timesteps=False)]
+
+
+def mixed_column(reverb, client, other):
+    writer = client.trajectory_writer(2)
+    for number in range(2):
+        writer.append({"a": number, "b": 10 + number, "c": 0.5})
+    history = writer.history
+    cells = [*history["a"][:1], *history[other][1:]]
+    writer.create_item("t", 1.0, [reverb.TrajectoryColumn(cells), history["c"][:]])
+    writer.flush()
+    sample = next(client.sample("t", emit_timesteps=False))
+    return without_key(sample), cells[0].shape, str(cells[0].dtype), history["b"].path()
+
+
+def idle_iterator(reverb, client):
+    shape = tf.TensorShape([1])
+    samples = reverb.TrajectoryDataset(client.server_address, "queue", tf.int64, shape, 8, 1)
+    iterator, writer = iter(samples.batch(2)), client.trajectory_writer(1)
+    for number in range(4):
+        writer.append(number)
+        writer.create_item("queue", 1.0, writer.history[-1:])
+    writer.flush(timeout_ms=10_000)
+    return [next(iterator).data for _ in range(2)]
+
+
+def version_1_methods(reverb, client):
+    write_windows(client, 3)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        samples = reverb.TrajectoryDataset(
+            client.server_address, "t", tf.int64, tf.TensorShape([2]), 1, max_samples=1
+        )
+        iterator = samples.make_initializable_iterator()
+        session.run(iterator.initializer)
+        return without_key(session.run(iterator.get_next())), str(samples.output_shapes)
+
+
 def dataset(reverb, client, kind="TrajectoryDataset", dtype=tf.int64, shape=(2,), **options):
     write_windows(client, 5)
     options = {"rate_limiter_timeout_ms": 100, "num_workers_per_iterator": 1, **options}
@@ -276,6 +321,17 @@ CASES = {
     "full queue": full_queue,
     "older writer": older_writer,
     "older writer, too many": lambda r, c: older_writer(r, c, 4),
+    "older writer, shapes": lambda r, c: unlike_steps(c, np.ones(2), np.ones((3, 1)), 4),
+    "older writer, leaves": lambda r, c: unlike_steps(c, [1], [1, 2]),
+    "mixed column": lambda r, c: mixed_column(r, c, "b"),
+    "mixed column, dtype": lambda r, c: mixed_column(r, c, "c"),
+    "empty column": lambda r, c: len(r.TrajectoryColumn([])),
+    "priority in an array": lambda r, c: item(c, last_two, priority=np.full(1, 2.0)),
+    "address with a scheme": lambda r, c: sorted(
+        r.Client(f"dns:///{c.server_address}").server_info()
+    ),
+    "idle iterator": idle_iterator,
+    "TensorFlow 1": version_1_methods,
     "sample no table": lambda r, c: next(c.sample("none")),
     "reset no table": lambda r, c: c.reset("none"),
     "mutate no table": lambda r, c: c.mutate_priorities("none", {1: 1.0}),
@@ -334,3 +390,23 @@ def test_a_checkpoint_of_the_real_one_is_refused_and_kept(serve, tmp_path):
     with pytest.raises(ValueError, match="checkpoint of the real Reverb") as caught:
         serve(table(), checkpointer=local.checkpointers.DefaultCheckpointer(str(tmp_path)))
     assert path in str(caught.value)
+
+
+def parameters(function):
+    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+
+
+def test_the_public_names_and_their_arguments_are_the_same():
+    exported = {}
+    exec("from reverb import *", exported)
+    lacking = set(exported) - set(local.__all__)
+    assert lacking <= {"__builtins__", "PatternDataset", "cc", "libpybind"}
+    for name in MODULES.keys() - {f"reverb.{x}" for x in ("pattern_dataset", "structured_writer")}:
+        for label, theirs in vars(importlib.import_module(name)).items():
+            if label.startswith("_") or getattr(theirs, "__module__", None) != name:
+                continue
+            ours = getattr(MODULES[name], label)
+            for member in (x for x in dir(theirs) if not x.startswith("_")):
+                own = getattr(ours, member)
+                if inspect.isfunction(method := getattr(theirs, member)):
+                    assert parameters(own) == parameters(method), (label, member)

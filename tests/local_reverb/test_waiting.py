@@ -1,6 +1,7 @@
 """Calls and datasets wait for rate limiters, and something can always end the wait."""
 
 import concurrent.futures
+import gc
 import os
 import signal
 import subprocess
@@ -81,6 +82,35 @@ def test_an_iterator_takes_no_more_than_may_be_in_flight(serve):
     assert subject.info.current_size == 45
 
 
+def test_a_writer_may_be_ahead_by_what_an_iterator_has_in_flight(serve):
+    client = serve(local.Table.queue("t", 2))
+    writer = client.trajectory_writer(1)
+
+    def write(numbers):
+        for number in numbers:
+            writer.append(number)
+            writer.create_item("t", 1, writer.history[-1:])
+
+    write([0])
+    options = tf.data.Options()
+    options.autotune.enabled = False  # It would add a prefetch.
+    iterator = iter(
+        tf.data.Dataset.range(1).flat_map(lambda _: dataset(client)).with_options(options)
+    )
+    assert next(iterator) == 0
+    gc.collect()  # The dataset that `flat_map` made is gone, and only the iterator counts.
+    write(range(1, 7))
+    writer.flush(timeout_ms=30_000)
+    write([7])
+    with pytest.raises(local.DeadlineExceededError):
+        writer.flush(timeout_ms=0)
+    del iterator
+    tf.numpy_function(lambda: 0, [], tf.int64)  # TensorFlow lets go of arrays at such a call.
+    with pytest.raises(local.DeadlineExceededError):
+        writer.flush(4, timeout_ms=0)
+    assert take(client, 7) == [[number] for number in range(1, 8)]
+
+
 def test_stopping_the_server_ends_every_wait(serve, start):
     client = serve(table(), local.Table.queue("q", 1))
     client.insert(0, {"q": 1})
@@ -152,6 +182,9 @@ left_running = iter(busy.prefetch(10**6))
 next(left_running)
 left_waiting = iter(busy.take(1).concatenate(samples).prefetch(9))
 next(left_waiting)
+again_and_again = tf.data.Dataset.counter().flat_map(lambda _: busy.take(1))
+left_restarting = iter(again_and_again.prefetch(10**6))
+next(left_restarting)
 left_open = client.trajectory_writer(2)
 left_open.append(1)
 """

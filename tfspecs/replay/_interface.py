@@ -3,7 +3,6 @@
 from tfspecs.replay._columns import Column
 from tfspecs.replay._dataset import ragged_specs, ragged_tensor, without_lists
 from tfspecs.replay._item_validator import ItemValidator
-from tfspecs.replay._memory import Memory
 from tfspecs.replay._migration import match_layouts
 from tfspecs.replay._ragged import Ragged, even_lengths, open_axes
 from tfspecs.replay._settings import LeafLayout, layouts_of
@@ -15,7 +14,6 @@ __all__ = [
     "Column",
     "ItemValidator",
     "LeafLayout",
-    "Memory",
     "Ragged",
     "StepSpec",
     "StepValidator",

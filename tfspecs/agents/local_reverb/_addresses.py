@@ -6,6 +6,7 @@ import functools
 import os
 import platform
 import random
+import re
 from collections.abc import Sequence
 
 from tfspecs.agents.local_reverb._checkpointers import DefaultCheckpointer
@@ -13,6 +14,8 @@ from tfspecs.agents.local_reverb._errors import REAL_REVERB, NoServerError, NoTa
 from tfspecs.agents.local_reverb._table import Table
 
 _LOCAL_HOSTS = {"localhost", "127.0.0.1", "0.0.0.0", "[::1]", "[::]"}
+#: What gRPC allows in front of a host.
+_SCHEME = re.compile(r"^(dns:///|dns:|ipv4:|ipv6:)")
 
 
 class Service:
@@ -47,7 +50,7 @@ def unused_port() -> int:
 def port_of(address: str) -> int:
     if not isinstance(address, str):
         raise TypeError(f"a server's address is a string such as 'localhost:8000', got {address!r}")
-    host, _, port = address.rpartition(":")
+    host, _, port = _SCHEME.sub("", address).rpartition(":")
     if not port.isdecimal() or host.lower() not in {*_LOCAL_HOSTS, platform.node().lower()}:
         raise no_server(address)
     return int(port)

@@ -6,8 +6,8 @@ import contextlib
 import datetime
 import os
 import pathlib
+import re
 import tempfile
-import threading
 from collections.abc import Sequence
 
 from tfspecs._storage.files import replacing
@@ -15,15 +15,22 @@ from tfspecs._tensorflow import unconverted
 from tfspecs.agents.local_reverb._checkpoint_file import read_tables, write_tables
 from tfspecs.agents.local_reverb._errors import REAL_REVERB, left_out
 from tfspecs.agents.local_reverb._table import Table
+from tfspecs.agents.local_reverb._waiting import LOCK
 
 _FILE = "local_reverb.zip"
 #: The real Reverb puts this file into a checkpoint when it is complete.
 _REAL_MARK = "DONE"
-_saving = threading.Lock()
+_NAME_FORMAT = "%Y-%m-%dT%H-%M-%S.%fZ"
+_OWN_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z", re.ASCII)
+_DATED = re.compile(r"\d{4}-\d\d-\d\dT")
 
 
 class CheckpointerBase:
-    """The base of checkpointers. A server takes only a `DefaultCheckpointer`."""
+    """The base of checkpointers."""
+
+    def internal_checkpointer(self) -> DefaultCheckpointer:
+        """The one that does the work. A subclass gives that of a `DefaultCheckpointer`."""
+        raise left_out(f"support for the checkpointer {type(self).__name__}")
 
 
 @unconverted
@@ -44,23 +51,34 @@ class DefaultCheckpointer(CheckpointerBase):
         self.path, self.group = path, group
         self.fallback_checkpoint_path = fallback_checkpoint_path
 
+    def internal_checkpointer(self) -> DefaultCheckpointer:
+        return self
+
     def _checkpoints(self) -> list[pathlib.Path]:
-        """The complete ones of either format, oldest first."""
+        """The complete ones of either format, oldest first. Those that a user named come first."""
         root = pathlib.Path(self.path)
-        return sorted(filter(_is_checkpoint, root.iterdir())) if root.exists() else []
+        found = filter(_is_checkpoint, root.iterdir()) if root.exists() else ()
+        return sorted(found, key=lambda place: (bool(_DATED.match(place.name)), place.name))
 
     def save(self, tables: Sequence[Table]) -> str:
-        with _saving:
-            older = [place for place in self._checkpoints() if (place / _FILE).exists()]
-            now = datetime.datetime.now(datetime.timezone.utc)
-            directory = pathlib.Path(self.path, now.strftime("%Y-%m-%dT%H-%M-%S.%fZ"))
-            with replacing(directory / _FILE) as stream:
-                write_tables(stream, tables)
-            for place in older:
-                if place != directory:
-                    (place / _FILE).unlink()
-                    with contextlib.suppress(OSError):  # The user has put other files there.
-                        place.rmdir()
+        return LOCK.run(self._save, tables)
+
+    def _save(self, tables: Sequence[Table]) -> str:
+        root = pathlib.Path(self.path)
+        names = sorted(filter(_OWN_NAME.fullmatch, os.listdir(root) if root.exists() else ()))
+        time = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
+        if names:  # A clock can be coarse, or be set back.
+            day, _, clock = names[-1][:-1].partition("T")
+            latest = datetime.datetime.fromisoformat(f"{day}T{clock.replace('-', ':')}")
+            time = max(time, latest + datetime.timedelta(microseconds=1))
+        directory = root / time.strftime(_NAME_FORMAT)
+        with replacing(directory / _FILE, drafts=root) as stream:
+            write_tables(stream, tables)
+        for name in names:
+            # On Windows a reader may have it open. Or the user has put other files there.
+            with contextlib.suppress(OSError):
+                (root / name / _FILE).unlink(missing_ok=True)
+                (root / name).rmdir()
         return str(directory)
 
     def load_latest(self, tables: Sequence[Table]) -> None:

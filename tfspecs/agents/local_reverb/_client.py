@@ -28,17 +28,17 @@ class Client:
 
     def __init__(self, server_address: str) -> None:
         port_of(server_address)  # The server may start later, but not on another machine.
-        self._address = server_address
+        self._server_address = server_address
 
     @property
     def server_address(self) -> str:
-        return self._address
+        return self._server_address
 
     def __repr__(self) -> str:
-        return f"Client({self._address!r})"
+        return f"Client({self._server_address!r})"
 
     def _table(self, name: str) -> LiveTable:
-        return service_at(self._address).table(name).live
+        return service_at(self._server_address).table(name).live
 
     def insert(self, data: Nest, priorities: Mapping[str, float]) -> None:
         """Makes an item of one step in each of these tables, and waits until all are in."""
@@ -64,15 +64,15 @@ class Client:
             )
         in_flight = 2**62 if max_in_flight_items is None else max_in_flight_items
         require_positive("max_in_flight_items", in_flight)
-        return Writer(self._address, max_sequence_length, in_flight)
+        return Writer(self._server_address, max_sequence_length, in_flight)
 
     def trajectory_writer(
         self, num_keep_alive_refs: int, *, validate_items: bool = True
     ) -> TrajectoryWriter:
         """A writer that keeps this many steps. `validate_items` checks tables' signatures."""
-        writer = TrajectoryWriter(self._address, num_keep_alive_refs, validate_items)
+        writer = TrajectoryWriter(self._server_address, num_keep_alive_refs, validate_items)
         if validate_items:
-            service_at(self._address)
+            service_at(self._server_address)
         return writer
 
     def structured_writer(self, configs: object) -> NoReturn:
@@ -94,7 +94,7 @@ class Client:
         signature = None
         if unpack_as_table_signature:
             try:
-                signature = service_at(self._address).table(table).info.signature
+                signature = service_at(self._server_address).table(table).info.signature
             except NoTableError as error:
                 raise ValueError(str(error)) from None
 
@@ -135,15 +135,15 @@ class Client:
     def server_info(self, timeout: float | None = None) -> dict[str, TableInfo]:
         """Each table's info. With a `timeout`, it waits that many seconds for the server."""
         deadline = time.monotonic() + (timeout or 0)
-        while timeout and port_of(self._address) not in services:
+        while timeout and port_of(self._server_address) not in services:
             if time.monotonic() > deadline:
-                raise DeadlineExceededError(f"after {timeout} s, {no_server(self._address)}")
+                raise DeadlineExceededError(f"after {timeout} s, {no_server(self._server_address)}")
             time.sleep(POLL_SECONDS)
-        return {name: table.info for name, table in service_at(self._address).tables.items()}
+        return {name: table.info for name, table in service_at(self._server_address).tables.items()}
 
     def checkpoint(self) -> str:
         """Saves all tables through the server's checkpointer, and gives the directory."""
-        service = service_at(self._address)
+        service = service_at(self._server_address)
         return service.checkpointer.save(list(service.tables.values()))
 
 

@@ -7,6 +7,7 @@ that must wait soon returns an empty stack, so that TensorFlow can cancel the it
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import time
 import weakref
@@ -16,20 +17,25 @@ from typing import Any
 import numpy as np
 import tree
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import callbacks, tf, unconverted
 from tfspecs._types import Array, Nest, Tensor
+from tfspecs.agents.local_reverb import _readers
 from tfspecs.agents.local_reverb._addresses import port_of, service_at
 from tfspecs.agents.local_reverb._client import Client
 from tfspecs.agents.local_reverb._errors import NoServerError
 from tfspecs.agents.local_reverb._info import ReplaySample, SampleInfo
 from tfspecs.agents.local_reverb._layouts import Layout
+from tfspecs.agents.local_reverb._random import source
 from tfspecs.agents.local_reverb._signatures import Signature
-from tfspecs.agents.local_reverb._table import new_id
 from tfspecs.agents.local_reverb._tf_client import text
 from tfspecs.agents.local_reverb._trajectory_writer import require_positive
-from tfspecs.agents.local_reverb._waiting import POLL_SECONDS, callbacks
+from tfspecs.agents.local_reverb._waiting import POLL_SECONDS
 
 _Dataset: Any = tf.data.Dataset
+#: As in Reverb, a dataset has the methods of TensorFlow 1 too.
+_DatasetV1: Any = tf.compat.v1.data.Dataset
+#: TensorFlow uses an array without a copy if its address is a multiple of this.
+_ALIGNMENT = 64
 
 
 @dataclasses.dataclass
@@ -38,11 +44,13 @@ class Progress:
 
     Attributes:
         held: stacks of items that it has taken, which are too few for a batch.
+        token: an array that lives as long as the iterator.
     """
 
     items_left: float
     deadline: float | None = None
     held: list[list[Array]] = dataclasses.field(default_factory=list)
+    token: weakref.ref[Array] | None = None
 
 
 class Fetcher:
@@ -62,7 +70,8 @@ class Fetcher:
         self._by_step, self._at_once = by_step, at_once
         self._timeout = math.inf if timeout_ms < 0 else timeout_ms / 1000
         self._max_samples = math.inf if max_samples < 0 else max_samples
-        self._is_endless = timeout_ms < 0 and max_samples < 0
+        #: How many samples an idle iterator of the real Reverb would take.
+        self.in_flight = int(min(at_once, self._max_samples))
         self._iterators: dict[int, Progress] = {}
         self._checked: weakref.WeakSet[Layout] = weakref.WeakSet()
 
@@ -71,23 +80,32 @@ class Fetcher:
             self._signature.check(layout.step_leaves() if self._by_step else layout.leaves)
             self._checked.add(layout)
 
+    def begin(self, address: Array, table: Array) -> Array:
+        """A new iterator's number. TensorFlow keeps this very array until the iterator goes."""
+        number, room = source.new_id(), np.empty(1 + _ALIGNMENT // 8, np.int64)
+        start = -room.ctypes.data % _ALIGNMENT // 8
+        token = room[start : start + 1]
+        token[0] = number
+        forget = functools.partial(self._iterators.pop, number)
+        self._iterators[number] = Progress(self._max_samples, token=weakref.ref(token, forget))
+        _readers.iterators.add(token, port_of(text(address)), text(table), self.in_flight)
+        return token
+
     def fetch(self, iterator: Array, address: Array, table: Array) -> list[object]:
         """Whether the sequence goes on, and then the stacked leaves."""
-        progress = self._iterators.pop(int(iterator), None) or Progress(self._max_samples)
-        arrays = None
+        progress = self._iterators.get(iterator.item())
+        if progress is None:  # TensorFlow has made a copy of the token.
+            progress = self._iterators[iterator.item()] = Progress(self._max_samples)
         try:
             if progress.items_left and not callbacks.is_exiting:
                 arrays = self._next_stack(progress, text(address), text(table))
+                if arrays is not None:
+                    return [True, *arrays]
         except NoServerError:
             if not callbacks.is_exiting:
                 raise
-        finally:
-            if progress.held or not self._is_endless:
-                self._iterators[int(iterator)] = progress
-        if arrays is None:
-            self._iterators.pop(int(iterator), None)
-            return [False, *self._nothing]
-        return [True, *arrays]
+        self._iterators.pop(iterator.item(), None)
+        return [False, *self._nothing]
 
     def _next_stack(self, progress: Progress, address: str, table: str) -> list[Array] | None:
         now = time.monotonic()
@@ -134,6 +152,7 @@ def _map_on_calling_thread(
 
 
 def fetched_dataset(address: Nest, table: Nest, specs: Nest, fetcher: Fetcher) -> _Dataset:
+    callbacks.end_at_exit()
     leaves = tree.flatten(specs)
     outputs = (
         tf.TensorSpec([], tf.bool),
@@ -142,8 +161,11 @@ def fetched_dataset(address: Nest, table: Nest, specs: Nest, fetcher: Fetcher) -
 
     @unconverted
     def requests(*place: Tensor) -> _Dataset:
-        iterator = tf.numpy_function(lambda: np.int64(new_id()), [], tf.int64)
-        return _Dataset.from_tensors((tf.ensure_shape(iterator, []), *place)).repeat()
+        iterator = tf.numpy_function(
+            lambda *values: callbacks.run(fetcher.begin, *values), place, tf.int64
+        )
+        iterator.set_shape([1])
+        return _Dataset.from_tensors((iterator, *place)).repeat()
 
     def fetch(*request: Tensor) -> object:
         return tf.numpy_function(
@@ -163,7 +185,7 @@ def fetched_dataset(address: Nest, table: Nest, specs: Nest, fetcher: Fetcher) -
 
 
 @unconverted
-class _SampleDataset(_Dataset):
+class _SampleDataset(_DatasetV1):
     _by_step = False
 
     def __init__(
@@ -201,7 +223,13 @@ class _SampleDataset(_Dataset):
         at_once = max_in_flight_samples_per_worker * max(1, num_workers_per_iterator)
         fetcher = Fetcher(data, specs, at_once, rate_limiter_timeout_ms, max_samples, self._by_step)
         self._samples = fetched_dataset(server_address, table, specs, fetcher)
-        super().__init__(tf.data.experimental.to_variant(self._samples))
+        if isinstance(server_address, str) and isinstance(table, str):
+            _readers.datasets.add(self, port_of(server_address), table, fetcher.in_flight)
+        super().__init__()
+
+    def _as_variant_tensor(self) -> Tensor:
+        variant: Tensor = tf.data.experimental.to_variant(self._samples)
+        return variant
 
     @classmethod
     def from_table_signature(

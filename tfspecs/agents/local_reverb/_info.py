@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, NoReturn, Union
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
 from tfspecs.agents.local_reverb._errors import left_out
 from tfspecs.agents.local_reverb._selectors import Selector
+
+#: A nest of `tf.TensorSpec`, for annotations.
+SpecNest = Union["tf.TensorSpec", Iterable["SpecNest"], Mapping[str, "SpecNest"]]
 
 
 class SampleInfo(NamedTuple):
@@ -70,6 +74,10 @@ class TableInfo:
     num_episodes: int
     num_deleted_episodes: int
     num_unique_samples: int
+
+    @classmethod
+    def from_serialized_proto(cls, proto_string: bytes) -> NoReturn:
+        raise left_out("TableInfo.from_serialized_proto")
 
     @property
     def table_worker_time(self) -> None:

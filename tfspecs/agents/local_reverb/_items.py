@@ -1,27 +1,27 @@
-"""The items of one table: adding, sampling and removing them. All of this needs `LOCK`."""
+"""The items of one table: adding, sampling and removing them. All of this needs `LOCK`.
+
+An item exists while its key is in `numbers` or `held`. It gets there after all else about it is
+stored, and leaves first. So `contents` is right even after a change that an error has cut short.
+"""
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from tfspecs._storage.rows import grown
 from tfspecs._types import Array
+from tfspecs.agents.local_reverb._contents import COUNTS, Contents, places_by_group
 from tfspecs.agents.local_reverb._info import SampleInfo
-from tfspecs.agents.local_reverb._layouts import ItemGroup, Layout, doubled
+from tfspecs.agents.local_reverb._layouts import ItemGroup, Layout
+from tfspecs.agents.local_reverb._pools import Pool, Step, StepForm
 from tfspecs.agents.local_reverb._selectors import Selector
 
-
-class Item(NamedTuple):
-    """An item outside a table. It holds one use of each step in `slots`."""
-
-    key: int
-    priority: float
-    layout: Layout
-    slots: Sequence[int]
-    episodes: tuple[int, ...]
-    times_sampled: int = 0
+#: A pool is kept for later steps, when it is empty, only if it is this small and has few siblings.
+_SPARE_STEPS, _SPARE_POOLS = 64, 8
 
 
 class Samples(NamedTuple):
@@ -36,7 +36,8 @@ class Items:
     """Each item has a small number, which indexes the arrays here and is used again.
 
     Attributes:
-        numbers: the number of each key, in the order of insertion.
+        numbers: the number of each key in the table, in the order of insertion.
+        held: the same for the items that the rate limiter holds back.
         inserts, samples: the counts that the rate limiter goes by.
     """
 
@@ -44,68 +45,97 @@ class Items:
         self, sampler: Selector, remover: Selector, max_size: int, max_times_sampled: int
     ) -> None:
         self._sampler, self._remover = sampler.new_index(), remover.new_index()
-        self._max_size, self._max_times_sampled = max_size, max_times_sampled
+        self.max_size, self._max_times_sampled = max_size, max_times_sampled
         self.numbers: dict[int, int] = {}
+        self.held: collections.OrderedDict[int, int] = collections.OrderedDict()
         self.groups: dict[Layout, ItemGroup] = {}
+        self.pools: dict[StepForm, Pool] = {}
         self.episode_uses: dict[int, int] = {}
         self.inserts = self.samples = self.deleted_episodes = self.unique_samples = 0
         self._free: list[int] = []
-        self._keys = np.zeros(16, np.uint64)
-        self._priorities = np.zeros(16, np.float64)
-        self._times_sampled = np.zeros(16, np.int32)
-        self._rows = np.zeros(16, np.int64)
-        self._group_of: dict[int, ItemGroup] = {}
-        self._episodes_of: dict[int, tuple[int, ...]] = {}
+        self._keys = np.zeros(0, np.uint64)
+        self._priorities = np.zeros(0, np.float64)
+        self._times_sampled = np.zeros(0, np.int32)
+        self._episodes = np.zeros(0, np.int64)
+        self._rows = np.zeros(0, np.int64)
+        self._group_of: list[ItemGroup] = []
+        self._more_episodes: dict[int, list[int]] = {}
 
     def check_priority(self, priority: float) -> None:
         self._sampler.check(priority)
         self._remover.check(priority)
 
-    def add(self, item: Item) -> None:
-        """Adds an item. If that is one too many, the remover picks one to go, perhaps this one."""
-        key, priority, layout, slots, episodes, times_sampled = item
-        number = self._free.pop() if self._free else len(self.numbers)
-        if number == len(self._keys):
-            self._keys, self._priorities = doubled(self._keys), doubled(self._priorities)
-            self._times_sampled, self._rows = doubled(self._times_sampled), doubled(self._rows)
+    def store(self, key: int, priority: float, layout: Layout, steps: Sequence[Step]) -> int:
+        """Gives a new item's number, with which the caller must `admit` it or put it in `held`."""
+        slots: list[int] = []
+        for form, start, stop in layout.spans:
+            pool = self.pools.get(form)
+            if pool is None:
+                pool = self.pools[form] = Pool(form)
+            slots += pool.retain(steps[start:stop])
         group = self.groups.get(layout)
         if group is None:
             group = self.groups[layout] = ItemGroup(layout)
-            for pool, _, _ in layout.spans:
-                pool.expected_steps = max(pool.expected_steps, self._max_size)
+        if self._free:
+            number = self._free.pop()
+            self._group_of[number] = group
+        else:
+            number = len(self._group_of)
+            if number == len(self._keys):
+                self._grow(2 * number + 16)
+            self._group_of.append(group)
         self._keys[number], self._priorities[number] = key, priority
-        self._times_sampled[number], self._rows[number] = times_sampled, group.add(slots)
-        self._group_of[number], self._episodes_of[number] = group, episodes
-        for episode in episodes:
-            self.episode_uses[episode] = self.episode_uses.get(episode, 0) + 1
-        self.numbers[key] = number
+        self._times_sampled[number], self._rows[number] = 0, group.add(slots)
+        self._episodes[number], *more = {step.episode for step in steps}
+        if more:
+            self._more_episodes[number] = more
+        return number
+
+    def _grow(self, size: int) -> None:
+        self._keys, self._priorities = grown(self._keys, size), grown(self._priorities, size)
+        self._episodes, self._rows = grown(self._episodes, size), grown(self._rows, size)
+        self._times_sampled = grown(self._times_sampled, size)
+
+    def admit(self, key: int, number: int) -> None:
+        """Lists an item. If that is one too many, the remover picks one to go, perhaps this one."""
+        self.numbers[key], self.inserts = number, self.inserts + 1
+        self.held.pop(key, None)
+        uses, priority = self.episode_uses, self._priorities.item(number)
+        for episode in (self._episodes.item(number), *self._more_episodes.get(number, ())):
+            uses[episode] = uses.get(episode, 0) + 1
         self._sampler.add(number, priority)
         self._remover.add(number, priority)
-        self.inserts += 1
-        if len(self.numbers) > self._max_size:
+        if len(self.numbers) > self.max_size:
             self.remove(self._remover.pick()[0])
 
     def remove(self, number: int) -> None:
-        self._unlist(number)
-        self._discard(number)
-
-    def _unlist(self, number: int) -> None:
-        """After this the item can no longer be picked, but can still be read."""
+        del self.numbers[self._keys.item(number)]
         self._sampler.remove(number)
         self._remover.remove(number)
-        del self.numbers[self._keys.item(number)]
+        self._discard(number)
 
     def _discard(self, number: int) -> None:
-        for episode in self._episodes_of.pop(number):
-            self.episode_uses[episode] -= 1
-            if not self.episode_uses[episode]:
-                del self.episode_uses[episode]
+        uses = self.episode_uses
+        for episode in (self._episodes.item(number), *self._more_episodes.pop(number, ())):
+            uses[episode] -= 1
+            if not uses[episode]:
+                del uses[episode]
                 self.deleted_episodes += 1
-        group = self._group_of.pop(number)
-        group.remove(self._rows.item(number))
+        group = self._group_of[number]
+        slots = group.pop(self._rows.item(number))
+        for form, start, stop in group.layout.spans:
+            self.pools[form].release(slots[start:stop])
         if not len(group):
-            del self.groups[group.layout]
+            self._drop(group)
         self._free.append(number)
+
+    def _drop(self, group: ItemGroup) -> None:
+        del self.groups[group.layout]
+        group.slots = group.slots[:0].copy()  # Free numbers still refer to the group.
+        for form in {form for form, _, _ in group.layout.spans}:
+            pool = self.pools[form]
+            if not len(pool) and (pool.capacity > _SPARE_STEPS or len(self.pools) > _SPARE_POOLS):
+                del self.pools[form]
 
     def set_priority(self, number: int, priority: float) -> None:
         self._priorities[number] = priority
@@ -113,7 +143,10 @@ class Items:
         self._remover.update(number, priority)
 
     def sample(self, count: int, min_size: int) -> Samples:
-        """From 1 to `count` samples. They end where the table falls below `min_size`."""
+        """From 1 to `count` samples, whose columns `Layout.join` has yet to finish.
+
+        They end where the table falls below `min_size`.
+        """
         if len(self.groups) > 1:  # The next item may not stack with this one.
             count = 1
         used_up: list[int] = []
@@ -122,17 +155,15 @@ class Items:
         else:
             numbers, probabilities = self._sampler.draw(count)
             sizes, times = np.full(count, len(self.numbers), np.int64), self._count_samples(numbers)
-        self.samples += len(numbers)
+            self.samples += count
         self.unique_samples += int(np.count_nonzero(times == 1))
         keys, priorities = self._keys.take(numbers), self._priorities.take(numbers)
         group = self._group_of[numbers.item(0)]
-        try:
-            columns = group.layout.read(group.slots.take(self._rows.take(numbers), 0))
-        finally:
-            for number in used_up:
-                self._discard(number)
+        taken = group.layout.take(self.pools, group.slots.take(self._rows.take(numbers), 0))
+        for number in used_up:
+            self._discard(number)
         info = SampleInfo(keys, probabilities, sizes, priorities, times)
-        return Samples(info, columns, group.layout)
+        return Samples(info, taken, group.layout)
 
     def _count_samples(self, numbers: Array) -> Array:
         """Each sample's `times_sampled`. An item may occur more than once."""
@@ -152,22 +183,72 @@ class Items:
         picks: list[tuple[int, float, int, int]] = []
         while len(picks) < count and len(self.numbers) >= min_size:
             number, probability = self._sampler.pick()
-            times = self._times_sampled[number] = self._times_sampled.item(number) + 1
+            times = self._times_sampled.item(number) + 1
             picks.append((number, probability, len(self.numbers), times))
-            if times >= self._max_times_sampled:
-                self._unlist(number)
-                used_up.append(number)
+            if times < self._max_times_sampled:
+                self._times_sampled[number], self.samples = times, self.samples + 1
+                continue
+            _, self.samples = self.numbers.pop(self._keys.item(number)), self.samples + 1
+            self._sampler.remove(number)
+            self._remover.remove(number)
+            used_up.append(number)
         return map(np.array, zip(*picks), (np.int64, np.float64, np.int64, np.int32))
 
-    def listed(self) -> Iterable[Item]:
-        """The items in the order of insertion. These copies hold no use of their steps."""
-        for key, number in self.numbers.items():
-            group = self._group_of[number]
-            yield Item(
-                key,
-                self._priorities.item(number),
-                group.layout,
-                group.slots[self._rows[number]].tolist(),
-                self._episodes_of[number],
-                self._times_sampled.item(number),
-            )
+    def contents(self, only_held: bool = False) -> Contents:
+        """With `only_held`, those of this table after a reset. The pools are not copied."""
+        held = [number for key, number in self.held.items() if key not in self.numbers]
+        listed = held if only_held else [*self.numbers.values(), *held]
+        numbers = np.array(listed, np.int64)
+        group_of = list(map(self._group_of.__getitem__, listed))
+        groups = {group: place for place, group in enumerate(dict.fromkeys(group_of))}
+        layouts = np.fromiter(map(groups.__getitem__, group_of), np.int64, len(listed))
+        rows = self._rows.take(numbers)
+        spanning = np.flatnonzero(np.isin(numbers, list(self._more_episodes))).tolist()
+        more = [(place, x) for place in spanning for x in self._more_episodes[listed[place]]]
+        return Contents(
+            items={
+                "keys": self._keys.take(numbers),
+                "priorities": self._priorities.take(numbers),
+                "times_sampled": self._times_sampled.take(numbers),
+                "episodes": self._episodes.take(numbers),
+                "layouts": layouts,
+            },
+            held=len(held),
+            more_episodes=np.array(more, np.int64).reshape(-1, 2),
+            groups=[
+                (group.layout, group.slots.take(rows.take(places), 0))
+                for group, places in zip(groups, places_by_group(layouts))
+            ],
+            pools=self.pools,
+            counts={name: 0 if only_held else getattr(self, name) for name in COUNTS},
+        )
+
+    def fill(self, contents: Contents) -> Items:
+        """Takes over the arrays and pools of `contents`, and builds all else from them."""
+        items, size = contents.items, contents.size
+        self._keys, self._priorities = items["keys"], items["priorities"]
+        self._times_sampled, self._episodes = items["times_sampled"], items["episodes"]
+        self._rows = np.zeros(len(self._keys), np.int64)
+        for places in places_by_group(items["layouts"]):
+            self._rows[places] = np.arange(len(places))
+        groups = [ItemGroup(layout, slots) for layout, slots in contents.groups]
+        self.groups = {group.layout: group for group in groups}
+        self._group_of = list(map(groups.__getitem__, items["layouts"].tolist()))
+        for form, slots in contents.used_slots().items():
+            self.pools[form] = contents.pools[form]
+            self.pools[form].recount(slots)
+        self.numbers = dict(zip(self._keys[:size].tolist(), range(size)))
+        self.held.update(zip(self._keys[size:].tolist(), range(size, len(self._keys))))
+        more = contents.more_episodes
+        for number, episode in more.tolist():
+            self._more_episodes.setdefault(number, []).append(episode)
+        episodes = np.concatenate([self._episodes[:size], more[more[:, 0] < size, 1]])
+        self.episode_uses = dict(
+            zip(*(x.tolist() for x in np.unique(episodes, return_counts=True)))
+        )
+        vars(self).update(contents.counts)
+        self._sampler.fill(self._priorities[:size])
+        self._remover.fill(self._priorities[:size])
+        while len(self.numbers) > self.max_size:
+            self.remove(self._remover.pick()[0])
+        return self

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from tfspecs._storage.rows import grown
 from tfspecs._types import Array
-from tfspecs.agents.local_reverb._pools import Leaf, Pool, release_later
+from tfspecs.agents.local_reverb._interning import interned
+from tfspecs.agents.local_reverb._leaves import Leaf
+from tfspecs.agents.local_reverb._pools import Pool, StepForm
 
 
 class Piece(NamedTuple):
-    """One leaf of the steps `item[start:stop]`, which are all in `pool`."""
+    """One leaf of the steps `item[start:stop]`, which all have `form`."""
 
-    pool: Pool
+    form: StepForm
     leaf: int
     start: int
     stop: int
@@ -28,7 +30,9 @@ class ItemColumn(NamedTuple):
     is_squeezed: bool
 
     def leaf(self) -> Leaf:
-        step = self.pieces[0].pool.leaves[self.pieces[0].leaf]
+        step, *others = dict.fromkeys(piece.form.leaves[piece.leaf] for piece in self.pieces)
+        if others:
+            raise ValueError(f"a column of an item cannot join steps of {step} and {others[0]}")
         length = sum(piece.stop - piece.start for piece in self.pieces)
         return step if self.is_squeezed else Leaf(step.dtype, (length, *step.shape))
 
@@ -38,33 +42,34 @@ class Layout:
 
     Attributes:
         leaves: the dtype and shape of each column of an item.
-        spans: (pool, start, stop) for each part of an item's slots, in order.
+        spans: (form, start, stop) for each part of an item's slots, in order.
     """
 
     def __init__(self, columns: tuple[ItemColumn, ...]) -> None:
         self.columns = columns
         self.leaves = [column.leaf() for column in columns]
-        spans = {(p.pool, p.start, p.stop) for column in columns for p in column.pieces}
+        spans = {(p.form, p.start, p.stop) for column in columns for p in column.pieces}
         self.spans = sorted(spans, key=lambda span: span[1])
         self.width = self.spans[-1][2]
+        if [span[1] for span in self.spans] != [0, *(span[2] for span in self.spans[:-1])]:
+            raise ValueError("the pieces of a layout do not join up")
 
-    def retain(self, slots: Sequence[int]) -> None:
-        for pool, start, stop in self.spans:
-            pool.retain(slots[start:stop])
+    def take(self, pools: Mapping[StepForm, Pool], items: Array) -> list[Array]:
+        """Copies of the rows of each piece, for the items whose slots are the rows of `items`."""
+        return [
+            pools[form].columns[leaf].rows.take(items[:, start:stop], 0)
+            for column in self.columns
+            for form, leaf, start, stop in column.pieces
+        ]
 
-    def release(self, slots: Sequence[int]) -> None:
-        for pool, start, stop in self.spans:
-            pool.release(slots[start:stop])
-
-    def release_later(self, items: Array) -> None:
-        for pool, start, stop in self.spans:
-            release_later(pool, items[:, start:stop].flat)
-
-    def read(self, items: Array) -> list[Array]:
-        """New arrays with the columns of these items, which are the rows of `items`."""
-        arrays = []
+    def join(self, taken: list[Array]) -> list[Array]:
+        """The items' columns, from what `take` gave. This needs no lock."""
+        rows, arrays = iter(taken), []
         for pieces, is_squeezed in self.columns:
-            parts = [pool.columns[leaf].read(items[:, a:b]) for pool, leaf, a, b in pieces]
+            parts = [
+                form.column_classes[leaf].decode(form.leaves[leaf], next(rows))
+                for form, leaf, _, _ in pieces
+            ]
             array = parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
             arrays.append(array[:, 0] if is_squeezed else array)
         return arrays
@@ -80,49 +85,34 @@ class Layout:
         return [Leaf(leaf.dtype, leaf.shape[1:]) for leaf in self.leaves]
 
 
-_layouts: weakref.WeakValueDictionary[tuple[ItemColumn, ...], Layout]
-_layouts = weakref.WeakValueDictionary()
-
-
-def layout_for(columns: tuple[ItemColumn, ...]) -> Layout:
-    layout = _layouts.get(columns)
-    if layout is None:
-        layout = _layouts[columns] = Layout(columns)
-    return layout
-
-
-def doubled(array: Array) -> Array:
-    return np.concatenate([array, np.zeros_like(array)])
+layout_for = interned(Layout)
 
 
 class ItemGroup:
     """The items of one table that have one layout. Each is a row of `slots`."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, slots: Array | None = None) -> None:
         self.layout = layout
-        self.slots = np.zeros((1, layout.width), np.int64)
+        self.slots = np.zeros((1, layout.width), np.int64) if slots is None else slots
         self._free: list[int] = []
-        self._end = 0
+        self._end = 0 if slots is None else len(slots)
 
     def __len__(self) -> int:
         return self._end - len(self._free)
 
     def add(self, slots: Sequence[int]) -> int:
-        """Gives the item's row. The group takes over one use of each step."""
+        """Gives the item's row."""
         if self._free:
             row = self._free.pop()
         else:
             row = self._end
             if row == len(self.slots):
-                self.slots = doubled(self.slots)
+                self.slots = grown(self.slots, 2 * row)
             self._end += 1
         self.slots[row] = slots
         return row
 
-    def remove(self, row: int) -> None:
+    def pop(self, row: int) -> list[int]:
         self._free.append(row)
-        self.layout.release(self.slots[row].tolist())
-
-    def __del__(self) -> None:
-        if len(self):
-            self.layout.release_later(np.delete(self.slots[: self._end], self._free, 0))
+        slots: list[int] = self.slots[row].tolist()
+        return slots

@@ -40,10 +40,10 @@ _NAMES: dict[str, dict[str, str]] = {
     },
     "reverb.replay_sample": {"_info": "ReplaySample SampleInfo"},
     "reverb.reverb_types": {
-        "_info": "TableInfo",
+        "_info": "SpecNest TableInfo",
         "_selectors": "Fifo Heap Lifo Prioritized SelectorType Uniform",
     },
-    "reverb.server": {"_server": "Server", "_table": "Table"},
+    "reverb.server": {"_server": "Server", "_table": "Table TableExtensionBase"},
     "reverb.structured_writer": {},
     "reverb.tf_client": {"_tf_client": "TFClient"},
     "reverb.timestep_dataset": {"_datasets": "TimestepDataset"},
@@ -88,10 +88,15 @@ def _modules() -> dict[str, ModuleType]:
     for name, module in modules.items():
         parent, _, child = name.rpartition(".")
         if parent:
-            setattr(modules[parent], child, module)
+            _add(modules[parent], child, module)
     for alias, name in _ALIASES.items():
-        setattr(modules["reverb"], alias, modules[name])
+        _add(modules["reverb"], alias, modules[name])
     return modules
+
+
+def _add(parent: ModuleType, name: str, child: ModuleType) -> None:
+    setattr(parent, name, child)
+    parent.__all__.append(name)
 
 
 MODULES = _modules()

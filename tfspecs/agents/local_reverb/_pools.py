@@ -1,158 +1,121 @@
-"""Where steps are stored: once each, in the columns of a pool, for as long as they are in use.
-
-All of this needs `LOCK`, except `to_array` and `release_later`.
-"""
+"""Where a table keeps its steps: once each, for as long as one of its items uses them."""
 
 from __future__ import annotations
 
-import collections
-import math
-import sys
-import weakref
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+import array
+import itertools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tfspecs._storage.rows import UNWRITTEN_ROWS_ARE_FREE
 from tfspecs._types import Array
-from tfspecs.replay._interface import Column, Memory
+from tfspecs.agents.local_reverb._columns import Column, column_class
+from tfspecs.agents.local_reverb._interning import interned
+from tfspecs.agents.local_reverb._leaves import Leaf
 
-#: Beyond this size a pool grows at once to what its tables can need. Unused rows take no memory.
-_LARGE_BYTES = 2**24
-_MAX_RESERVED_BYTES = 2**37
-#: An empty pool keeps columns of up to this size.
-_SPARE_BYTES = 2**16
+_new_serial = itertools.count(1).__next__
 
 
-class Leaf(NamedTuple):
-    """The dtype and shape of a value. Strings are `bytes` in arrays of objects."""
-
-    dtype: np.dtype[np.generic]
-    shape: tuple[int, ...]
-
-    def __str__(self) -> str:
-        return f"{'string' if self.dtype.hasobject else self.dtype.name}{list(self.shape)}"
-
-
-def to_array(value: object) -> Array:
-    """`value` as an array that a tensor can hold. It may share memory with `value`."""
-    array = np.asarray(value, object if isinstance(value, (bytes, str)) else None)
-    kind = array.dtype.kind
-    if kind in "SUOT":
-        texts = [text.encode() if isinstance(text, str) else text for text in array.flat]
-        if all(isinstance(text, bytes) for text in texts):
-            return np.array([bytes(text) for text in texts], object).reshape(array.shape)
-    elif (kind in "biufc" and array.dtype.char not in "gG") or array.dtype.name == "bfloat16":
-        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-    raise ValueError(f"a {type(value).__name__} of dtype {array.dtype} cannot be a tensor")
-
-
-class Pool:
-    """All steps that have these leaves. A step has a slot, which is free when nothing uses it.
-
-    Attributes:
-        expected_steps: the size of the largest table that uses this pool.
-    """
+class StepForm:
+    """The leaves of a step. `form_for` gives one object for each form."""
 
     def __init__(self, leaves: tuple[Leaf, ...]) -> None:
         self.leaves = leaves
-        self.expected_steps = 0
-        self.step_bytes = max(1, sum(math.prod(x.shape) * x.dtype.itemsize for x in leaves))
-        self._string_leaves = [i for i, leaf in enumerate(leaves) if leaf.dtype.hasobject]
-        self._clear()
+        self.column_classes = list(map(column_class, leaves))
+        self._encoders = [kind.encode for kind in self.column_classes]
+
+    def encode(self, values: Sequence[Array]) -> list[object]:
+        return [encode(value) for encode, value in zip(self._encoders, values)]
+
+
+form_for = interned(StepForm)
+
+
+class Step:
+    """A step that a writer keeps. It enters a pool with the first item that uses it.
+
+    Attributes:
+        values: each leaf, encoded.
+        slots: by the serial number of a pool, the slot that the step last had there.
+    """
+
+    __slots__ = ("episode", "form", "serial", "slots", "values")
+
+    def __init__(self, form: StepForm, values: Sequence[Array], episode: int) -> None:
+        self.form, self.values, self.episode = form, form.encode(values), episode
+        self.serial = _new_serial()
+        self.slots: dict[int, int] = {}
+
+    def value(self, index: int) -> Array:
+        """A copy of one leaf."""
+        leaf = self.form.leaves[index]
+        column = self.form.column_classes[index].empty(leaf, 1)
+        column.put(0, self.values[index])
+        return column.decode(leaf, column.rows)[0, ...]
+
+
+class Pool:
+    """One table's steps of one form. A step has a slot, which is free when no item uses it."""
+
+    def __init__(self, form: StepForm, capacity: int = 1) -> None:
+        self.form, self.capacity = form, capacity
+        self.columns = [
+            kind.empty(leaf, capacity) for kind, leaf in zip(form.column_classes, form.leaves)
+        ]
+        self._serial = _new_serial()
+        self._objects = [i for i, kind in enumerate(form.column_classes) if kind is not Column]
+        self._uses: list[int] = []
+        self._free: list[int] = []
+        #: For each slot, the serial number of its step, or 0 if no writer knows it.
+        self._steps = array.array("q")
 
     def __len__(self) -> int:
         return len(self._uses) - len(self._free)
 
-    def _clear(self) -> None:
-        self.columns = [Column(_rows(leaf, 1)) for leaf in self.leaves]
-        self.capacity = 1
-        self._uses: list[int] = []
-        self._free: list[int] = []
+    def retain(self, steps: Iterable[Step]) -> list[int]:
+        """Counts one more use of each step, and gives their slots."""
+        slots = []
+        for step in steps:
+            slot = step.slots.get(self._serial)
+            if slot is None or self._steps[slot] != step.serial:
+                slot = step.slots[self._serial] = self._add(step)
+            self._uses[slot] += 1
+            slots.append(slot)
+        return slots
 
-    def add(self, values: Sequence[Array]) -> int:
-        """Copies a step in, and gives its slot, which has one use."""
-        if _unreleased:
-            release_dropped()
+    def _add(self, step: Step) -> int:
         if self._free:
             slot = self._free.pop()
         else:
             slot = len(self._uses)
             if slot == self.capacity:
-                self._grow()
+                capacity = slot + 4 + (slot if UNWRITTEN_ROWS_ARE_FREE else slot // 4)
+                self.columns = [column.grown(capacity) for column in self.columns]
+                self.capacity = capacity
+            self._steps.append(0)
             self._uses.append(0)
-        for column, value in zip(self.columns, values):
-            column.rows[slot, ...] = value
-        self._uses[slot] = 1
+        for column, value in zip(self.columns, step.values):
+            column.put(slot, value)
+        self._steps[slot] = step.serial
         return slot
-
-    def _grow(self) -> None:
-        capacity = 2 * self.capacity
-        if capacity * self.step_bytes > _LARGE_BYTES:
-            # An episode has more steps than items, and writers keep some steps too.
-            wanted = min(2 * self.expected_steps, _MAX_RESERVED_BYTES // self.step_bytes)
-            try:
-                return self._resize(max(capacity, wanted))
-            except MemoryError:  # This system does not grant addresses beyond its memory.
-                pass
-        return self._resize(capacity)
-
-    def _resize(self, capacity: int) -> None:
-        columns = [Column(_rows(leaf, capacity)) for leaf in self.leaves]
-        for new, old in zip(columns, self.columns):
-            new.rows[: self.capacity] = old.rows
-        self.columns, self.capacity = columns, capacity
-
-    def retain(self, slots: Iterable[int]) -> None:
-        uses = self._uses
-        for slot in slots:
-            uses[slot] += 1
 
     def release(self, slots: Iterable[int]) -> None:
         uses = self._uses
         for slot in slots:
             uses[slot] -= 1
             if not uses[slot]:
+                self._steps[slot] = 0
                 self._free.append(slot)
-                for index in self._string_leaves:
-                    self.columns[index].rows[slot, ...] = None
-        if len(self._free) == len(uses) > 1 and self.capacity * self.step_bytes > _SPARE_BYTES:
-            self._clear()
+                for index in self._objects:
+                    self.columns[index].rows[slot] = None
 
-
-def _rows(leaf: Leaf, count: int) -> Array:
-    if leaf.dtype.hasobject:
-        return np.empty((count, *leaf.shape), object)
-    return Memory().array("", (count, *leaf.shape), leaf.dtype)
-
-
-_pools: weakref.WeakValueDictionary[tuple[Leaf, ...], Pool] = weakref.WeakValueDictionary()
-_unreleased: collections.deque[tuple[weakref.ref[Pool], Iterable[int]]] = collections.deque()
-
-
-def pool_for(leaves: tuple[Leaf, ...]) -> Pool:
-    pool = _pools.get(leaves)
-    if pool is None:
-        pool = _pools[leaves] = Pool(leaves)
-    return pool
-
-
-_Owner = TypeVar("_Owner")
-
-
-def unless_exiting(finalizer: Callable[[_Owner], None]) -> Callable[[_Owner], None]:
-    """Marks a `__del__` that only frees room. At exit the modules that it uses may be empty."""
-    is_finalizing = sys.is_finalizing
-    return lambda owner: None if is_finalizing() else finalizer(owner)
-
-
-def release_later(pool: Pool, slots: Iterable[int]) -> None:
-    """`pool.release` for a `__del__`, which cannot take the lock."""
-    _unreleased.append((weakref.ref(pool), slots))
-
-
-def release_dropped() -> None:
-    while _unreleased:
-        reference, slots = _unreleased.popleft()
-        if (pool := reference()) is not None:
-            pool.release(slots)
+    def recount(self, slots: Array) -> None:
+        """Takes `slots` for all the uses that there are."""
+        uses = np.bincount(slots)
+        free = np.flatnonzero(uses == 0)
+        self._serial, self._steps = _new_serial(), array.array("q", bytes(8 * len(uses)))
+        self._uses, self._free = uses.tolist(), free.tolist()
+        for index in self._objects:
+            rows = self.columns[index].rows
+            rows[free] = rows[len(uses) :] = None

@@ -15,8 +15,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from tfspecs._storage.rows import grown
 from tfspecs._types import Array
-from tfspecs.agents.local_reverb._layouts import doubled
+from tfspecs.agents.local_reverb._random import source
 from tfspecs.replay._interface import SumTree
 
 
@@ -25,6 +26,10 @@ class Index:
         """Refuses a priority that `add` and `update` could not take."""
         if priority != priority:
             raise ValueError("a priority must not be NaN")
+
+    def fill(self, priorities: Array) -> None:
+        """`add` for the items from 0 on, in an empty index."""
+        raise NotImplementedError
 
     def add(self, item: int, priority: float) -> None:
         raise NotImplementedError
@@ -50,6 +55,9 @@ class _ByAge(Index):
         self._items: collections.OrderedDict[int, None] = collections.OrderedDict()
         self._newest_first = newest_first
 
+    def fill(self, priorities: Array) -> None:
+        self._items = collections.OrderedDict.fromkeys(range(len(priorities)))
+
     def add(self, item: int, priority: float) -> None:
         self._items[item] = None
 
@@ -68,6 +76,12 @@ class _Heap(Index):
         self._heap: list[tuple[float, int, int]] = []
         self._entries: dict[int, tuple[float, int, int]] = {}
         self._clock = itertools.count()
+
+    def fill(self, priorities: Array) -> None:
+        items = list(range(len(priorities)))
+        self._heap = list(zip((self._sign * priorities).tolist(), items, items))
+        self._entries, self._clock = dict(zip(items, self._heap)), itertools.count(len(items))
+        heapq.heapify(self._heap)
 
     def add(self, item: int, priority: float) -> None:
         entry = self._entries[item] = (self._sign * priority, next(self._clock), item)
@@ -88,14 +102,18 @@ class _Heap(Index):
 
 class _Uniform(Index):
     def __init__(self) -> None:
-        self._random = np.random.default_rng()
         self._items = np.zeros(16, np.int64)
         self._places = np.zeros(16, np.int64)
         self._size = 0
 
+    def fill(self, priorities: Array) -> None:
+        self._size = len(priorities)
+        self._items = np.arange(self._size + 16, dtype=np.int64)
+        self._places = self._items.copy()
+
     def add(self, item: int, priority: float) -> None:
-        while item >= len(self._places):
-            self._items, self._places = doubled(self._items), doubled(self._places)
+        if item >= len(self._places):
+            self._items, self._places = grown(self._items, 2 * item), grown(self._places, 2 * item)
         self._items[self._size], self._places[item] = item, self._size
         self._size += 1
 
@@ -105,10 +123,10 @@ class _Uniform(Index):
         self._items[place], self._places[last] = last, place
 
     def pick(self) -> tuple[int, float]:
-        return self._items.item(int(self._random.random() * self._size)), 1 / self._size
+        return self._items.item(int(source.generator.random() * self._size)), 1 / self._size
 
     def draw(self, count: int) -> tuple[Array, Array]:
-        places = (self._random.random(count) * self._size).astype(np.int64)
+        places = (source.generator.random(count) * self._size).astype(np.int64)
         return self._items.take(places), np.full(count, 1 / self._size)
 
 
@@ -129,6 +147,13 @@ class _Prioritized(_Uniform):
             raise ValueError(f"a Prioritized selector takes no negative priority, got {priority}")
         if priority > 1 and not self._exponent * math.log(priority) < 690:
             raise ValueError(f"the priority {priority} ** {self._exponent} is too large to add up")
+
+    def fill(self, priorities: Array) -> None:
+        super().fill(priorities)
+        items = np.flatnonzero(priorities)
+        self._tree = SumTree(len(self._places))
+        self._tree.set(items, priorities.take(items) ** self._exponent)
+        self._total = self._turnover = float(self._tree.weights.sum())
 
     def add(self, item: int, priority: float) -> None:
         super().add(item, priority)
@@ -162,7 +187,7 @@ class _Prioritized(_Uniform):
     def draw(self, count: int) -> tuple[Array, Array]:
         if self._changes:
             self._apply_changes()
-        items = self._tree.draw(self._random, count)
+        items = self._tree.draw(source.generator, count)
         if items is None:
             return super().draw(count)
         return items, self._tree.weights.take(items) / self._total

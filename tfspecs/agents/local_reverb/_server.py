@@ -8,7 +8,11 @@ from collections.abc import Sequence
 
 from tfspecs._tensorflow import unconverted
 from tfspecs.agents.local_reverb._addresses import Service, services, unused_port
-from tfspecs.agents.local_reverb._checkpointers import DefaultCheckpointer, default_checkpointer
+from tfspecs.agents.local_reverb._checkpointers import (
+    CheckpointerBase,
+    DefaultCheckpointer,
+    default_checkpointer,
+)
 from tfspecs.agents.local_reverb._client import Client
 from tfspecs.agents.local_reverb._errors import left_out
 from tfspecs.agents.local_reverb._table import Table
@@ -32,7 +36,7 @@ class Server:
         self,
         tables: Sequence[Table] | None = None,
         port: int | None = None,
-        checkpointer: DefaultCheckpointer | None = None,
+        checkpointer: CheckpointerBase | None = None,
     ) -> None:
         tables = list(tables or ())
         if not tables:
@@ -45,7 +49,9 @@ class Server:
             raise ValueError(f"several tables have the same name: {', '.join(repeated)}")
         if checkpointer is None:
             checkpointer = default_checkpointer()
-        elif not isinstance(checkpointer, DefaultCheckpointer):
+        if isinstance(checkpointer, CheckpointerBase):
+            checkpointer = checkpointer.internal_checkpointer()
+        if not isinstance(checkpointer, DefaultCheckpointer):
             raise left_out(f"support for the checkpointer {type(checkpointer).__name__}")
         self._port = operator.index(port) if port else unused_port()
         if self._port in services:
@@ -62,11 +68,12 @@ class Server:
 
     def stop(self) -> None:
         """Frees the port. Calls and datasets that wait for a rate limiter fail."""
-        service, self._service = self._service, None
+        service = self._service
         if service is not None and services.get(self._port) is service:
-            del services[self._port]
             for table in service.tables.values():
                 table.live.is_stopped = True
+            services.pop(self._port, None)
+        self._service = None
 
     def __del__(self) -> None:
         if services:  # While Python shuts down, it may be None.

@@ -9,7 +9,7 @@ import tree
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Array, Nest
-from tfspecs.agents.local_reverb._pools import Leaf
+from tfspecs.agents.local_reverb._leaves import Leaf
 from tfspecs.nest._interface import join_path
 
 

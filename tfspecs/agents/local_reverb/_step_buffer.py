@@ -1,186 +1,184 @@
-"""The steps that a writer keeps, so that items can still be made of them."""
+"""The steps that a writer keeps, so that items can still be made of them.
+
+They are the writer's own, so no lock guards them. Each call takes effect with one assignment or one
+operation on a deque, so an interrupted call has happened or has not.
+"""
 
 from __future__ import annotations
 
 import collections
-import itertools
+import functools
+import operator
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import tree
 
 from tfspecs._types import Array, Nest, Path
-from tfspecs.agents.local_reverb._history import EXPIRED, ColumnHistory, Row, RowForm
-from tfspecs.agents.local_reverb._pools import (
-    Leaf,
-    pool_for,
-    release_later,
-    to_array,
-    unless_exiting,
-)
+from tfspecs.agents.local_reverb._history import ColumnHistory, Row, RowForm, Window
+from tfspecs.agents.local_reverb._leaves import PLAIN_DTYPES, Leaf, to_array
+from tfspecs.agents.local_reverb._pools import form_for
+from tfspecs.agents.local_reverb._random import source
 from tfspecs.agents.local_reverb._signatures import name_of
-from tfspecs.agents.local_reverb._table import new_id
-from tfspecs.agents.local_reverb._waiting import LOCK
+from tfspecs.nest import Structure
 from tfspecs.nest._interface import flatten_with_structure
 
-#: An array of one of these dtypes is stored as it is.
-_PLAIN_DTYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
+
+class _StepNest(NamedTuple):
+    """The containers of a step, as dm-tree sees them.
+
+    Attributes:
+        skeleton: the step with None as its leaves.
+        structure: the step's, if that has the same paths. It is much faster to match.
+    """
+
+    skeleton: Nest
+    paths: tuple[Path, ...]
+    structure: Structure | None
 
 
-class _Appending:
-    """What is worked out once for the steps of one structure, with the same dtypes and shapes."""
+class _Columns:
+    """Every column so far, and a nest that has their paths and None as its leaves."""
 
-    def __init__(self, form: RowForm, columns: list[ColumnHistory]) -> None:
-        self.form, self.columns = form, columns
+    def __init__(self, by_path: dict[Path, ColumnHistory], union: Nest) -> None:
+        self.by_path, self.union = by_path, union
+        self._history: functools.partial[Nest] | None = None
+
+    def history(self) -> Nest:
+        if self._history is None:
+            if not self.by_path:
+                raise RuntimeError("a writer has no history before its first `append`")
+            columns = [self.by_path[path] for path, _ in tree.flatten_with_path(self.union)]
+            structure, leaves = flatten_with_structure(tree.unflatten_as(self.union, columns))
+            self._history = functools.partial(structure.pack, leaves)
+        return self._history()
 
 
 class StepBuffer:
     """The last `keep` steps. A step that is refused changes nothing."""
 
     def __init__(self, keep: int) -> None:
-        self.keep = keep
-        self.episode, self.episode_steps = new_id(), 0
-        self._steps: collections.deque[list[Row]] = collections.deque()
-        self._dropped = 0
-        self._is_open = False
-        self._columns: dict[Path, ColumnHistory] = {}
-        #: A nest with every path so far, and the last step's nest, both with None as leaves.
-        self._union = self._skeleton = None
-        self._paths: tuple[Path, ...] | None = None
-        self._known: dict[tuple[object, ...], _Appending] = {}
-        self._history: tuple[Nest, list[object]] | None = None
+        self._window = Window(operator.index(keep))
+        self._episode = source.new_id()
+        self.columns = _Columns({}, None)
+        self._last_nest = _StepNest(None, ((),), None)
+        self._leaf_types: set[type] = set()
+        self._known: dict[tuple[object, ...], RowForm] = {}
 
-    @unless_exiting
-    def __del__(self) -> None:
-        for row in itertools.chain.from_iterable(self._steps):
-            release_later(row.form.pool, [row.slot])
-            row.slot = EXPIRED
+    @property
+    def keep(self) -> int:
+        return self._window.rows.maxlen or 0
 
-    def history(self) -> Nest:
-        if self._history is None:
-            if not self._columns:
-                raise RuntimeError("a writer has no history before its first `append`")
-            columns = [self._columns[path] for path, _ in tree.flatten_with_path(self._union)]
-            self._history = flatten_with_structure(tree.unflatten_as(self._union, columns))
-        structure, leaves = self._history
-        return structure.pack(leaves)
+    def keep_at_least(self, keep: int) -> None:
+        self._window.rows = collections.deque(self._window.rows, int(max(self.keep, keep)))
+
+    @property
+    def episode_steps(self) -> int:
+        rows = self._window.rows
+        return rows[-1].episode_steps if rows and rows[-1].episode == self._episode else 0
 
     def last_whole_steps(self, count: int) -> list[Row] | None:
         """The row of each of the last steps, if all have one form, which has every column."""
-        steps = self._steps
-        if len(steps) < count:
+        rows = self._window.last(count)
+        if len(rows) < count:
             return None
-        rows = [steps[place][0] for place in range(-count, 0)]
-        form = rows[0].form
+        columns = rows[0].columns
         for row in rows:
-            if row.form is not form:
+            if row.columns is not columns:
                 return None
-        return rows if 0 < len(form.leaf_of) == len(self._columns) else None
+        return rows if 0 < len(columns.leaf_of) == len(self.columns.by_path) else None
 
     def append(self, data: Nest, is_partial: bool) -> None:
-        paths = self._paths_of(data)
+        (skeleton, paths, _), flat = self._flatten(data)
         values: list[Array] = []
         leaves: list[object] = [paths]
-        for path, value in zip(paths, tree.flatten(data)):
+        for path, value in zip(paths, flat):
             if value is None:
                 leaves.append(None)
                 continue
-            if type(value) is not np.ndarray or value.dtype not in _PLAIN_DTYPES:
-                value = _converted(value, path)
+            if type(value) is not np.ndarray or value.dtype not in PLAIN_DTYPES:
+                value = converted(value, path)
             values.append(value)
             leaves.append((value.dtype, value.shape))
         key = tuple(leaves)
-        appending = self._known.get(key) or self._learn(key, data, paths, values)
-        if self._is_open:
-            for column in appending.columns:
-                if column.rows[-1] is not None:
+        columns = self._known.get(key) or self._learn(key, skeleton, paths, values)
+        row, rows = Row(columns.form, values, self._episode), self._window.rows
+        row.columns, row.is_partial = columns, is_partial
+        last = rows[-1] if rows else None
+        goes_on = last is not None and last.episode == row.episode
+        row.episode_steps = (last.episode_steps if last and goes_on else 0) + (not is_partial)
+        if last and goes_on and last.is_partial:
+            for column in self.columns.by_path.values():
+                if column.identity in columns.leaf_of and column.part_of(last):
                     raise ValueError(
                         f"{column.name} was already set by a partial `append` of this step"
                     )
-        with LOCK:
-            row = Row(appending.form, appending.form.pool.add(values), self.episode)
-            if not self._is_open:
-                self._begin_step()
-            self._steps[-1].append(row)
-            for column in appending.columns:
-                column.rows[-1] = row
-        self._is_open = is_partial
-        self.episode_steps += not is_partial
+            row.earlier, row.begun, row.length = last, last.begun, last.length
+            rows[-1] = row
+        else:
+            row.earlier, row.begun, row.length = None, row.serial, last.length + 1 if last else 1
+            rows.append(row)
 
-    def _paths_of(self, data: Nest) -> tuple[Path, ...]:
-        if self._paths is not None:
-            try:
-                tree.assert_same_structure(self._skeleton, data)
-                return self._paths
-            except (TypeError, ValueError):
-                pass
-        paths = tuple(path for path, _ in tree.flatten_with_path(data))
-        self._skeleton, self._paths = tree.map_structure(lambda _: None, data), paths
-        return paths
+    def _flatten(self, data: Nest) -> tuple[_StepNest, list[Nest]]:
+        nest = self._last_nest
+        try:
+            structure, leaves = flatten_with_structure(data)
+        except (TypeError, ValueError):  # dm-tree judges what is a nest.
+            structure, leaves = None, []
+        if structure is nest.structure is not None and self._leaf_types.issuperset(
+            map(type, leaves)
+        ):
+            return nest, leaves
+        leaves = tree.flatten(data)
+        self._leaf_types.update(map(type, leaves))
+        try:
+            tree.assert_same_structure(nest.skeleton, data)
+            skeleton, paths = nest.skeleton, nest.paths
+        except (TypeError, ValueError):
+            skeleton = tree.map_structure(lambda _: None, data)
+            paths = tuple(path for path, _ in tree.flatten_with_path(data))
+        is_alike = structure is not None and tuple(structure.paths) == paths
+        nest = self._last_nest = _StepNest(skeleton, paths, structure if is_alike else None)
+        return nest, leaves
 
     def _learn(
-        self, key: tuple[object, ...], data: Nest, paths: tuple[Path, ...], values: list[Array]
-    ) -> _Appending:
+        self, key: tuple[object, ...], skeleton: Nest, paths: tuple[Path, ...], values: list[Array]
+    ) -> RowForm:
         """Checks a step of a new form, and makes its new columns."""
         given = [path for path, leaf in zip(paths, key[1:]) if leaf is not None]
         leaves = tuple(Leaf(value.dtype, value.shape) for value in values)
+        old = self.columns.by_path
         for path, leaf in zip(given, leaves):
-            column = self._columns.get(path)
-            if column is not None and column.leaf not in (None, leaf):
+            if path in old and old[path].leaf not in (None, leaf):
                 raise ValueError(
-                    f"{column.name} is {leaf} in this step, but was {column.leaf} in the "
+                    f"{old[path].name} is {leaf} in this step, but was {old[path].leaf} in the "
                     "writer's earlier steps"
                 )
-        if any(path not in self._columns for path in paths):
-            skeleton = self._skeleton
-            self._union = _merged(self._union, skeleton, ()) if self._columns else skeleton
-            self._history = None
-            for path in paths:
-                if path not in self._columns:
-                    self._columns[path] = ColumnHistory(path, self._dropped, len(self._steps))
-        columns = [self._columns[path] for path in given]
+        if new := {path: ColumnHistory(path, self._window) for path in paths if path not in old}:
+            union = _merged(self.columns.union, skeleton, ()) if old else skeleton
+            self.columns = _Columns({**old, **new}, union)
+        columns = [self.columns.by_path[path] for path in given]
         for column, leaf in zip(columns, leaves):
             column.leaf = leaf
         if len(self._known) > 256:
             self._known.clear()
-        with LOCK:
-            appending = self._known[key] = _Appending(RowForm(pool_for(leaves), columns), columns)
-        return appending
-
-    def _begin_step(self) -> None:
-        self._steps.append([])
-        is_over = len(self._steps) > self.keep
-        if is_over:
-            self._dropped += 1
-            _release(self._steps.popleft())
-        for column in self._columns.values():
-            column.rows.append(None)
-            if is_over:
-                del column.rows[0]
-                column.dropped += 1
+        form = self._known[key] = RowForm(form_for(leaves), columns)
+        return form
 
     def end_episode(self, clear: bool) -> None:
-        self.episode, self.episode_steps, self._is_open = new_id(), 0, False
-        if clear:
-            with LOCK:
-                while self._steps:
-                    _release(self._steps.popleft())
-            self._dropped = 0
-            for column in self._columns.values():
-                column.rows, column.dropped = [], 0
+        if clear:  # Without rows the next step begins anew, even if this call ends here.
+            self._window.rows.clear()
+        self._episode = source.new_id()
 
 
-def _converted(value: object, path: Path) -> Array:
+def converted(value: object, path: Path) -> Array:
+    if isinstance(value, np.generic) and value.dtype in PLAIN_DTYPES:
+        return np.asarray(value)
     try:
         return to_array(value)
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot store the value at {name_of(path)}: {error}") from None
-
-
-def _release(rows: list[Row]) -> None:
-    for row in rows:
-        slot, row.slot = row.slot, EXPIRED
-        row.form.pool.release((slot,))
 
 
 def _merged(old: Nest, new: Nest, path: Path) -> Nest:

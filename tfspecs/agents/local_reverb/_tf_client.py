@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import tree
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import callbacks, tf, unconverted
 from tfspecs._types import Array, Nest, Tensor
 from tfspecs.agents.local_reverb._addresses import port_of, service_at
 from tfspecs.agents.local_reverb._client import Client
@@ -16,7 +16,6 @@ from tfspecs.agents.local_reverb._errors import NoTableError
 from tfspecs.agents.local_reverb._info import ReplaySample, SampleInfo
 from tfspecs.agents.local_reverb._items import Samples
 from tfspecs.agents.local_reverb._signatures import Signature
-from tfspecs.agents.local_reverb._waiting import callbacks
 
 
 def text(value: object) -> str:
@@ -30,6 +29,7 @@ def _run(
     """Calls `function` on the values of `inputs`: now, or whenever the graph runs."""
     tensors = [tf.convert_to_tensor(value) for value in inputs]
     if not tf.executing_eagerly():
+        callbacks.end_at_exit()
         return tf.numpy_function(
             lambda *values: callbacks.run(function, *values) or None, tensors, dtypes, name=name
         )

@@ -10,15 +10,12 @@ import tree
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Path
-from tfspecs.agents.local_reverb._addresses import service_at
-from tfspecs.agents.local_reverb._errors import DeadlineExceededError, NoTableError, ReverbError
-from tfspecs.agents.local_reverb._history import EXPIRED, Row, TrajectoryColumn
-from tfspecs.agents.local_reverb._items import Item
+from tfspecs.agents.local_reverb._history import Row, TrajectoryColumn
 from tfspecs.agents.local_reverb._layouts import ItemColumn, Layout, Piece, layout_for
+from tfspecs.agents.local_reverb._live_table import LiveTable
+from tfspecs.agents.local_reverb._outbox import Outbox, flushes_on
 from tfspecs.agents.local_reverb._signatures import name_of
 from tfspecs.agents.local_reverb._step_buffer import StepBuffer
-from tfspecs.agents.local_reverb._table import Backlog, LiveTable, new_id
-from tfspecs.agents.local_reverb._waiting import LOCK
 
 
 def require_positive(name: str, value: int) -> None:
@@ -36,9 +33,8 @@ class TrajectoryWriter:
 
     def __init__(self, address: str, num_keep_alive_refs: int, validate_items: bool) -> None:
         require_positive("num_keep_alive_refs", num_keep_alive_refs)
-        self._address, self._validate_items = address, validate_items
+        self._outbox = Outbox(address, validate_items)
         self._buffer = StepBuffer(num_keep_alive_refs)
-        self._backlog = Backlog()
         #: The layouts that this writer has made, which have passed the checks for their table.
         self._layouts: dict[tuple[object, ...], Layout] = {}
         self._is_closed = False
@@ -52,13 +48,13 @@ class TrajectoryWriter:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if kind is None or (issubclass(kind, Exception) and not issubclass(kind, ReverbError)):
+        if flushes_on(kind):
             self.flush()
 
     @property
     def history(self) -> Nest:
         """The structure of the steps, with a column at each leaf that can be sliced by step."""
-        return self._buffer.history()
+        return self._buffer.columns.history()
 
     @property
     def episode_steps(self) -> int:
@@ -74,7 +70,7 @@ class TrajectoryWriter:
             raise ValueError(
                 f"max_chunk_length must be from 1 to {num_keep_alive_refs}, got {max_chunk_length}"
             )
-        self._buffer.keep = max(self._buffer.keep, num_keep_alive_refs)
+        self._buffer.keep_at_least(num_keep_alive_refs)
 
     def append(self, data: Nest, *, partial_step: bool = False) -> None:
         """Copies a step in. After a partial step, the next call adds to the same step."""
@@ -95,13 +91,18 @@ class TrajectoryWriter:
                     f"history['x'][-2:], but it has {column!r} at {name_of(path)}"
                 )
             if column.rows not in runs:
+                if column.has_expired():
+                    raise ValueError(
+                        "the trajectory has a step that is no longer kept: it is older than "
+                        f"num_keep_alive_refs ({self._buffer.keep}), or `end_episode` cleared it"
+                    )
                 runs.append(column.rows)
-            key += (column.column, runs.index(column.rows), column.is_squeezed)
+            key += (column.source, runs.index(column.rows), column.is_squeezed)
         rows = runs[0] if len(runs) == 1 else list(itertools.chain.from_iterable(runs))
-        live = self._table(table)
-        key += (live, *map(len, runs), *[row.form for row in rows])
+        live = self._outbox.table(table)
+        key += (live, *map(len, runs), *[row.columns for row in rows])
         layout = self._layouts.get(tuple(key)) or self._new_layout(tuple(key), live, columns, runs)
-        self._insert(live, priority, layout, rows)
+        self._outbox.send(live, priority, layout, rows)
 
     def _create_items_of_last_steps(
         self, tables: Sequence[str], priority: float, count: int
@@ -114,12 +115,12 @@ class TrajectoryWriter:
         if rows is None:
             return False
         for table in tables:
-            live = self._table(table)
-            key = (live, count, rows[0].form)
+            live = self._outbox.table(table)
+            key = (live, count, rows[0].columns)
             layout = self._layouts.get(key) or self._new_layout(
                 key, live, [column[-count:] for column in tree.flatten(self.history)], [rows]
             )
-            self._insert(live, priority, layout, rows)
+            self._outbox.send(live, priority, layout, rows)
         return True
 
     def _new_layout(
@@ -130,47 +131,18 @@ class TrajectoryWriter:
         runs: list[list[Row]],
     ) -> Layout:
         layout = _layout_of(columns, runs)
-        self._check(live, layout)
+        if self._outbox.validate_items and live.signature is not None:
+            live.signature.check(layout.leaves)
         if len(self._layouts) >= 64:
             self._layouts.clear()
         self._layouts[key] = layout
         return layout
 
-    def _insert(self, live: LiveTable, priority: float, layout: Layout, rows: list[Row]) -> None:
-        priority = float(priority)
-        episodes = tuple({row.episode for row in rows})
-        with LOCK:
-            live.items.check_priority(priority)
-            slots = [row.slot for row in rows]
-            if EXPIRED in slots:
-                raise ValueError(
-                    "the trajectory has a step that is no longer kept: it is older than "
-                    f"num_keep_alive_refs ({self._buffer.keep}), or `end_episode` has cleared it"
-                )
-            live.insert(Item(new_id(), priority, layout, slots, episodes), self._backlog)
-
-    def _table(self, name: str) -> LiveTable:
-        try:
-            return service_at(self._address).table(name).live
-        except NoTableError as error:
-            if self._validate_items:
-                raise ValueError(str(error)) from None
-            raise
-
-    def _check(self, table: LiveTable, layout: Layout) -> None:
-        if self._validate_items and table.signature is not None:
-            table.signature.check(layout.leaves)
-
     def flush(self, block_until_num_items: int = 0, timeout_ms: int | None = None) -> None:
         """Waits until rate limiters hold back at most this many of the writer's items."""
         if block_until_num_items < 0:
             raise ValueError(f"block_until_num_items is negative: {block_until_num_items}")
-        timeout = None if timeout_ms is None or timeout_ms < 0 else timeout_ms / 1000
-        if self._backlog.counts and not self._backlog.wait(block_until_num_items, timeout):
-            names = sorted(table.name for table in list(self._backlog.counts))
-            raise DeadlineExceededError(
-                f"after {timeout_ms} ms, items still wait for the rate limiters of {names}"
-            )
+        self._outbox.flush(block_until_num_items, timeout_ms)
 
     def end_episode(self, clear_buffers: bool = True, timeout_ms: int | None = None) -> None:
         """Flushes, and begins a new episode. `clear_buffers` empties the history."""
@@ -194,18 +166,19 @@ def _layout_of(columns: Sequence[TrajectoryColumn], runs: list[list[Row]]) -> La
     if not columns or not all(runs):
         raise ValueError("a trajectory needs at least one column, and a step in each")
     starts = [0, *itertools.accumulate(map(len, runs))]
-    stretches = [
-        [(form, len(list(rows))) for form, rows in itertools.groupby(run, lambda row: row.form)]
-        for run in runs
-    ]
-    item_columns = []
-    for column in columns:
-        run = runs.index(column.rows)
-        start, pieces = starts[run], []
-        for form, length in stretches[run]:
-            leaf = form.leaf_of[column.column.identity]
-            pieces.append(Piece(form.pool, leaf, start, start + length))
-            start += length
-        item_columns.append(ItemColumn(tuple(pieces), column.is_squeezed))
-    with LOCK:
-        return layout_for(tuple(item_columns))
+    pieces: list[list[Piece]] = [[] for _ in columns]
+    run_of = [runs.index(column.rows) for column in columns]
+    for index, (run, start) in enumerate(zip(runs, starts)):
+        readers = [(x, own) for x, own, place in zip(columns, pieces, run_of) if place == index]
+        # A new piece begins where the form of the rows changes, or the column that is read.
+        mixed = [column.source for column, _ in readers if isinstance(column.source, tuple)]
+        offset = 0
+        for _, alike in itertools.groupby(zip([row.columns for row in run], *mixed)):
+            end = offset + len(list(alike))
+            for column, own in readers:
+                cell = column.cell(offset)
+                own.append(Piece(cell.row.form, cell.leaf, start + offset, start + end))
+            offset = end
+    return layout_for(
+        tuple(ItemColumn(tuple(x), column.is_squeezed) for x, column in zip(pieces, columns))
+    )

@@ -1,4 +1,4 @@
-"""The one lock of the local Reverb, and what ends a wait: Ctrl-C, and the end of the process.
+"""The one lock of the local Reverb, waiting for a table, and ending such a wait with Ctrl-C.
 
 Python handles a signal only on the main thread, between two instructions. While that thread is
 inside TensorFlow, waiting for a dataset, it handles none. So the waiting threads learn of Ctrl-C
@@ -7,7 +7,6 @@ through `signal.set_wakeup_fd`, and fail, which makes TensorFlow raise an error 
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import os
 import signal
@@ -18,10 +17,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import TypeVar
 
+from tfspecs._storage.uninterrupted import UninterruptedLock
+from tfspecs._tensorflow import callbacks
+
 Result = TypeVar("Result")
 
-#: Guards all tables and steps. A `__del__` must not take it, since one can run while it is held.
-LOCK = threading.Lock()
+#: Guards all tables. Nobody waits for a rate limiter while holding it.
+LOCK = UninterruptedLock()
 #: How long a thread sleeps before it looks for Ctrl-C, a stopped server or a dropped iterator.
 POLL_SECONDS = 0.05
 
@@ -84,61 +86,53 @@ def _place_in_tensorflow() -> tuple[FrameType, int] | None:
 
 
 ctrl_c = _CtrlC()
-
-
-def wait_until(
-    is_ready: Callable[[], object], changed: threading.Condition, timeout: float | None
-) -> bool:
-    """Whether `is_ready()` became true within `timeout` seconds. The caller holds `LOCK`."""
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    while not is_ready():
-        left = deadline - time.monotonic()
-        if left <= 0:
-            return False
-        if ctrl_c.is_unhandled() and callbacks.is_inside():
-            raise InterruptedError("a KeyboardInterrupt ended the wait for a rate limiter")
-        changed.wait(min(left, POLL_SECONDS))
-    return True
-
-
-class _Callbacks:
-    """The calls that TensorFlow makes into Python. None may be running when Python shuts down."""
-
-    def __init__(self) -> None:
-        self.is_exiting = False
-        self._threads: set[int] = set()
-        self._last_end = float("-inf")
-
-    def run(self, function: Callable[..., Result], *arguments: object) -> Result:
-        try:
-            self._threads.add(threading.get_ident())
-            return function(*arguments)
-        finally:
-            self._last_end = time.monotonic()
-            self._threads.discard(threading.get_ident())
-
-    def is_inside(self) -> bool:
-        return threading.get_ident() in self._threads
-
-    def finish(self) -> None:
-        """Waits until TensorFlow's threads have seen `is_exiting`, and call no more."""
-        self.is_exiting = True
-        deadline = time.monotonic() + 5
-        while (now := time.monotonic()) < deadline and (
-            self._threads or now - self._last_end < 2 * POLL_SECONDS
-        ):
-            time.sleep(0.01)
-
-    def forget_threads(self) -> None:
-        self._threads.clear()
-
-
-callbacks = _Callbacks()
-atexit.register(callbacks.finish)
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
-    )
     os.register_at_fork(after_in_child=ctrl_c.stop_listening)
-    os.register_at_fork(after_in_child=callbacks.forget_threads)
+
+
+class Waiters(list["threading.Lock"]):
+    """The threads that wait for a change. Each sleeps on a lock of its own."""
+
+    def wait_for(
+        self, timeout: float | None, attempt: Callable[..., Result | None], *arguments: object
+    ) -> Result | None:
+        """The first result of `attempt` that is not None, or None after `timeout` seconds.
+
+        Each attempt holds `LOCK`. Between them signal handlers run, and may use any table.
+        """
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            sleep = threading.Lock()
+            result = LOCK.run(self._try, sleep, attempt, arguments)
+            if result is not None:
+                return result
+            try:
+                left = deadline - time.monotonic()
+                if left <= 0:
+                    return None
+                if ctrl_c.is_unhandled() and callbacks.is_inside():
+                    raise InterruptedError("a KeyboardInterrupt ended the wait for a rate limiter")
+                sleep.acquire(timeout=min(left, POLL_SECONDS))
+            finally:
+                with contextlib.suppress(ValueError):
+                    self.remove(sleep)
+
+    def _try(
+        self,
+        sleep: threading.Lock,
+        attempt: Callable[..., Result | None],
+        arguments: tuple[object, ...],
+    ) -> Result | None:
+        result = attempt(*arguments)
+        if result is None:
+            sleep.acquire()
+            self.append(sleep)
+        return result
+
+    def wake_one(self) -> None:
+        with contextlib.suppress(IndexError):  # The last one has just stopped waiting.
+            self.pop(0).release()
+
+    def wake_all(self) -> None:
+        while self:
+            self.wake_one()
