@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from tf_agents.replay_buffers import reverb_utils
+from tf_agents.replay_buffers.reverb_replay_buffer import ReverbReplayBuffer
 from tf_agents.trajectories import trajectory
 
 import tfspecs
@@ -63,3 +65,29 @@ def test_the_spec_must_be_the_tables(client):
     observe(tfspecs.set_in(step(1), "observation/debug", object()))
     observe.close()
     assert client.server_info()["plain"].current_size == 1
+
+
+@pytest.mark.parametrize("home", [agents, reverb_utils])
+def test_a_subclass_may_make_items_of_its_own(reverb, home):
+    class Rewards(home.ReverbAddTrajectoryObserver):
+        def _write_cached_steps(self):
+            self._writer.create_item("t", 1.0, {"reward": self._writer.history.reward[-1:]})
+
+    spec = {"reward": S([])}
+    with agents.installed():
+        server = reverb.Server([reverb.Table.queue("t", 9, signature={"reward": S([1])})])
+        buffer = ReverbReplayBuffer(spec, "t", 1, local_server=server)
+        dataset, observe = buffer.as_dataset(), Rewards(buffer.py_client, "t", 2)
+        observe(step(1))
+        observe.close()
+        assert next(iter(dataset))[0]["reward"].shape == (1,)
+    server.stop()
+
+
+def test_a_masked_value_is_refused(client):
+    observe = agents.ReverbAddTrajectoryObserver(client, "pairs", 2)
+    observe(step(1))
+    masked = {**step(2).observation, "a": np.ma.array(np.float32([999]), mask=True)}
+    with pytest.raises(ValueError, match="mask"):
+        observe(step(2)._replace(observation=masked))
+    observe.close()

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Spec
+from tfspecs.agents._reverb_items import writes_whole_steps
 from tfspecs.agents._reverb_steps import StepChecker
 from tfspecs.agents._upstream import upstream
 from tfspecs.convert import to_tensor_spec
@@ -83,7 +84,8 @@ class _CheckedObserver:
                     raise ValueError(f"the server has no table {name!r}; it has {sorted(tables)}")
                 signature = getattr(tables[name], "signature", None)
                 leaves = flatten(signature)
-                if leaves and all(isinstance(leaf, tf.TensorSpec) for leaf in leaves):
+                is_known = leaves and all(isinstance(leaf, tf.TensorSpec) for leaf in leaves)
+                if is_known and writes_whole_steps(self):
                     # Reverb gives plain namedtuples. Decoding restores TF-Agents' classes.
                     signature = ProtoDecoder(agents_class).decode(encode_proto(signature))
                     self._step_checker.add_signature(name, signature)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
 from tfspecs.agents._reverb_batches import explain_batch
+from tfspecs.agents.local_reverb._leaves import as_stored
 from tfspecs.checks import SpecError, explain
 from tfspecs.checks._interface import CastPolicy, SpecChecker, checker_for, report_error
 from tfspecs.convert import to_tensor_spec
@@ -66,7 +67,7 @@ class StepChecker:
             _refuse_batch(step, None)
         structure, leaves = flatten_with_structure(step)
         step = without_wrappers(structure).pack(
-            [_private_copy(as_array(x) if _is_scalar(x) else x) for x in leaves]
+            [_private_copy(_scalar_array(x) if _is_scalar(x) else x) for x in leaves]
         )
         self._first_step = checker_for(spec_of(step))
         return step
@@ -133,10 +134,16 @@ def _is_scalar(leaf: object) -> bool:
     return isinstance(leaf, SCALARS) and not isinstance(leaf, np.generic)
 
 
+def _scalar_array(leaf: object) -> object:
+    return as_stored(leaf) if isinstance(leaf, int) else as_array(leaf)
+
+
 def _private_copy(leaf: object) -> object:
     """A leaf that the caller cannot change, in the native byte order that Reverb assumes."""
     if type(leaf) is not np.ndarray:
         if isinstance(leaf, (np.generic, classes.EagerTensor, *SCALARS, *classes.SPARSE_OR_RAGGED)):
+            return leaf
+        if np.ma.is_masked(leaf):  # The check refuses it by its path.
             return leaf
         if isinstance(leaf, tf.Variable):
             leaf = leaf.numpy()

@@ -12,11 +12,10 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._reverb_batches import explain_batch
+from tfspecs.agents._reverb_items import writes_whole_steps
 from tfspecs.agents.error_hooks._explain import (
     find_faults,
     hook,
@@ -27,6 +26,7 @@ from tfspecs.agents.error_hooks._explain import (
 )
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.agents.error_hooks._positions import would_misplace
+from tfspecs.agents.local_reverb._leaves import as_stored
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 from tfspecs.specs import spec_of
 
@@ -99,7 +99,7 @@ def _add_writer(observer: Any, step: Nest) -> None:
 
 
 def _stored_spec(leaf: object) -> Spec:
-    return spec_of(leaf if is_tensor(leaf) else np.asarray(leaf))
+    return spec_of(leaf if is_tensor(leaf) else as_stored(leaf))
 
 
 def _require_fit(observer: Any, specs: Nest, buffer: Any) -> None:
@@ -108,7 +108,7 @@ def _require_fit(observer: Any, specs: Nest, buffer: Any) -> None:
     table = buffer._table_name
     if specs is None or buffer.data_spec is None or address != buffer._server_address:
         return
-    if table not in observer._table_names:
+    if not writes_whole_steps(observer) or table not in observer._table_names:
         return
     error = tf.errors.InvalidArgumentError(None, None, _INCOMPATIBLE)
     wanted, given = buffer.data_spec, specs
