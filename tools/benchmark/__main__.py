@@ -22,6 +22,7 @@ GROUPS = {
     "boundary": ("boundary", "rows", AGENTS),
     "deploying": ("deploying", "rows", ["tensorflow"]),
     "programs": ("programs", None, [*AGENTS, "reverb"]),
+    "reverb": ("reverb_storage", None, [*AGENTS, "reverb"]),
     "replay": ("replay", "rows", ["cpprb", "stable_baselines3"]),
     "records": ("records", "rows", AGENTS),
     "vector": ("vector", "rows", [*AGENTS, "gymnasium", "stable_baselines3"]),
