@@ -32,11 +32,11 @@ FIRST, MID, LAST = range(3)
 def test_tensors_go_in_and_come_out_of_a_dataset(dtype, shape, tmp_path):
     value = tf.constant([b"a\0", b"\xff"]) if dtype == "string" else tf.cast([1.0, 0.0], dtype)
     value = value if shape else value[0]
-    store = Store({"x": S(shape, dtype)}, 4)
-    store.add({"x": value})
-    store.add({"x": tf.Variable(value)})
-    store.add_batch({"x": value[None]}, tf.constant([False]))
-    store.extend({"x": value[None]}, last=tf.constant(True))
+    store = Store({"x": S(shape, dtype), "id": ID}, 4)
+    store.add({"x": value, "id": 1})
+    store.add({"x": tf.Variable(value), "id": 2})
+    store.add_batch({"x": value[None], "id": np.int64([3])}, tf.constant([False]))
+    store.extend({"x": value[None], "id": np.int64([4])}, last=tf.constant(True))
     store.save(tmp_path / "saved")
     found = next(iter(Store.load(tmp_path / "saved").dataset(1, 4))).data["x"]
     assert found.dtype == dtype

@@ -10,7 +10,6 @@ import contextlib
 import errno
 import os
 import pathlib
-import platform
 import re
 import shutil
 import stat
@@ -20,7 +19,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-_HOST = f"{zlib.crc32(platform.node().encode(errors='replace')):08x}"
+_HOST = f"{0 if sys.platform == 'win32' else zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 _CLAIM = re.compile(r"\.tfspecs-([0-9a-f]{8})-[0-9a-f]{16}\.claim")
 #: Some network file systems do not show one host's locks to another. So another host's draft is
 #: removed only when it has not changed for this long.

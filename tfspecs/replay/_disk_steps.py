@@ -144,18 +144,19 @@ class DiskSteps(Steps):
             self._reserved = min([self.files.reserve(name, needed) for name in names])
 
     def append_one(self, leaves: Sequence[object], is_last: bool) -> None:
-        end, _, tails = self.head
-        self.make_room(range(end, end + 1))
-        head = self.write_one(leaves, is_last)
-        slot, seed = end % self.size, end % 2**32
-        checksums = self._checksums[slot]
-        for index, column in zip(self._indexes, self.columns):
-            checksums[index] = zlib.crc32(column.rows[slot : slot + 1].tobytes(), seed)
-        checksums[-1] = zlib.crc32(np.array([tails[0], is_last], _INT64).data, seed)
-        self._publish(head)
+        self.make_room(range(self.head[0], self.head[0] + 1))
+        super().append_one(leaves, is_last)
 
     def _publish_written(self, head: Head, new: range) -> None:
-        self._write_checksums(new)
+        if len(new) == 1 and self.takes_single_steps:  # The same checksums, several times as fast.
+            slot, seed = new.start % self.size, new.start % 2**32
+            checksums = self._checksums[slot]
+            for index, column in zip(self._indexes, self.columns):
+                checksums[index] = zlib.crc32(column.rows[slot : slot + 1].tobytes(), seed)
+            links = np.array([self._previous_items[slot], self._marks_items[slot]], _INT64)
+            checksums[-1] = zlib.crc32(links.data, seed)
+        else:
+            self._write_checksums(new)
         self._publish(head)
 
     def _publish(self, head: Head) -> None:

@@ -93,7 +93,7 @@ class StepValidator(ItemValidator):
         for leaf, (shape, dtype, ranges) in zip(leaves, self._expected):
             cls = type(leaf)
             if cls is np.ndarray:
-                if leaf.shape != shape or leaf.dtype != dtype:
+                if leaf.shape != shape or (leaf.dtype is not dtype and leaf.dtype != dtype):
                     break
             elif cls not in ranges or (
                 (limits := ranges[cls]) and not limits[0] <= leaf <= limits[1]

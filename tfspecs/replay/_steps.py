@@ -7,7 +7,7 @@ part of the store. An interrupt or a crash before it changes nothing that a read
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tfspecs._types import Array
 from tfspecs.replay._columns import Column, damaged
 from tfspecs.replay._frame_column import FrameColumn
 from tfspecs.replay._memory import Memory
+from tfspecs.replay._packed_columns import PackedColumn, PackedColumns
 from tfspecs.replay._ragged_column import RaggedColumn
 from tfspecs.replay._settings import LeafLayout, Settings
 from tfspecs.replay._variable_column import VariableColumn
@@ -64,17 +65,21 @@ class Steps:
         self.priorities: Array | None = None
         if settings.alpha is not None:
             self.priorities = memory.array("priorities", (size,), np.dtype(np.float64))
+        self._packed = packed = PackedColumns(settings.leaves, size, memory)
         self.columns = [
-            _column(f"leaf{index}", leaf, size, memory)
-            for index, leaf in zip(indexes, settings.leaves)
+            packed.columns.get(place) or _column(f"leaf{index}", leaf, size, memory)
+            for place, (index, leaf) in enumerate(zip(indexes, settings.leaves))
         ]
-        are_plain = all(type(column) is Column for column in self.columns)
+        self._unpacked = [pair for pair in enumerate(self.columns) if pair[0] not in packed.columns]
+        are_plain = all(type(column) in (Column, PackedColumn) for column in self.columns)
         self.takes_single_steps = are_plain and self.num_envs == 1
-        #: The lengths of each leaf, if none has any.
-        self.no_lengths = [None] * len(self.columns) * are_plain
+        self._are_plain = are_plain
         self._rings = [column.rows for column in self.columns]
+        # A memoryview assigns one number in half the time that an array takes.
+        self._previous_items, self._marks_items = self.previous.data, self.marks.data
         self.head: Head = 0, 0, (NO_STEP,) * self.num_envs
         self.paused = -1, self.head[2]
+        self._is_persistent = memory.is_persistent
         if not memory.is_persistent:
             self.greatest_priority[0] = 1.0
 
@@ -111,24 +116,37 @@ class Steps:
         oldest = self.stored().start
         return (slots - oldest) % self.size + oldest
 
+    def read(self, slots: Array, ragged: Container[int] = ()) -> list[object]:
+        """Each leaf of the steps in these slots. One whose index is in `ragged` is a `Ragged`."""
+        values: list[object] = [None] * len(self.columns)
+        self._packed.read_into(values, slots)
+        for index, column in self._unpacked:
+            values[index] = column.read_ragged(slots) if index in ragged else column.read(slots)
+        return values
+
+    def lengths(self, slots: Array) -> Sequence[object]:
+        if self._are_plain:
+            return [None] * len(self.columns)
+        return [column.lengths(slots) for column in self.columns]
+
     def make_room(self, numbers: range) -> None:
         """Makes sure that the rings' rows for these steps can be written. In memory they can."""
 
-    def write_one(self, leaves: Sequence[object], is_last: bool) -> Head:
-        """Fills the next slot, and gives the head that includes it."""
+    def append_one(self, leaves: Sequence[object], is_last: bool) -> None:
+        """A short way to `append_across`, for a store that `takes_single_steps`."""
         end, floor, tails = self.head
         slot = end % self.size
         for ring, leaf in zip(self._rings, leaves):
             ring[slot] = leaf
-        self.previous[slot] = tails[0]
-        self.marks[slot] = is_last
+        self._previous_items[slot] = tails[0]
+        self._marks_items[slot] = 1 if is_last else 0
         if self.priorities is not None:
             self.priorities[slot] = self.greatest_priority[0]
-        return end + 1, floor, (NO_STEP if is_last else end,)
-
-    def append_one(self, leaves: Sequence[object], is_last: bool) -> None:
-        """A short way to `append_across`, for a store that `takes_single_steps`."""
-        self.head = self.write_one(leaves, is_last)
+        head = end + 1, floor, (NO_STEP if is_last else end,)
+        if self._is_persistent:
+            self._publish_written(head, range(end, end + 1))
+        else:
+            self.head = head
 
     def append_across(
         self, lock: Lock, encoded: Sequence[Array], is_last: Array, is_first: Array | None

@@ -345,15 +345,9 @@ class Store(StoreFiles):
     ) -> Batch:
         """The leaves whose indexes are in `ragged` come as `Ragged`."""
         steps, pack = self._contents.steps, self._structure.pack
-        data = [
-            column.read_ragged(slots) if index in ragged else column.read(slots)
-            for index, column in enumerate(steps.columns)
-        ]
-        lengths: Sequence[object] = steps.no_lengths
-        lengths = lengths or [column.lengths(slots) for column in steps.columns]
         if weights is None:
             weights = _ones(keys.shape, np.float32).copy()
-        return cls(pack(data), keys, weights, mask, pack(lengths))
+        return cls(pack(steps.read(slots, ragged)), keys, weights, mask, pack(steps.lengths(slots)))
 
     def update_priorities(self, keys: ArrayLike, priorities: ArrayLike) -> None:
         """Sets the priorities of sampled steps. A step that has been overwritten is skipped.
@@ -396,7 +390,7 @@ class Store(StoreFiles):
         if was_restored or episode.first not in contents.steps.stored():
             return []
         slots = contents.episodes.slots(episode)
-        return [self._structure.pack([column.read(slots) for column in contents.steps.columns])]
+        return [self._structure.pack(contents.steps.read(slots))]
 
     def sample_episodes(self, batch_size: int) -> Batch:
         """Even, independent draws of `episodes()`, padded to the longest as `pad=True` pads."""

@@ -100,6 +100,6 @@ class TransitionReader:
             gamma,
         )
         ends = windows[:, 0], windows[np.arange(len(windows)), count]
-        step, bootstrap = (self._pack([x.read(at) for x in steps.columns]) for at in ends)
-        lengths = (self._pack([x.lengths(at) for x in steps.columns]) for at in ends)
+        step, bootstrap = (self._pack(steps.read(at)) for at in ends)
+        lengths = (self._pack(steps.lengths(at)) for at in ends)
         return Transitions(step, returns, discount, bootstrap, count, keys, weights, *lengths)

@@ -169,3 +169,19 @@ def test_a_gymnasium_space_is_a_spec():
 def test_wrong_settings_are_refused(options, message):
     with pytest.raises((TypeError, ValueError, LookupError), match=message):
         Store(**{"spec": RICH, "capacity": 9, **options})
+
+
+def test_small_leaves_that_share_a_row_come_back_as_plain_arrays_of_their_own(tmp_path):
+    random = np.random.default_rng(0)
+    kinds = [("?", ()), ("f8", (2, 3)), ("i2", (1,)), ("c16", ()), ("u1", (3,)), ("f4", (65,))]
+    steps = [random.integers(0, 2**7, (9, *shape)).astype(dtype) for dtype, shape in kinds]
+    store = Store([ArraySpec(shape, dtype) for dtype, shape in kinds], 6)
+    store.extend([leaf[:4] for leaf in steps], last=False)
+    for index in range(4, 9):
+        store.add([leaf[index] for leaf in steps])
+    store.save(tmp_path / "saved")
+    for each in (store, Store.load(tmp_path / "saved")):
+        batch = each.sample(20, 2)
+        for found, leaf in zip(batch.data, steps):
+            np.testing.assert_array_equal(found, leaf[batch.keys[:, None] + [0, 1]], strict=True)
+            assert found.flags.c_contiguous and found.flags.writeable and found.flags.aligned
