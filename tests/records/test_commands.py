@@ -86,9 +86,19 @@ def test_a_pattern_that_the_shell_has_expanded(run):
     for command in (["show"], ["check"], ["check", "s0.spec"]):
         status, out, _ = run(*command, *names)
         assert (status, out.splitlines()[-1]) == (0, "5 records in 2 files")
-    write("s1", {"n": STEP["n"]}, [])
+    write("s1", {"n": STEP["n"]}, [], mode="w")
     assert run("show", *names)[1].endswith("not the spec of 1 of them, such as s1\n")
     assert run("show", "s0.spec", "s1.spec")[0] == 2
+
+
+def test_show_names_other_bounds_and_a_writer_that_did_not_close(run):
+    write("a", tfspecs.BoundedArraySpec([], np.int64, 0, 1), [])
+    with tfspecs.records.Writer("b", tfspecs.BoundedArraySpec([], np.int64, 0, 2)):
+        assert "not the spec of 1 of them" in run("show", "a", "b")[1]
+        for command in ("show", "check"):
+            assert "b: the writer did not close the file" in run(command, "a", "b")[1]
+            assert json.loads(run(command, "--json", "a", "b")[1])["not_closed"] == ["b"]
+    assert "did not close" not in run("show", "b")[1]
 
 
 def test_check_names_a_record_that_tensorflow_cannot_parse(run):

@@ -1,12 +1,6 @@
-"""Cut and damaged files, refused items, and writers that do not close."""
+"""Cut and damaged files, and refused items."""
 
 import gzip
-import itertools
-import os
-import resource
-import signal
-import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -14,10 +8,9 @@ import pytest
 import tensorflow as tf
 
 import tfspecs
-from tests.records.support import STEP, A, example, numbers, step, write_raw, write_steps
-from tests.support import ROOT
+from tests.records.support import STEP, A, example, numbers, step, write, write_raw, write_steps
 from tfspecs import records
-from tfspecs.formats._interface import read_records
+from tfspecs.records import _recovery
 
 
 def read_until_error(paths):
@@ -188,111 +181,99 @@ def test_a_refused_item_leaves_the_file_whole(tmp_path):
         ({"r": tf.TensorSpec(None)}, {}, "r: a stored leaf needs a rank"),
         ({"in": {1: STEP, "1": STEP}}, {}, "in: a nest's keys must be sortable"),
         (STEP, {"compression": "zip"}, "compression is"),
+        (STEP, {"mode": "r"}, "mode is"),
     ],
 )
 def test_refused_arguments_leave_the_old_file(tmp_path, specs, options, message):
     path = write_steps(tmp_path / "a", [0])
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with pytest.raises((TypeError, ValueError), match=message):
-        records.Writer(path, specs, **options)
+        records.Writer(path, specs, **{"mode": "w", **options})
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-def test_a_writer_that_was_replaced_changes_nothing(tmp_path):
-    old = records.Writer(tmp_path / "a", A([], np.int32))
-    old.write(5)
-    write_steps(tmp_path / "a", [0, 1])
-    old.close()
-    assert numbers(records.dataset(tmp_path / "a")) == [0, 1]
+@pytest.mark.parametrize("specs", [STEP, {**STEP, "n": A([None], np.int64)}])
+def test_a_record_with_other_contents_fails_alone(tmp_path, specs):
+    rows = [example(n=[n], x=[bytes(24)]) for n in range(1100)]
+    bad = {3: example(n=[3]), 500: example(n=[0.5], x=[bytes(24)]), 1099: b"\n\x03\n\xff\xff"}
+    path = write_raw(tmp_path / "a", [bad.get(n, row) for n, row in enumerate(rows)])
+    dataset = records.dataset(path, specs).map(lambda item: tf.reduce_sum(item["n"]))
+    assert list(map(int, dataset.ignore_errors())) == [n for n in range(1100) if n not in bad]
+    iterator = iter(dataset)
+    assert [int(next(iterator)) for _ in range(3)] == [0, 1, 2]
+    with pytest.raises(tf.errors.OpError, match="a: record 3"):
+        next(iterator)
 
 
-@pytest.mark.parametrize("name", ["a", "a.gz"])
-def test_a_write_that_fails_can_be_repeated(tmp_path, name):
-    limits, path = resource.getrlimit(resource.RLIMIT_FSIZE), tmp_path / name
+@pytest.mark.parametrize("count", [300, 12_000])
+def test_a_gzip_file_gives_each_record_before_its_damage(tmp_path, monkeypatch, count):
+    path, sound = tmp_path / "a.gz", write_steps(tmp_path / "b.gz", [99_999])
     with records.Writer(path, STEP) as writer:
-        writer.write(step(0))
-        writer.flush()
-        flushed = path.read_bytes()
-        writer.write(step(1))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (len(flushed) + 5, limits[1]))
-        try:
-            with pytest.raises(OSError, match=str(path)):
+        for n in range(count):
+            writer.write(step(n))
+            if n == count - 101:
                 writer.flush()
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        assert path.read_bytes() == flushed
-    assert numbers(records.dataset(path)) == [0, 1]
+                flushed = path.read_bytes()
+    whole = path.read_bytes()
+
+    def read():
+        batches = records.dataset([sound, path, sound]).ignore_errors().batch(count + 2)
+        return next(iter(batches))["n"].numpy().tolist()
+
+    for data, kept, is_error in [
+        (flipped(whole, len(whole) - 8), count, True),
+        (whole[: len(flushed) - 10] + b"\xff" + whole[len(flushed) - 9 :], count - 100, True),
+        (whole[: len(flushed) - 5] + flushed[-5:], count - 100, True),
+        (whole + bytes(512), count, False),
+    ]:
+        path.write_bytes(data)
+        assert read() == [99_999, *range(kept), 99_999]
+        if is_error:
+            with pytest.raises(tf.errors.OpError, match=f"a.gz: record {kept} is cut short or"):
+                list(records.dataset(path).batch(count))
+        else:
+            assert len(list(records.dataset(path).batch(count))) == 1
+    assert b"PyFunc" not in records.dataset(path)._as_serialized_graph().numpy()
+    monkeypatch.setattr(_recovery, "_SEARCHED_BYTES", 0)
+    assert read() == [99_999, *range(count), 99_999]
 
 
-def interrupt(call, handler, place):
-    """Runs `handler` as a signal's would be run, after `call`'s `place`th call of C, if any."""
-    places = itertools.count()
-
-    def profile(frame, event, _):
-        is_ours = frame.f_globals["__name__"].startswith("tfspecs.records")
-        if event == "c_return" and is_ours and next(places) == place:
-            handler()
-
-    sys.setprofile(profile)
-    try:
-        call()
-    except KeyboardInterrupt:
-        pass
-    finally:
-        sys.setprofile(None)
-    return next(places) > place
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("b.tfrecord", b"\x20\0"), ("b.tfrecord-00001-of-00002", b"?" * 99), ("b", b"\x1f\x8b\x08")],
+)
+def test_a_directory_skips_no_file_that_is_damaged_at_its_start(tmp_path, name, data):
+    write_steps(tmp_path / "a", [0])
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(ValueError, match=f"{name}: record 0 is"):
+        records.dataset(tmp_path, STEP)
 
 
-@pytest.mark.parametrize("name", ["a", "a.gz"])
-@pytest.mark.parametrize("handler_calls", [None, "flush", "close"])
-def test_an_interrupted_flush_keeps_each_record_once(tmp_path, name, handler_calls):
-    def contents(path):
-        with path.open("rb") as file:
-            return list(read_records(file, path))
-
-    def handler():
-        if handler_calls:
-            getattr(writer, handler_calls)()
-        if handler_calls != "flush":
-            raise KeyboardInterrupt
-
-    expected, path = contents(write_steps(tmp_path / "whole", [0, 1])), tmp_path / name
-    for place in itertools.count():
-        with records.Writer(path, STEP) as writer:
-            writer.write(step(0))
-            writer.flush()
-            writer.write(step(1))
-            was_interrupted = interrupt(writer.flush, handler, place)
-        assert contents(path) == expected
-        if not was_interrupted:
-            break
-    assert place > 3
+def test_a_spec_whose_records_have_gone_is_an_error(tmp_path):
+    write_steps(tmp_path / "a", [0])
+    (tmp_path / "build.spec").write_text("Name: something else")
+    assert numbers(records.dataset(tmp_path)) == [0]
+    write_steps(tmp_path / "b", [1]).unlink()
+    for paths in (tmp_path, f"{tmp_path}/*"):
+        with pytest.raises(FileNotFoundError, match="b is missing, and its spec says"):
+            records.dataset(paths)
 
 
-def test_a_forked_process_cannot_write(tmp_path, monkeypatch):
-    with records.Writer(tmp_path / "a", STEP) as writer, monkeypatch.context() as patch:
-        patch.setattr(os, "getpid", lambda: -1)
-        with pytest.raises(RuntimeError, match="a: another process opened this writer"):
-            writer.write(step(0))
+@pytest.mark.parametrize("name", [".b", "more/b"])
+def test_records_that_a_directory_leaves_out_are_named(tmp_path, name):
+    write_steps(tmp_path / "a", [0])
+    write_steps(tmp_path / name, [1])
+    with pytest.warns(UserWarning, match=f"{name} is not read"):
+        assert numbers(records.dataset(tmp_path)) == [0]
 
 
-KILLED = """
-import os, signal, sys, numpy as np, tfspecs
-spec = {"n": tfspecs.ArraySpec([], np.int64)}
-writers = [tfspecs.records.Writer(path, spec) for path in sys.argv[1:]]
-for writer in writers:
-    for n in range(7):
-        writer.write({"n": n})
-        if n in (2, 4):
-            writer.flush()
-assert "tensorflow" not in sys.modules
-os.kill(os.getpid(), signal.SIGKILL)
-"""
+def test_files_are_not_read_under_bounds_that_leave_out_theirs(tmp_path):
+    def bounded(maximum):
+        return {"n": tfspecs.BoundedArraySpec([], np.int64, 0, maximum)}
 
-
-def test_a_killed_writer_leaves_its_flushed_records(tmp_path):
-    paths = [tmp_path / "a", tmp_path / "b.gz"]
-    result = subprocess.run([sys.executable, "-c", KILLED, *paths], cwd=ROOT, timeout=60)
-    assert result.returncode == -signal.SIGKILL
-    assert numbers(records.dataset(paths)) == [*range(5), *range(5)]
-    assert gzip.decompress(paths[1].read_bytes()) == paths[0].read_bytes()
+    small, large = (write(tmp_path / f"s{n}", bounded(n), [{"n": n}]) for n in (3, 5))
+    for paths, specs in (([small, large], None), ([large, small], None), (tmp_path, bounded(4))):
+        with pytest.raises(tfspecs.SpecError, match=r"s\d: n is stored with bounds from 0 to \d"):
+            records.dataset(paths, specs)
+    for specs in (bounded(5), {"n": STEP["n"]}):
+        assert numbers(records.dataset(tmp_path, specs)) == [3, 5]

@@ -29,8 +29,9 @@ from tfspecs.records._interface import (
     find_files,
     open_shard,
     require_all_records,
+    unclosed_message,
 )
-from tfspecs.specs._interface import describe, fixed_bytes, without_datasets
+from tfspecs.specs._interface import bounds_of, describe, fixed_bytes, without_datasets
 
 _BATCH_BYTES, _MOST_IN_A_BATCH = 2**22, 1024
 #: The bar for bytes moves on after this many records.
@@ -46,14 +47,16 @@ class Files(NamedTuple):
 
     def __str__(self) -> str:
         total, files = sum(self.counts), len(self.counts)
-        return f"{total:,} record{'s' * (total != 1)} in {files:,} file{'s' * (files != 1)}"
+        counts = f"{total:,} record{'s' * (total != 1)} in {files:,} file{'s' * (files != 1)}"
+        return "\n".join(filter(None, [counts, unclosed_message(self.shards)]))
 
     def as_data(self) -> dict[str, object]:
         files = [
             {"path": shard.path, "records": count, "compression": "GZIP" * shard.is_compressed}
             for shard, count in zip(self.shards, self.counts)
         ]
-        return {"records": sum(self.counts), "files": files}
+        unclosed = [shard.path for shard in self.shards if shard.is_unclosed]
+        return {"records": sum(self.counts), "files": files, "not_closed": unclosed}
 
 
 def _load(spec_file: pathlib.Path) -> Nest:
@@ -87,12 +90,17 @@ def own_specs(files: Files, select: str | None) -> Nest:
 
 
 def with_other_specs(files: Files) -> list[str]:
-    """The files that lack a spec, or whose leaves differ from those of the first."""
-    leaves = [
-        None if shard.specs is None else set(stored_leaves(without_datasets(shard.specs)))
-        for shard in files.shards
-    ]
+    """The files that lack a spec, or whose leaves or bounds differ from those of the first."""
+    leaves = [None if shard.specs is None else _leaves(shard.specs) for shard in files.shards]
     return [shard.path for shard, own in zip(files.shards, leaves) if own != leaves[0]]
+
+
+def _leaves(specs: Nest) -> dict[object, object]:
+    specs = without_datasets(specs)
+    return {
+        leaf: [bound.tolist() for bound in bounds_of(spec) or ()]
+        for leaf, spec in zip(stored_leaves(specs), flatten_with_structure(specs)[1])
+    }
 
 
 def explain_files(

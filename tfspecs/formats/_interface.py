@@ -3,6 +3,7 @@
 from tfspecs.formats._directories import replacing_directory
 from tfspecs.formats._file_formats import decode_text, specs_from_json, specs_to_json
 from tfspecs.formats._files import EXPORT_SPECS_FILE, read_specs
+from tfspecs.formats._gzip import gzip_pieces
 from tfspecs.formats._json_leaves import encode_leaf
 from tfspecs.formats._manifest import (
     MANIFEST_FILE,
@@ -26,11 +27,13 @@ from tfspecs.formats._tfrecord import (
     FRAME_BYTES,
     HEADER_BYTES,
     MAX_RECORD_BYTES,
+    DamageError,
     damage,
     framed,
     is_gzip,
     read_records,
     starts_with_example,
+    starts_with_record,
 )
 
 __all__ = [
@@ -40,6 +43,7 @@ __all__ = [
     "MANIFEST_FILE",
     "MAX_RECORD_BYTES",
     "SPEC_SUFFIX",
+    "DamageError",
     "Manifest",
     "ProtoDecoder",
     "PythonParameter",
@@ -51,6 +55,7 @@ __all__ = [
     "encode_leaf",
     "encode_proto",
     "framed",
+    "gzip_pieces",
     "is_binary",
     "is_gzip",
     "parse_pbtxt",
@@ -64,6 +69,7 @@ __all__ = [
     "specs_from_json",
     "specs_to_json",
     "starts_with_example",
+    "starts_with_record",
     "write_manifest",
     "write_pbtxt",
 ]

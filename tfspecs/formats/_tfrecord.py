@@ -6,14 +6,13 @@ A record is its length, a checksum of the length, its bytes, and a checksum of t
 from __future__ import annotations
 
 import functools
-import gzip
-import io
 import struct
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO
 
 from tfspecs import _imports
+from tfspecs.formats._gzip import decompressed
 
 HEADER_BYTES = 12
 #: The bytes that a file spends on each record besides its contents.
@@ -59,25 +58,32 @@ def is_gzip(start: bytes) -> bool:
     return start.startswith(_GZIP_MAGIC) and not starts_with_record(start)
 
 
-def damage(name: object, index: int, cause: str) -> ValueError:
-    return ValueError(f"{name}: record {index} {cause}")
+class DamageError(ValueError):
+    """`is_cut` says that the file ends inside the record."""
+
+    is_cut = False
 
 
-def _decompressed(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
+def damage(name: object, index: int, cause: str) -> DamageError:
+    return DamageError(f"{name}: record {index} {cause}")
+
+
+def _decompressed(file: IO[bytes]) -> IO[bytes]:
     start = file.read(HEADER_BYTES)
     file.seek(0)
-    return gzip.GzipFile(fileobj=file) if is_gzip(start) else file
+    return decompressed(file) if is_gzip(start) else file
 
 
 def starts_with_example(file: IO[bytes]) -> bool:
     """TensorBoard's files are records too, but start with another field.
 
-    No checksum is looked at, so that a cut or damaged file of examples counts.
+    No checksum is looked at, so that a cut or damaged file of examples counts. So does a GZIP file
+    that is too damaged to tell.
     """
     try:
         start = _decompressed(file).read(HEADER_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        return False
+    except (EOFError, zlib.error):
+        return True
     return _has_length(start) and start[HEADER_BYTES:] == EXAMPLE_START
 
 
@@ -97,12 +103,14 @@ def read_records(file: IO[bytes], name: object) -> Iterator[bytes]:
             yield record
             index += 1
     except EOFError:
-        raise damage(name, index, "is cut short") from None
-    except (zlib.error, gzip.BadGzipFile) as error:
+        cut = damage(name, index, "is cut short")
+        cut.is_cut = True
+        raise cut from None
+    except zlib.error as error:
         raise damage(name, index, f"is damaged: {error}") from None
 
 
-def _read_exactly(stream: IO[bytes] | io.BufferedIOBase, size: int) -> bytes:
+def _read_exactly(stream: IO[bytes], size: int) -> bytes:
     data = stream.read(size)
     if len(data) < size:
         raise EOFError

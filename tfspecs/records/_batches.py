@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Tensor
 from tfspecs.formats._interface import FRAME_BYTES
-from tfspecs.records._shards import Shard, missing_cause
+from tfspecs.records._shards import Recovered, Shard, missing_cause
 from tfspecs.specs._interface import assertion
 
 _READ_BYTES = 2**18
@@ -34,30 +34,35 @@ class _File(NamedTuple):
     missing_cause: str
     damage_cause: str
     may_grow: bool
+    is_damaged: bool
 
 
 def _file(shard: Shard) -> _File:
-    is_open = shard.note is not None and shard.note.count is None
+    is_unsure = shard.is_compressed and shard.recovered is None
     return _File(
         os.fsencode(os.path.abspath(shard.path)),
         shard.path.encode(errors="backslashreplace"),
         "GZIP" if shard.is_compressed else "",
-        shard.length,
+        shard.length if shard.recovered is None else 0,
         shard.least_records,
         missing_cause(shard),
-        "is cut short or damaged" + ", or several GZIP files were joined" * shard.is_compressed,
-        is_open or not shard.is_compressed,
+        "is cut short or damaged"
+        + ", or the file has changed, or several GZIP files were joined" * is_unsure,
+        shard.is_unclosed or not is_unsure,
+        shard.recovered is not None and not shard.recovered.is_all,
     )
 
 
 def record_batches(shards: Sequence[Shard], size: int) -> Any:
     """A dataset of pairs of vectors: records, and the words that name each in an error.
 
-    The last pair of each file is empty.
+    The last pair of each file is empty. A file with recovered records must come alone.
     """
-    dtypes = [tf.string] * 3 + [tf.int64] * 2 + [tf.string] * 2 + [tf.bool]
+    dtypes = [tf.string] * 3 + [tf.int64] * 2 + [tf.string] * 2 + [tf.bool] * 2
     if len(shards) == 1:
-        return _batches_of(_File(*map(tf.constant, _file(shards[0]), dtypes)), size)
+        return _batches_of(
+            _File(*map(tf.constant, _file(shards[0]), dtypes)), size, shards[0].recovered
+        )
     files = _File(*map(tf.constant, zip(*map(_file, shards)), dtypes))
 
     @unconverted
@@ -67,7 +72,7 @@ def record_batches(shards: Sequence[Shard], size: int) -> Any:
     return tf.data.Dataset.from_tensor_slices((files,)).flat_map(batches)
 
 
-def _batches_of(file: _File, size: int) -> Any:
+def _batches_of(file: _File, size: int, recovered: Recovered | None = None) -> Any:
     @unconverted
     def step(state: tuple[Tensor, Tensor], records: Tensor) -> tuple[object, object]:
         count, length = state
@@ -94,8 +99,12 @@ def _batches_of(file: _File, size: int) -> Any:
             filenames=file.path, compression_type=file.compression, buffer_size=_READ_BYTES
         )
     )
+    records = records.ignore_errors()
+    if recovered is not None:
+        last = tf.data.Dataset.from_tensor_slices(tf.constant(recovered.last, tf.string))
+        records = records.take(recovered.earlier).concatenate(last)
     end = tf.data.Dataset.from_tensors(tf.constant([], tf.string))
-    batches = opened.take(1).skip(1).batch(1).concatenate(records.ignore_errors().batch(size))
+    batches = opened.take(1).skip(1).batch(1).concatenate(records.batch(size))
     zero = tf.constant(0, tf.int64)
     return batches.concatenate(end).scan((zero, zero), step)
 
@@ -105,7 +114,7 @@ def _strings(variant: Tensor) -> Any:
 
 
 def _end_assertion(file: _File, count: Tensor, length: Tensor, has_more: Tensor) -> object:
-    is_whole = tf.where(
+    is_whole = ~file.is_damaged & tf.where(
         file.may_grow, length >= file.length, tf.equal(tf.math.floormod(length, 2**32), file.length)
     )
     cause = tf.where(is_whole, file.missing_cause, file.damage_cause)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Union
 
@@ -18,11 +19,20 @@ from tfspecs.formats import load
 from tfspecs.formats._interface import SPEC_SUFFIX
 from tfspecs.nest._interface import flatten_with_structure
 from tfspecs.records._batches import record_batches
+from tfspecs.records._bounds import require_bounds
 from tfspecs.records._encoder import as_strings
 from tfspecs.records._features import Feature, Schema, features_of
 from tfspecs.records._foreign import as_found, leaves_found
 from tfspecs.records._parser import parse_batch
-from tfspecs.records._shards import Paths, Shard, find_files, open_shard, usual_record_bytes
+from tfspecs.records._recovery import with_recovered
+from tfspecs.records._shards import (
+    Paths,
+    Shard,
+    find_files,
+    open_shard,
+    unclosed_message,
+    usual_record_bytes,
+)
 from tfspecs.replay._interface import (
     LeafLayout,
     Ragged,
@@ -55,6 +65,7 @@ def dataset(
     The items come one at a time, in order, with a tuple for each list. They are parsed in batches,
     by TensorFlow's own ops. GZIP is recognised by the contents. Iterating raises an error that
     names the file and the record where a file is cut or damaged, after the items before it.
+    A warning names a file whose writer did not close it.
 
     Args:
         paths: a file, a glob pattern or a directory, or a list of them.
@@ -64,7 +75,8 @@ def dataset(
         renames: `{old: new}` for the paths that it has renamed.
 
     Raises:
-        SpecError: a file's spec differs in some other way. The message has the file and the path.
+        SpecError: a file's spec differs in some other way, or has bounds that `specs` does
+            not include. The message has the file and the path.
 
     >>> with tfspecs.records.Writer("a.tfrecord", {"x": tf.TensorSpec([], tf.int32)}) as writer:
     ...     writer.write({"x": 7})
@@ -76,7 +88,9 @@ def dataset(
     require_tensorflow("tfspecs.records.dataset")
     require_mappings(defaults, renames)
     shards = [open_shard(file, load) for file in find_files(paths)]
-    return dataset_of(shards, specs, defaults, renames)
+    if message := unclosed_message(shards):
+        warnings.warn(message, stacklevel=2)
+    return dataset_of(with_recovered(shards), specs, defaults, renames)
 
 
 def dataset_of(
@@ -93,16 +107,16 @@ def dataset_of(
         )
     wanted = _schema(first) if specs is None else Schema.of(specs)
 
-    def features(shard: Shard) -> tuple[list[Feature], bool]:
+    def features(shard: Shard) -> tuple[list[Feature], bool, object]:
         leaves: Sequence[LeafLayout] = wanted.leaves
         if shard.specs is not None:
             leaves = _schema(shard).leaves
         elif defaults or renames:
             leaves = leaves_found(wanted, shard, renames or {})
-        return as_found(features_of(leaves), shard), shard.specs is None
+        return as_found(features_of(leaves), shard), shard.specs is None, shard.recovered and shard
 
     parts = []
-    for (stored, is_bare), group in itertools.groupby(shards, features):
+    for (stored, is_bare, _), group in itertools.groupby(shards, features):
         alike, leaves = list(group), [feature.leaf for feature in stored]
         try:
             sources = match_layouts(
@@ -111,6 +125,10 @@ def dataset_of(
         except SpecError as error:
             origin = f", beside {first.path}" if specs is None and alike[0] is not first else ""
             raise SpecError(f"{alike[0].path}{origin}: {error}", error.report) from None
+        for shard in () if is_bare else alike:
+            start = shard.path + f", beside {first.path}" * (specs is None)
+            advice = "pass specs whose bounds include those of each file"
+            require_bounds(_schema(shard), wanted, sources, start, advice, specs is None)
         absent = _defaulted(stored, sources, wanted) if is_bare else []
         parts.append(_items(alike, stored, absent, sources, wanted))
     return _joined(parts)
@@ -165,9 +183,22 @@ def _items(
 
     size = _BATCH_BYTES // max(*map(usual_record_bytes, shards), sum(map(_bytes, wanted.leaves)))
     size = max(1, min(size, _MOST_VARIABLE if has_rows else _MOST_FIXED))
-    # The next batch is read and parsed while the rows of this one are handed out.
-    batches = record_batches(shards, size).map(columns).prefetch(1)
-    return batches.unbatch().map(item) if has_rows else _unbatched(batches)
+    unbatched = tf.data.Dataset.unbatch if has_rows else _unbatched
+
+    @unconverted
+    def together_or_singly(records: Tensor, labels: Tensor) -> Any:
+        """Only if the batch fails are its records parsed one by one, so that each fails alone."""
+        batch = tf.data.Dataset.from_tensors((records, labels)).map(columns).ignore_errors()
+        singly = tf.data.Dataset.from_tensor_slices((records[:, None], labels[:, None]))
+        return unbatched(batch.concatenate(singly.map(columns))).take(tf.size(records, tf.int64))
+
+    batches = record_batches(shards, size)
+    if all(shard.note and shard.note.count for shard in shards):
+        # A `Writer` has checked each record. The next batch is parsed while this one is handed out.
+        rows = unbatched(batches.map(columns).prefetch(1))
+    else:
+        rows = batches.prefetch(1).flat_map(together_or_singly)
+    return rows.map(item) if has_rows else rows
 
 
 def _unbatched(batches: Any) -> Any:

@@ -7,6 +7,7 @@ from tfspecs.records._shards import (
     find_files,
     open_shard,
     require_all_records,
+    unclosed_message,
     without_spec_files,
 )
 
@@ -17,5 +18,6 @@ __all__ = [
     "find_files",
     "open_shard",
     "require_all_records",
+    "unclosed_message",
     "without_spec_files",
 ]

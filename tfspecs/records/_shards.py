@@ -7,6 +7,8 @@ import glob
 import math
 import os
 import pathlib
+import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Union
 
@@ -23,11 +25,22 @@ from tfspecs.formats._interface import (
     spec_file_of,
     starts_with_example,
 )
-from tfspecs.records._output import GZIP_TRAILER
+from tfspecs.records._file_end import GZIP_TRAILER
 from tfspecs.specs._interface import is_symbolic
 
 _Name = Union[str, "os.PathLike[str]"]
 Paths = Union[_Name, Iterable[_Name]]
+
+#: The usual names of files of records, with or without the numbers of shards.
+_RECORDS_NAME = re.compile(r"\.tfrecords?(-\d+(-of-\d+)?)?(\.gz)?$", re.IGNORECASE)
+
+
+class Recovered(NamedTuple):
+    """The whole records of a damaged GZIP file."""
+
+    earlier: int  # The number of those that TensorFlow reads.
+    last: list[bytes]
+    is_all: bool  # The damage is after the end of the compressed data.
 
 
 class Shard(NamedTuple):
@@ -38,6 +51,7 @@ class Shard(NamedTuple):
         note: None unless a `Writer` wrote it.
         length: its bytes; for GZIP, those that its trailer gives, which are modulo 2**32.
         first: its first record, or None if it is empty.
+        recovered: None, unless it is a GZIP file that has been found to be damaged.
     """
 
     path: str
@@ -46,10 +60,16 @@ class Shard(NamedTuple):
     is_compressed: bool
     length: int
     first: bytes | None
+    recovered: Recovered | None = None
+
+    @property
+    def is_unclosed(self) -> bool:
+        return self.note is not None and self.note.count is None
 
     @property
     def least_records(self) -> int:
-        return (self.note and self.note.count) or 0
+        found = self.recovered.earlier + len(self.recovered.last) if self.recovered else 0
+        return max((self.note and self.note.count) or 0, found)
 
 
 def find_files(paths: Paths) -> list[str]:
@@ -88,12 +108,18 @@ def _matches(name: str) -> list[str]:
         raise ValueError(f"{name}: only local files are read: copy or mount them")
     is_directory = os.path.isdir(name)
     pattern = os.path.join(glob.escape(name), "*") if is_directory else name
+    names = sorted(glob.glob(pattern, recursive=True))
+    for spec_file in names:
+        if spec_file.endswith(SPEC_SUFFIX):
+            _require_records_of(spec_file)
     files = [
         file
-        for file in sorted(glob.glob(pattern, recursive=True))
+        for file in names
         if os.path.isfile(file) and not file.endswith(SPEC_SUFFIX)
-        if not is_directory or os.path.isfile(file + SPEC_SUFFIX) or _holds_examples(file)
+        if not is_directory or _holds_records(file)
     ]
+    if is_directory and files:
+        _warn_of_records_left_out(name)
     if not files:
         cause = "No such file" if glob.escape(name) == name else "No file of records matches"
         if is_directory:
@@ -102,12 +128,48 @@ def _matches(name: str) -> list[str]:
     return files
 
 
-def _holds_examples(path: str) -> bool:
+def _holds_records(path: str) -> bool:
+    if os.path.isfile(path + SPEC_SUFFIX) or _RECORDS_NAME.search(path):
+        return True
+    with open(path, "rb") as file:
+        return starts_with_example(file)
+
+
+def _require_records_of(spec_file: str) -> None:
+    path = spec_file.removesuffix(SPEC_SUFFIX)
+    if os.path.exists(path) or not os.path.isfile(spec_file):
+        return
     try:
-        with open(path, "rb") as file:
-            return starts_with_example(file)
-    except PermissionError:
-        return False
+        note = read_note(pathlib.Path(spec_file))
+    except ValueError:  # Other programs use this extension too.
+        return
+    if note is not None and note.count != 0:
+        raise FileNotFoundError(
+            f"{path} is missing, and its spec says that it had records: copy that file too, or"
+            f" delete {spec_file}"
+        )
+
+
+def _warn_of_records_left_out(directory: str) -> None:
+    # macOS keeps a file's attributes in one whose name starts with "._".
+    for pattern in (".[!_]*", os.path.join("*", "*")):
+        if found := glob.glob(os.path.join(glob.escape(directory), pattern + SPEC_SUFFIX)):
+            warnings.warn(
+                f"{min(found).removesuffix(SPEC_SUFFIX)} is not read with {directory}, since it is"
+                " hidden or in a folder of its own: name it too, or give a pattern",
+                stacklevel=2,
+            )
+
+
+def unclosed_message(shards: Sequence[Shard]) -> str:
+    """It is empty if each file's writer has closed it."""
+    paths = [shard.path for shard in shards if shard.is_unclosed]
+    more = f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+    return "".join(
+        f"{path}{more}: the writer did not close the file. It is still writing, or it was killed"
+        " and its last records may be missing"
+        for path in paths[:1]
+    )
 
 
 def open_shard(path: str, load: Callable[[pathlib.Path], Nest]) -> Shard:

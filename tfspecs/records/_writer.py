@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import pathlib
-import threading
 import weakref
-from typing import Any
+from typing import IO, Any, Literal
 
-from tfspecs._storage.files import replacing
+from tfspecs._storage.files import make_directory, replacing
 from tfspecs._tensorflow import executing_eagerly, unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import SpecError
@@ -20,9 +21,11 @@ from tfspecs.formats._interface import (
     spec_file_of,
 )
 from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.records._appending import open_to_add
 from tfspecs.records._encoder import example_encoder
 from tfspecs.records._episodes import with_stacked_steps
 from tfspecs.records._features import Schema, features_of
+from tfspecs.records._file_end import FileEnd
 from tfspecs.records._items import (
     has_lists,
     is_in_graph,
@@ -30,7 +33,8 @@ from tfspecs.records._items import (
     with_lists,
     without_batch_of_one,
 )
-from tfspecs.records._output import Output
+from tfspecs.records._opening import emptied, open_locked
+from tfspecs.records._output import Output, finish_closing
 from tfspecs.replay._interface import StepValidator
 
 
@@ -39,13 +43,20 @@ class Writer:
     """Writes nests to a TFRecord file, one `tf.train.Example` each, and the spec to `PATH.spec`.
 
     It takes and casts what `Store.add` does. An item that is refused leaves the file as it was.
-    Several threads may share a writer. Array specs need no TensorFlow.
+    A record is in the file within a second. Several threads may share a writer, and a signal
+    handler may call it. Array specs need no TensorFlow.
 
     Args:
-        path: a local file, which is replaced. Missing folders are made.
+        path: a local file. Missing folders are made.
         specs: the specs or spaces of one item. A dim may be None, and a leaf may be ragged.
+        mode: "x" refuses an existing file, "w" replaces it, and "a" goes on after its last whole
+            record. With "a", the file must have the same spec, and keeps its compression.
         compression: "GZIP", or "" for none. None chooses GZIP for a name that ends in `.gz`.
         drop_extra_keys: ignore an item's keys that `specs` lacks.
+
+    Raises:
+        FileExistsError: the file exists, and `mode` is "x".
+        BlockingIOError: another writer has it open.
 
     >>> with Writer("steps.tfrecord", {"reward": tfspecs.ArraySpec([], np.float64)}) as writer:
     ...     writer.write({"reward": 0.1})
@@ -57,15 +68,18 @@ class Writer:
         self,
         path: str | os.PathLike[str],
         specs: Nest,
+        mode: Literal["x", "w", "a"] = "x",
         *,
         compression: str | None = None,
         drop_extra_keys: bool = False,
     ) -> None:
         if "://" in os.fspath(path):
             raise ValueError(f"{path}: a writer takes only a local file: copy it there afterwards")
-        self._path = file = pathlib.Path(path).absolute()
+        file = pathlib.Path(path).absolute()
         if file.suffix == SPEC_SUFFIX:
             raise ValueError(f"{path}: {SPEC_SUFFIX} is for the spec's file: use another extension")
+        if mode not in ("x", "w", "a"):
+            raise ValueError(f'mode is "x", "w" or "a", not {mode!r:.40}')
         if compression is None:
             compression = "GZIP" if file.suffix.lower() == ".gz" else ""
         if not isinstance(compression, str) or compression.upper() not in ("", "GZIP"):
@@ -76,13 +90,8 @@ class Writer:
         paths = self._validator.structure.paths
         self._ranks = {path: len(leaf.shape) for path, leaf in zip(paths, schema.leaves)}
         self._encode = example_encoder(features_of(schema.leaves))
-        self._lock = threading.RLock()  # A signal's handler may close the writer during a write.
-        spec_file, stored = spec_file_of(file), _storable(schema)
-        # The old records go only once their new spec has been written, and just before it counts.
-        with replacing(spec_file) as stream:
-            stream.write(record_spec_text(stored, RecordsNote(None)).encode())
-            self._output = Output(file, bool(compression))
-        self._finish = weakref.finalize(self, _finish, self._output, spec_file, stored, self._lock)
+        self._output = _open(file, schema, mode, bool(compression))
+        self._finish = weakref.finalize(self, self._output.close)
 
     def write(self, item: Nest) -> None:
         """Adds one record. A `tf.data.Dataset` in the item counts as its elements, stacked.
@@ -95,10 +104,7 @@ class Writer:
         >>> with Writer("words.tfrecord", tfspecs.ArraySpec([None], np.int32)) as writer:
         ...     writer.write([1, 2, 3])
         """
-        record = framed(self._encode(self._leaves(item)))
-        with self._lock:
-            self._require_open()
-            self._output.add(record)
+        self._output.add(framed(self._encode(self._leaves(item))))
 
     def __call__(self, item: Nest) -> Any:
         """`write` as a driver's observer. It also takes a batch of one, and a graph's tensors.
@@ -114,7 +120,7 @@ class Writer:
         return None
 
     def flush(self) -> None:
-        """Hands the records so far to the system. They stay readable if the process is killed.
+        """Hands the records so far to the system at once, for readers or before a kill.
 
         >>> with Writer("steps.tfrecord", tfspecs.ArraySpec([], np.int32)) as writer:
         ...     writer.write(7)
@@ -122,28 +128,24 @@ class Writer:
         ...     [int(item) for item in tfspecs.records.dataset("steps.tfrecord")]
         [7]
         """
-        with self._lock:
-            self._require_open()
-            self._output.flush()
+        self._output.flush()
 
     def close(self) -> None:
         """Writes the rest to disk, and the number of records to the spec's file.
 
-        The end of a `with` block calls it, and so does a normal exit. A second call does nothing.
+        The end of a `with` block calls it, and so does a normal exit. After an OSError, as on
+        a full disk, it can be called again.
 
         >>> Writer("empty.tfrecord", tfspecs.ArraySpec([], np.int32)).close()
         """
-        self._finish()
+        self._output.close()
+        self._finish.detach()
 
     def __enter__(self) -> Writer:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _require_open(self) -> None:
-        if not self._finish.alive:
-            raise ValueError(f"{self._path}: the writer is closed")
 
     def _leaves(self, item: Nest) -> list[Any]:
         try:
@@ -164,11 +166,46 @@ class Writer:
         return self._validator.leaves_of_step(item)
 
 
-def _finish(output: Output, spec_file: pathlib.Path, specs: Nest, lock: threading.RLock) -> None:
-    with lock:
-        if output.close():
+def _open(name: pathlib.Path, schema: Schema, mode: str, compresses: bool) -> Output:
+    path, spec_file = pathlib.Path(os.path.realpath(name)), spec_file_of(name)
+    note_text = functools.partial(record_spec_text, _storable(schema))
+    unclosed = note_text(RecordsNote(None)).encode()
+
+    def write_count(count: int) -> None:
+        with replacing(spec_file) as stream:
+            stream.write(note_text(RecordsNote(count)).encode())
+
+    if path.is_dir():
+        raise IsADirectoryError(f"{name} is a directory: give the name of a file")
+    make_directory(path.parent)
+    finish_closing(path)
+    is_new = not path.exists()
+    with contextlib.ExitStack() as on_error:
+        file = on_error.enter_context(open_locked(path, mode == "x"))
+        has_bytes = file.seek(0, os.SEEK_END) > 0
+        if is_new and not has_bytes:
+            on_error.callback(_remove, file, path)
+        if mode == "a" and has_bytes:
+            file, end = open_to_add(file, name, schema)
+            on_error.enter_context(file)
             with replacing(spec_file) as stream:
-                stream.write(record_spec_text(specs, RecordsNote(output.flushed)).encode())
+                stream.write(unclosed)
+        else:
+            # The old records go only once the new spec has been written, and just before it counts.
+            with replacing(spec_file) as stream:
+                stream.write(unclosed)
+                stream.flush()
+                file = on_error.enter_context(emptied(file, path))
+            end = FileEnd.of_empty_file(compresses)
+        output = Output(file, path, end, write_count)
+        output.flush()
+        on_error.pop_all()
+    return output
+
+
+def _remove(file: IO[bytes], path: pathlib.Path) -> None:
+    file.close()
+    path.unlink(missing_ok=True)
 
 
 def _storable(schema: Schema) -> Nest:

@@ -53,7 +53,7 @@ def rows() -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             ours, theirs = f"{folder}/ours", f"{folder}/theirs"
             for copies in (1, STEPS // len(steps)):
-                with records.Writer(ours, spec) as writer:
+                with records.Writer(ours, spec, mode="w") as writer:
                     observer = TFRecordObserver(theirs, spec, py_mode=True)
                     own, other = writing(writer, steps, copies), writing(observer, steps, copies)
                     if copies == 1:

@@ -40,7 +40,7 @@ def average_return(env: gymnasium.Env, policy, episodes: int, seed: int) -> floa
 def collect(env: gymnasium.Env, spec: dict, path: Path, episodes: int, seed: int) -> None:
     """Records the expert's choices. Some random pushes make it show how to recover too."""
     random = np.random.default_rng(seed)
-    with records.Writer(path, spec) as writer:
+    with records.Writer(path, spec, mode="w") as writer:
 
         def record(observation):
             action = expert(observation)
