@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from tfspecs import _imports
+from tfspecs._tensorflow import pass_through
 from tfspecs.formats._gzip import decompressed
 
 HEADER_BYTES = 12
@@ -58,6 +59,7 @@ def is_gzip(start: bytes) -> bool:
     return start.startswith(_GZIP_MAGIC) and not starts_with_record(start)
 
 
+@pass_through
 class DamageError(ValueError):
     """`is_cut` says that the file ends inside the record."""
 

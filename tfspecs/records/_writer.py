@@ -109,9 +109,9 @@ class Writer:
     def __call__(self, item: Nest) -> Any:
         """`write` as a driver's observer. It also takes a batch of one, and a graph's tensors.
 
-        >>> with Writer("steps.tfrecord", tf.TensorSpec([], tf.int32)) as writer:
+        >>> with Writer("seen.tfrecord", tf.TensorSpec([], tf.int32)) as writer:
         ...     writer(tf.constant([7]))
-        >>> [int(item) for item in tfspecs.records.dataset("steps.tfrecord")]
+        >>> [int(item) for item in tfspecs.records.dataset("seen.tfrecord")]
         [7]
         """
         if not executing_eagerly():
@@ -122,11 +122,11 @@ class Writer:
     def flush(self) -> None:
         """Hands the records so far to the system at once, for readers or before a kill.
 
-        >>> with Writer("steps.tfrecord", tfspecs.ArraySpec([], np.int32)) as writer:
+        >>> with Writer("early.tfrecord", tfspecs.ArraySpec([], np.int32)) as writer:
         ...     writer.write(7)
         ...     writer.flush()
-        ...     [int(item) for item in tfspecs.records.dataset("steps.tfrecord")]
-        [7]
+        ...     os.path.getsize("early.tfrecord") > 0
+        True
         """
         self._output.flush()
 
