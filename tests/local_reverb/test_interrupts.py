@@ -87,9 +87,16 @@ def handle():
     signal.signal(signal.SIGINT, earlier)
 
 
+def raise_interrupt():
+    """As a debugger can, which is no signal and so cannot be put off."""
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("is_signal", [True, False])
 @pytest.mark.parametrize(("kind", "times"), list(zip(SELECTORS, [1, 0, 2, 0, 1])))
-def test_ctrl_c_anywhere_arrives_and_leaves_the_table_whole(serve, handle, kind, times):
-    ctrl_c = handle(signal.default_int_handler)
+def test_an_interrupt_anywhere_leaves_the_table_whole(serve, handle, kind, times, is_signal):
+    send = handle(signal.default_int_handler)
+    ctrl_c = send if is_signal else raise_interrupt
     job = Job(serve, table(sampler=kind, remover=kind, max_size=3, max_times_sampled=times))
     for line in itertools.count(1 + SELECTORS.index(kind), 5):
         job.work()
@@ -104,8 +111,10 @@ def test_ctrl_c_anywhere_arrives_and_leaves_the_table_whole(serve, handle, kind,
     assert line > 500
 
 
-def test_a_queue_keeps_its_order_and_its_room_under_ctrl_c(serve, handle):
-    ctrl_c, job = handle(signal.default_int_handler), Job(serve, local.Table.queue("t", 2))
+@pytest.mark.parametrize("is_signal", [True, False])
+def test_a_queue_keeps_its_order_and_its_room_under_interrupts(serve, handle, is_signal):
+    send, job = handle(signal.default_int_handler), Job(serve, local.Table.queue("t", 2))
+    ctrl_c = send if is_signal else raise_interrupt
 
     def work():
         for _ in range(3):

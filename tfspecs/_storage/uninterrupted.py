@@ -67,14 +67,23 @@ class UninterruptedLock(Lock):  # type: ignore[misc,unused-ignore]
     def _run_without_collection(
         self, function: Callable[..., _Result], arguments: tuple[object, ...]
     ) -> _Result:
-        with self:
-            if not gc.isenabled():
-                return function(*arguments)
-            try:
+        if self.is_held():  # From a debugger, or from `function` itself.
+            return function(*arguments)
+        was_enabled = False
+        try:
+            with self:
+                was_enabled = gc.isenabled()
                 gc.disable()
-                return function(*arguments)
-            finally:
-                gc.enable()
+                result = function(*arguments)
+                if was_enabled:
+                    gc.enable()
+            return result
+        except BaseException:
+            self.release_if_held()
+            with self:  # Not while another thread is inside a call.
+                if was_enabled:
+                    gc.enable()
+            raise
 
 
 def _restore(handlers: dict[int, Any], stand_in: object) -> None:
