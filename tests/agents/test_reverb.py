@@ -88,6 +88,6 @@ def test_a_masked_value_is_refused(client):
     observe = agents.ReverbAddTrajectoryObserver(client, "pairs", 2)
     observe(step(1))
     masked = {**step(2).observation, "a": np.ma.array(np.float32([999]), mask=True)}
-    with pytest.raises(ValueError, match="mask"):
+    with pytest.raises(ValueError, match="(?s)(?=.*observation/a).*mask"):
         observe(step(2)._replace(observation=masked))
     observe.close()

@@ -6,12 +6,12 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
 from tfspecs.agents._reverb_batches import explain_batch
-from tfspecs.agents.local_reverb._leaves import as_stored
+from tfspecs.agents.local_reverb._leaves import as_stored, require_unmasked
 from tfspecs.checks import SpecError, explain
 from tfspecs.checks._interface import CastPolicy, SpecChecker, checker_for, report_error
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import Structure, flatten, prune_extra_keys
-from tfspecs.nest._interface import are_alike, flatten_with_structure, without_wrappers
+from tfspecs.nest._interface import are_alike, flatten_with_structure, map_flat, without_wrappers
 from tfspecs.specs import remove_outer_dims, spec_of
 from tfspecs.specs._interface import SCALARS, as_array
 
@@ -90,12 +90,14 @@ class StepChecker:
             leaves = checker.validate(
                 step, 0, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
             ).leaves
-            return without_wrappers(checker.structure).pack(list(map(_private_copy, leaves)))
+            return without_wrappers(checker.structure).pack(
+                _private_copies(checker.structure, leaves)
+            )
         # The step keeps its own classes, whose methods the observer calls, unless it has other
         # paths than the first step: Reverb would start new columns for those.
         if checker is self._first_step and structure.paths != checker.structure.paths:
             structure = checker.structure
-        copy = without_wrappers(checker.structure).pack(list(map(_private_copy, leaves)))
+        copy = without_wrappers(checker.structure).pack(_private_copies(structure, leaves))
         return without_wrappers(structure).pack(
             checker.validate(copy, 0, cast=CastPolicy.LOSSLESS).leaves
         )
@@ -138,13 +140,16 @@ def _scalar_array(leaf: object) -> object:
     return as_stored(leaf) if isinstance(leaf, int) else as_array(leaf)
 
 
+def _private_copies(structure: Structure, leaves: list[object]) -> list[object]:
+    return map_flat(structure, _private_copy, leaves)
+
+
 def _private_copy(leaf: object) -> object:
     """A leaf that the caller cannot change, in the native byte order that Reverb assumes."""
     if type(leaf) is not np.ndarray:
         if isinstance(leaf, (np.generic, classes.EagerTensor, *SCALARS, *classes.SPARSE_OR_RAGGED)):
             return leaf
-        if np.ma.is_masked(leaf):  # The check refuses it by its path.
-            return leaf
+        require_unmasked(leaf)
         if isinstance(leaf, tf.Variable):
             leaf = leaf.numpy()
         elif not hasattr(leaf, "__array__") and not isinstance(leaf, (bytearray, memoryview)):

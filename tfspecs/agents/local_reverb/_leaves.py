@@ -34,10 +34,14 @@ def as_stored(value: object) -> Array:
     return array.astype(np.int64) if is_int else array
 
 
+def require_unmasked(value: object) -> None:
+    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise ValueError("a masked array would lose its mask: store x.filled() and the mask")
+
+
 def to_array(value: object) -> Array:
     """`value` as an array that a tensor can hold. It may share memory with `value`."""
-    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
-        raise ValueError("a tensor cannot hold the mask of a masked array: call its `filled`")
+    require_unmasked(value)
     array = np.asarray(value, object) if isinstance(value, (bytes, str)) else as_stored(value)
     kind = array.dtype.kind
     if kind in "SUOT":
