@@ -61,6 +61,10 @@ CLASS_SUITES = {
     "replay_buffers.tf_uniform_replay_buffer": "replay_buffers.tf_uniform_replay_buffer_test",
     "replay_buffers.reverb_utils": "replay_buffers.reverb_utils_test",
 }
+#: The tests that expect a result which tfspecs corrects, by the start of their ids.
+EXPECT_WRONG_RESULTS = (
+    "tf_agents.replay_buffers.py_replay_buffers_test.PyUniformReplayBufferTest.testEmptyBuffer",
+)
 
 
 @contextlib.contextmanager
@@ -130,6 +134,7 @@ def check(name: str, options: argparse.Namespace) -> int:
     ours = [
         (test, trace)
         for test, trace in failed
+        if not test.id().startswith(EXPECT_WRONG_RESULTS)
         if options.classes
         or options.reverb
         or (not options.without and passes_without_tfspecs(getattr(test, "test_case", test), local))

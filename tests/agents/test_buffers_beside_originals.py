@@ -234,12 +234,6 @@ def test_a_single_pass_visits_each_item_once_or_says_why_not():
             buffer.clear()
 
 
-def test_the_dataset_of_an_empty_python_buffer_warns():
-    with pytest.warns(RuntimeWarning, match="is empty"):
-        item = next(iter(OURS["py"](SPEC, 1, 3).as_dataset(2)))
-    assert item["env"].numpy().tolist() == [0, 0]
-
-
 def test_work_does_not_grow_with_the_number_of_changes_of_batch_size():
     def allocated(capacity):
         buffer = agents.PyUniformReplayBuffer(S([]), capacity)

@@ -15,7 +15,7 @@ with tfspecs.agents.installed():
     import gin
     import gym
     import gymnasium
-    from tf_agents.environments import gym_wrapper, suite_gym, utils, wrappers
+    from tf_agents.environments import BatchedPyEnvironment, gym_wrapper, suite_gym, utils, wrappers
     from tf_agents.environments.suite_gym import load, wrap_env
 
     from tfspecs.agents import GymnasiumEnvironment
@@ -199,3 +199,43 @@ def test_uninstall_gives_suite_gym_back():
             load("Counter-v0")
     finally:
         tfspecs.agents.install()
+
+
+class Twice(gymnasium.Wrapper):
+    def step(self, action):
+        result = self.env.step(action)
+        return result if result[2] or result[3] else self.env.step(action)
+
+
+@pytest.mark.parametrize(
+    ("limit", "wrappers", "steps"),
+    [(None, [], 200), (None, [Twice], 100), (5, [], 5), (5, [Twice], 5), (250, [], 250)],
+)
+def test_wrappers_see_the_time_limit(limit, wrappers, steps):
+    wrappers = [*wrappers, gymnasium.wrappers.RecordEpisodeStatistics]
+    with tfspecs.agents.installed():
+        env = suite_gym.load("Taxi-v4", max_episode_steps=limit, gym_env_wrappers=wrappers)
+    for _ in range(2):
+        step, count = env.reset(), 0
+        while not step.is_last():
+            step, count = env.step(0), count + 1
+        assert (count, env.get_info()["episode"]["l"], step.discount) == (steps, steps, 1)
+
+
+@pytest.mark.parametrize("limit", [None, 7])
+def test_a_wrapper_can_read_the_time_limit(limit):
+    wrappers = [gymnasium.wrappers.TimeAwareObservation]
+    with tfspecs.agents.installed():
+        env = suite_gym.load("Taxi-v4", max_episode_steps=limit, gym_env_wrappers=wrappers)
+    assert env.gym.max_timesteps == (limit or 200)
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_the_info_of_a_batch_in_which_one_environment_has_just_reset(order):
+    with tfspecs.agents.installed():
+        envs = [suite_gym.load("FrozenLake-v1", gym_kwargs={"is_slippery": False}) for _ in order]
+        for env in envs:
+            env.reset()
+        envs[0].step(np.array(2))
+        info = BatchedPyEnvironment([envs[i] for i in order], multithreading=False).get_info()
+    assert info["prob"][order].tolist() == [1, None]

@@ -8,6 +8,8 @@ import tf_agents
 for name in ("utils/common.py", "policies/tf_policy.py", "environments/wrappers.py"):
     path = pathlib.Path(tf_agents.__path__[0], name)
     compile(path.read_text(), str(path), "exec")
+import tensorflow as tf
+tf.function(tf_agents.utils.common.safe_has_state)(())
 compile("x is ()", "mine.py", "exec")
 """
 

@@ -108,3 +108,18 @@ print(model({"a/b": np.int32([2]), "p": (np.float64([[0.5, 1]]),)}).numpy().toli
 """
     output = python_output("-c", code, ROOT / "tests/data/keras/version1/encode.keras")
     assert json.loads(output) == [[0, 0, 0, 1, 0.5, 1]]
+
+
+@pytest.mark.filterwarnings("ignore:Model doesn't support `jit_compile=True`")
+def test_a_wrong_value_does_not_train_where_keras_would_choose_xla():
+    def compiled(spec):
+        given = inputs(spec)
+        model = keras.Model(given, keras.layers.Dense(1)(Encode(spec)(given)))
+        model.compile("sgd", "mse", jit_compile=True)
+        return model
+
+    model = compiled({"gear": GEAR})
+    with pytest.raises(tf.errors.InvalidArgumentError, match="gear cannot be encoded"):
+        model.fit({"gear": np.int32([0, 3])}, np.ones(2), verbose=0)
+    assert all(np.isfinite(weight).all() for weight in model.get_weights())
+    assert compiled({"x": S([2]), "flag": S([], tf.bool)}).jit_compile

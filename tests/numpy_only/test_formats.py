@@ -85,3 +85,10 @@ def test_pbtxt_says_that_it_needs_tensorflow(tmp_path):
     (tmp_path / "a.pbtxt").write_text("tuple_value {}")
     with pytest.raises(ImportError, match="pbtxt.* needs TensorFlow"):
         load(tmp_path / "a.pbtxt")
+
+
+@pytest.mark.parametrize("start", ["// Arm\n", "/* Arm */ ", "# Arm\n", "spec = ", "```json\n"])
+def test_text_before_json_is_refused_by_its_line(tmp_path, start):
+    (tmp_path / "a.json").write_text("\n" + start + specs_to_json(ArraySpec([], bool)))
+    with pytest.raises(ValueError, match="a.json: line 2: this is neither JSON"):
+        load(tmp_path / "a.json", array_specs=True)

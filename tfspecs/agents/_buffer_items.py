@@ -17,6 +17,8 @@ from tfspecs.nest._interface import show_path
 from tfspecs.replay._interface import ItemValidator
 from tfspecs.specs._interface import DENSE, describe, is_spec, show_shape
 
+EMPTY_BUFFER = "PyUniformReplayBuffer is empty: add items before sampling it"
+
 
 def require_fixed_shapes(data_spec: object) -> None:
     """Raises a ValueError that names the first leaf that is not dense, or has no fixed shape."""

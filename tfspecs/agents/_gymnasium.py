@@ -89,7 +89,7 @@ class GymnasiumEnvironment(GymnasiumBase):
 
     def _step(self, action: Nest) -> Nest:
         action = self._actions.for_environment(action)
-        observation, reward, terminated, truncated, self._info = self._env.step(action)
+        observation, reward, terminated, truncated, self._info = self._step_gymnasium(action)
         # If the result is refused, the episode has moved on unseen, so the next step must reset.
         self._current_time_step = None
         step_type = (
@@ -99,6 +99,9 @@ class GymnasiumEnvironment(GymnasiumBase):
         return self._time_step(
             step_type, reward, 0.0 if terminated else self._discount, observation
         )
+
+    def _step_gymnasium(self, action: object) -> tuple[Any, ...]:
+        return self._env.step(action)
 
     def _time_step(
         self, step_type: Array, reward: Array, discount: float, observation: Nest

@@ -4,8 +4,8 @@ Classes are never replaced: TF-Agents writes `super(Class, self)`, and programs 
 pickle them and configure them with gin. A module is patched when it is imported, so a program
 pays nothing for the parts that it does not use.
 
-Each module of `fast_paths` and `error_hooks` has a function `patch(module, patcher)`. Its
-package's `PATCHES` says which module of TF-Agents it is for.
+Each module of `corrections`, `fast_paths` and `error_hooks` has a function
+`patch(module, patcher)`. Its package's `PATCHES` says which module of TF-Agents it is for.
 """
 
 from __future__ import annotations
@@ -19,11 +19,11 @@ from types import ModuleType
 from typing import Any
 
 from tfspecs._import_hooks import when_imported
-from tfspecs.agents import error_hooks, fast_paths
+from tfspecs.agents import corrections, error_hooks, fast_paths
 from tfspecs.agents.fast_paths._stock_methods import is_stock
 
-#: An error hook is applied after a fast path for the same method, and so wraps it.
-_PACKAGES = (fast_paths, error_hooks)
+#: They are applied in this order. So for one method, each wraps those before it.
+_PACKAGES = (corrections, fast_paths, error_hooks)
 _INHERITED = object()
 
 
@@ -52,7 +52,7 @@ class Patcher:
         self.set(owner, name, replacement)
 
     def speed_up(self, owner: object, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
-        """`replace`, for a replacement that skips the original. A program's own function stays."""
+        """`replace`, if the function is TF-Agents' own, corrected or not. A program's stays."""
         if is_stock(getattr(owner, name)):
             self.replace(owner, name, make)
 

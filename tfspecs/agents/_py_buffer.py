@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import SavedObject, callbacks, tf, unconverted
 from tfspecs._types import Array, Nest
-from tfspecs.agents._buffer_items import normalized_batch, require_fixed_shapes, storable_text
+from tfspecs.agents._buffer_items import (
+    EMPTY_BUFFER,
+    normalized_batch,
+    require_fixed_shapes,
+    storable_text,
+)
 from tfspecs.agents._checkpoint_layout import CheckedRestore, Layout
 from tfspecs.agents._ring import Counters, Ring
 from tfspecs.agents._ring_checkpoint import COUNTERS, RingCheckpoint
@@ -27,7 +31,6 @@ from tfspecs.specs._interface import as_rank, describe
 _Base: Any = upstream("replay_buffers.py_uniform_replay_buffer").PyUniformReplayBuffer
 
 _ITEM_HOOKS = ("_encoded_data_spec", "_encode", "_decode", "_on_delete")
-_EMPTY = "PyUniformReplayBuffer is empty: add items before sampling it"
 
 
 @unconverted
@@ -64,7 +67,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         validator = ItemValidator(data_spec, drop_extra_keys)
         super().__init__(data_spec, capacity)
         self._validator, self._drop_extra_keys = validator, drop_extra_keys
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._class_has_hooks = any(
             getattr(type(self), name) is not getattr(_Base, name) for name in _ITEM_HOOKS
         )
@@ -166,7 +169,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
     def _counters_if_not_empty(self) -> Counters:
         counters = self._ring.counters()
         if not counters.size:
-            raise ValueError(_EMPTY)
+            raise ValueError(EMPTY_BUFFER)
         return counters
 
     def _draw(self, count: int | None, steps: int | None) -> Numbers:
@@ -203,11 +206,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         def samples() -> Iterator[object]:
             while True:
                 with self._lock:
-                    if self._ring.counters().size:
-                        items = self._read(self._draw(sample_batch_size, num_steps))
-                    else:  # TF-Agents' programs may start an iterator before the first add.
-                        warnings.warn(f"{_EMPTY}. Its dataset gives zeros.", RuntimeWarning, 1)
-                        items = self._zeros(outer)
+                    items = self._read(self._draw(sample_batch_size, num_steps))
                 yield items
 
         return self._dataset_of(samples, outer, sequence_preprocess_fn, num_parallel_calls)

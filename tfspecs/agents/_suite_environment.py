@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfspecs._types import Array, Nest
 from tfspecs.agents._gymnasium import GymnasiumEnvironment
+from tfspecs.agents._gymnasium_base import layers
+from tfspecs.agents._gymnasium_time_limit import AgentStepLimit
 from tfspecs.agents._space_values import SpaceValues
 from tfspecs.agents._upstream import upstream
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
@@ -20,6 +22,8 @@ _array_spec = upstream("specs.array_spec")
 
 class SuiteEnvironment(GymnasiumEnvironment):
     """A `GymnasiumEnvironment` that takes the arguments of TF-Agents' `GymWrapper`."""
+
+    _limits: Sequence[AgentStepLimit] = ()
 
     def __init__(
         self,
@@ -31,6 +35,7 @@ class SuiteEnvironment(GymnasiumEnvironment):
     ) -> None:
         super().__init__(env, discount)
         self._auto_reset = auto_reset
+        self._limits = [layer for layer in layers(env) if isinstance(layer, AgentStepLimit)]
         self._render_kwargs = dict(render_kwargs or {})
         # A key may be gym's class or Gymnasium's, which has the same name.
         dtypes = {space.__name__: dtype for space, dtype in (spec_dtype_map or {}).items()}
@@ -87,10 +92,17 @@ class SuiteEnvironment(GymnasiumEnvironment):
             env = env.env
 
     def _reset(self) -> Nest:
+        for limit in self._limits:
+            limit.agent_steps = 0
         return self._cast(super()._reset())
 
     def _step(self, action: Nest) -> Nest:
         return self._cast(super()._step(action))
+
+    def _step_gymnasium(self, action: object) -> tuple[Any, ...]:
+        for limit in self._limits:
+            limit.agent_steps += 1
+        return super()._step_gymnasium(action)
 
     def _cast(self, time_step: Nest) -> Nest:
         if not self._casts_observations:

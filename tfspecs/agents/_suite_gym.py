@@ -62,11 +62,14 @@ class _Spec:
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self._given_limit: int | None = None
         self.max_episode_steps: int | None = None
 
     def make(self, /, **kwargs: Any) -> object:
         import gym
 
+        # `load` passes this on only after it has made the environment.
+        self._given_limit = sys._getframe(1).f_locals.get("max_episode_steps")
         try:
             spec = gym.spec(self._name)
         except gym.error.Error as error:
@@ -102,10 +105,14 @@ class _Spec:
     def _make_with_gymnasium(self, spec: Any, kwargs: dict[str, Any]) -> object:
         import gymnasium
 
-        # `load` applies the limit with TF-Agents' wrapper, so that its argument can also lift it.
         limit = kwargs.pop("max_episode_steps", None)
         self.max_episode_steps = spec.max_episode_steps if limit is None else limit
-        return gymnasium.make(spec, max_episode_steps=-1, **kwargs)
+        if self._given_limit is None:
+            return gymnasium.make(spec, max_episode_steps=self.max_episode_steps or -1, **kwargs)
+        from tfspecs.agents._gymnasium_time_limit import AgentStepLimit
+
+        env = gymnasium.make(spec, max_episode_steps=-1, **kwargs)
+        return AgentStepLimit(env, int(self._given_limit)) if self._given_limit > 0 else env
 
 
 def _has_code(spec: Any) -> bool:

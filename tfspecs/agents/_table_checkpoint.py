@@ -11,6 +11,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 
+from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import SavedObject, save_instead, tf
 from tfspecs._types import Tensor
 from tfspecs.agents._checkpoint_layout import (
@@ -20,28 +21,30 @@ from tfspecs.agents._checkpoint_layout import (
     saved_layout,
     saved_order,
 )
+from tfspecs.agents._whole_items import holding_mutex
 
 
 class EagerAccess:
     """The lock of a buffer's eager calls, and the copy that a save takes while a thread adds.
 
     Attributes:
-        adding_threads: up to two of the threads that have added.
+        adding_threads: up to two of the threads that have added. None is any thread, which can
+            run a graph that adds.
     """
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.adding_threads: set[int] = set()
+        self.lock = Lock()
+        self.adding_threads: set[int | None] = set()
         self._saving = threading.local()
         self._variables: Sequence[Tensor] = ()
 
     def note_add(self) -> None:
         if len(self.adding_threads) < 2:
-            self.adding_threads.add(threading.get_ident())
+            self.adding_threads.add(threading.get_ident() if tf.executing_eagerly() else None)
 
-    def prepare_to_save(self, variables: Sequence[Tensor]) -> None:
+    def prepare_to_save(self, buffer: object, variables: Sequence[Tensor]) -> None:
         """Makes the variables save values of one moment. TensorFlow saves them in this order."""
-        self._variables = variables
+        self._buffer, self._variables = weakref.ref(buffer), variables
         for index, variable in enumerate(variables):
             # The reference is weak so that dropping a buffer frees its memory at once.
             save_instead(variable, functools.partial(_copied_value, weakref.ref(self), index))
@@ -50,10 +53,23 @@ class EagerAccess:
         """A variable's copy, or None if no other thread adds: copies double the memory."""
         if index == 0:
             self._saving.values = {}
-            if tf.executing_eagerly() and self.adding_threads - {threading.get_ident()}:
+            if tf.executing_eagerly() and self._may_be_adding():
                 with self.lock:
-                    self._saving.values = dict(enumerate(map(tf.identity, self._variables)))
+                    copy = holding_mutex(lambda _: list(map(tf.identity, self._variables)))
+                    self._saving.values = dict(enumerate(copy(self._buffer())))
         return getattr(self._saving, "values", {}).pop(index, None)
+
+    def _may_be_adding(self) -> bool:
+        others = self.adding_threads - {threading.get_ident()}
+        if others != {None}:
+            return bool(others)
+        # Every `TFPyEnvironment` has a pool, whose threads only step its environments.
+        threads = [t for t in threading.enumerate() if t is not threading.current_thread()]
+        return any(not _is_in_pool(thread) for thread in threads)
+
+
+def _is_in_pool(thread: threading.Thread) -> bool:
+    return getattr(getattr(thread, "_target", None), "__module__", "") == "multiprocessing.pool"
 
 
 def _copied_value(access: weakref.ref[EagerAccess], index: int) -> Tensor | None:

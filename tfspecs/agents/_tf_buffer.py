@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import functools
 import types
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfspecs._tensorflow import SavedObject, tf, unconverted
@@ -19,6 +20,7 @@ from tfspecs.agents._checkpoint_layout import (
 )
 from tfspecs.agents._table_checkpoint import EagerAccess, restore_table
 from tfspecs.agents._upstream import upstream, with_arguments_of
+from tfspecs.agents._whole_items import holding_mutex
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import flatten
 from tfspecs.replay._interface import ItemValidator
@@ -110,7 +112,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         is_distributed = isinstance(self._last_id, tf.distribute.DistributedValues)
         if is_plain and self._access.adding_threads and not is_distributed:
             tables = [*self._id_table.variables(), *self._data_table.variables()]
-            self._access.prepare_to_save([self._last_id, *tables])
+            self._access.prepare_to_save(self, [self._last_id, *tables])
 
     def _restore_leaves(self, saved: SavedObject) -> None:
         restore_table(saved, self._data_table, self._stored_layout())
@@ -124,7 +126,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             buffer = weakref.ref(self)  # So that dropping a buffer frees its memory at once.
 
             def write(items: Nest) -> tuple[()]:
-                _Base._add_batch(buffer(), items)
+                holding_mutex(_Base._add_batch)(buffer(), items)
                 return ()
 
             specs = [signature_spec(spec, self._outer) for spec in self._validator.checker.specs]
@@ -132,6 +134,13 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
                 write, self._validator.structure, specs, jit_compile=False
             )
         return self._writer
+
+    def _inherited(self, name: str) -> Callable[..., Nest]:
+        """The next class's method. TF-Agents' own runs with the buffer's mutex held."""
+        method = getattr(super(), name)
+        if method.__func__ is not getattr(_Base, name) or not self._is_traceable:
+            return method
+        return functools.partial(holding_mutex(method.__func__), self)
 
     def add(self, item: Nest) -> object:
         """Adds one unbatched item, to a buffer of batch size 1."""
@@ -148,7 +157,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             return None
         with self._access.lock, tf.control_dependencies(assertions):
             tensors = list(map(as_input, leaves, self._traced_function().specs))
-            written = super()._add_batch(self._validator.structure.pack(tensors))
+            written = self._inherited("_add_batch")(self._validator.structure.pack(tensors))
         if not tf.inside_function():
             return written
         with tf.control_dependencies([written]):  # A `tf.function` cannot return an op.
@@ -156,11 +165,11 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
 
     def _get_next(self, *args: object, **kwargs: object) -> Nest:
         with self._access.lock:
-            return super()._get_next(*args, **kwargs)
+            return self._inherited("_get_next")(*args, **kwargs)
 
     def _gather_all(self) -> Nest:
         with self._access.lock:
-            return super()._gather_all()
+            return self._inherited("_gather_all")()
 
     def _clear(self, clear_all_variables: bool = False) -> object:
         with self._access.lock:
@@ -169,7 +178,8 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
     def _single_deterministic_pass_dataset(self, *args: object, **kwargs: object) -> Iterable[Nest]:
         """TF-Agents' pass, corrected: once the buffer wraps, it reads the wrong rows."""
         view = copy.copy(self)
-        view.__dict__["_data_table"] = types.SimpleNamespace(read=self._read_in_own_rows)
+        read = functools.partial(holding_mutex(type(self)._read_in_own_rows), self)
+        view.__dict__["_data_table"] = types.SimpleNamespace(read=read)
         original: Any = super(TFUniformReplayBuffer, view)
         return original._single_deterministic_pass_dataset(*args, **kwargs)
 

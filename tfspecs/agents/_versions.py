@@ -31,8 +31,8 @@ def builds(name: str) -> dict[str, str]:
     found = {}
     for candidate in (name, *_OTHER_NAMES.get(name, ())):
         with contextlib.suppress(metadata.PackageNotFoundError):
-            # A folder that an interrupted pip has left can have no version.
-            found[candidate] = metadata.metadata(candidate).get("Version")
+            found[candidate] = metadata.version(candidate)
+    # A folder that an interrupted pip has left can have no version.
     return {candidate: number for candidate, number in found.items() if number}
 
 

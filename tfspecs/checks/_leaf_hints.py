@@ -19,11 +19,13 @@ from tfspecs.specs._interface import (
     DENSE,
     FLOAT64,
     INT64,
+    MASKED,
     NUMPY,
     SPARSE,
     STRING,
     DType,
     Leaf,
+    has_masked_elements,
     is_placeholder,
     show_shape,
 )
@@ -55,6 +57,8 @@ def leaf_fault(
         return Fault(path, "container", expected, found, _form_hint(value, spec))
     if problem == DTYPE:
         expected = "an array" if spec.dtype is None else spec.dtype.name
+        if has_masked_elements(raw):
+            return Fault(path, "dtype", expected, "masked elements", MASKED)
         hint = _dtype_hint(raw, value, spec.dtype)
         return Fault(path, "dtype", expected, dtype_name(raw, value), hint)
     shape, inner = value.shape or (), spec.shape or ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Callable
 
 from tfspecs._tensorflow import classes, is_available, is_loaded
@@ -17,6 +18,8 @@ from tfspecs.specs._interface import as_array_spec, as_type_spec, map_specs
 
 #: The writer for each file extension.
 WRITERS: dict[str, Callable[[Nest], str]] = {".json": _json.write, ".pbtxt": _pbtxt.write_pbtxt}
+#: Comments, and then a field of a `StructuredValue`, all of whose names end alike.
+_PBTXT_START = re.compile(r"(?:\s|#[^\n]*\n)*\w+_value\b")
 
 
 def specs_to_json(specs: Nest) -> str:
@@ -63,11 +66,16 @@ def checked_text(specs: Nest, write: Callable[[Nest], str]) -> str:
 
 
 def parse(text: str, find_class: ClassFinder, types: SpecTypes) -> Nest:
-    """The specs in a text of any format. Its first character tells which format it has."""
+    """The specs in a text of any format. Its start tells which format it has."""
     if not text.strip():
         raise ValueError("line 1: the file is empty")
     if text.lstrip()[0] in "{[":
         return _json.read(text, find_class, types)
+    if not _PBTXT_START.match(text):
+        line = text[: len(text) - len(text.lstrip())].count("\n") + 1
+        raise ValueError(
+            f"line {line}: this is neither JSON, which has nothing before its first {{, nor pbtxt"
+        )
     return from_message(_pbtxt.parse_pbtxt(text), find_class, types)
 
 

@@ -30,7 +30,7 @@ class Encode(keras.layers.Layer):
 
     Raises:
         SpecError: when called with other paths or shapes, or a value that has no encoding. In a
-            graph, such a value is a `tf.errors.InvalidArgumentError`; under XLA it gives NaN.
+            graph, such a value is a `tf.errors.InvalidArgumentError`.
 
     >>> specs = {"gear": tfspecs.BoundedArraySpec([], int, 1, 3), "v": tfspecs.ArraySpec([], float)}
     >>> Encode(specs)({"gear": np.array([3, 1]), "v": np.array([0.5, 2])}).numpy()
@@ -49,6 +49,8 @@ class Encode(keras.layers.Layer):
             specs = Encoder(checker.structure.paths, checker.specs)
         self._encoder = specs
         self.built = True
+        # Keras then compiles no model with XLA, which would drop the checks of values.
+        self.supports_jit = not specs.checks_values(as_dtype(self.compute_dtype))
 
     def __call__(self, inputs: Nest, *args: object, **kwargs: object) -> Tensor:
         return super().__call__({_LEAVES: self._leaves(inputs)}, *args, **kwargs)

@@ -86,6 +86,10 @@ class Encoder:
         items += [Fault(path, "extra", "nothing", in_words(given[path]), hint) for path in extra]
         return [_as_tensor(pair.value) for pair in self._examined(items).pairs]
 
+    def checks_values(self, dtype: DType) -> bool:
+        """Whether some value of the specs' dtypes has no encoding in `dtype`."""
+        return any(feature.checks_values(dtype) for feature in self._features)
+
     def outer_dims(self, leaves: Sequence[object]) -> Shape:
         return self._examined_leaves(leaves).verdict.outer or ()
 

@@ -52,6 +52,9 @@ class Feature:
             return self._spec
         return BoundedArraySpec(shape, dtype.numpy, *self._choices.bounds)
 
+    def checks_values(self, dtype: DType) -> bool:
+        return self._choices is not None or as_dtype(self._spec.dtype).limits[1] > dtype.limits[1]
+
     def encode(self, value: Tensor, dtype: DType) -> Tensor:
         """`[..., size]` floats. `value` has the spec's shape after its outer dims."""
         choices, source = self._choices, as_dtype(value.dtype)

@@ -38,9 +38,9 @@ Threads read the tables without a lock. A race can lose a count or an entry, whi
 
 from __future__ import annotations
 
-import threading
 from typing import TYPE_CHECKING
 
+from tfspecs._storage.locks import Lock
 from tfspecs.nest._codegen import Match, generate_match
 from tfspecs.nest._walk import USUAL_DEPTH, Node, descend
 
@@ -55,7 +55,7 @@ _MAX_COUNTS = 4096
 _MAX_WITH_CODE = 256
 _MAX_RECENT = 4
 
-_lock = threading.Lock()
+_lock = Lock()
 #: The keys are hashes, so that a structure that is seen once is not kept alive.
 _counts: dict[int, int] = {}
 _with_code: dict[Node, Structure] = {}

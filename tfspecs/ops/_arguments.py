@@ -10,13 +10,22 @@ from tfspecs._tensorflow import is_tensor, tensor_if_array, tf
 from tfspecs._types import Array, Size, Tensor
 from tfspecs.checks._interface import element_assertion, in_words
 from tfspecs.nest import flatten
-from tfspecs.specs._interface import as_int64, as_rank, describe, is_symbolic
+from tfspecs.specs._interface import (
+    MASKED,
+    as_int64,
+    as_rank,
+    describe,
+    has_masked_elements,
+    is_symbolic,
+)
 
 
 def as_elements(value: object, name: str, kind: Literal["booleans", "integers"]) -> Array | Tensor:
     """The argument called `name` as an array, or as a tensor if it is or holds one."""
     leaves = flatten(value)
     for leaf in leaves:
+        if has_masked_elements(leaf):
+            raise TypeError(f"{name}: {MASKED}")
         if describe(leaf).form is None:
             advice = ": pass range(start, stop)" if isinstance(leaf, slice) else ""
             raise TypeError(f"{name} must be {kind}, not {in_words(leaf)}{advice}")

@@ -34,9 +34,7 @@ def are_numpy(operands: Sequence[object]) -> TypeGuard[Sequence[Array]]:
 
 
 def stack_columns(rows: Sequence[Sequence[object]]) -> list[Array] | None:
-    """`np.stack` of each column, several times faster; None unless they are plain arrays."""
-    if not ARRAY_TYPES.issuperset(map(type, rows[0])):
-        return None
+    """`np.stack` of each column of plain arrays, several times faster; None if that cannot be."""
     try:
         stacked = list(map(np.array, zip(*rows)))
     except ValueError:
@@ -44,11 +42,13 @@ def stack_columns(rows: Sequence[Sequence[object]]) -> list[Array] | None:
     return None if any(map(_HAS_OBJECTS, stacked)) else stacked
 
 
+def are_plain_arrays(rows: Sequence[Sequence[object]]) -> bool:
+    return ARRAY_TYPES.issuperset(map(type, itertools.chain.from_iterable(rows)))
+
+
 def are_like_arrays(rows: Sequence[Sequence[object]]) -> bool:
     """Whether all are plain arrays, with one dtype in each column."""
-    if not ARRAY_TYPES.issuperset(map(type, itertools.chain.from_iterable(rows))):
-        return False
-    return len({tuple(map(_DTYPE, row)) for row in rows}) == 1
+    return are_plain_arrays(rows) and len({tuple(map(_DTYPE, row)) for row in rows}) == 1
 
 
 def stack(leaves: Sequence[object], axis: int) -> Dense:

@@ -12,7 +12,7 @@ from tfspecs._tensorflow import classes, private
 from tfspecs._types import PythonScalar, RaggedTensor, Shape
 from tfspecs.specs._dtypes import INT64, DType, dtype_of, scalar_dtype
 from tfspecs.specs._replicas import divert_per_replica
-from tfspecs.specs._values import NUMPY, SCALARS, is_placeholder, is_symbolic
+from tfspecs.specs._values import NUMPY, SCALARS, has_masked_elements, is_placeholder, is_symbolic
 
 Form = Literal["dense", "sparse", "ragged"]
 DENSE: Final = "dense"
@@ -46,6 +46,8 @@ def describe(value: Any) -> Leaf:
         shape = None if value.shape.rank is None else tuple(value.shape.as_list())
         return _leaf((DENSE, dtype_of(value.dtype), shape, None, 0, None))
     if isinstance(value, NUMPY):
+        if cls is not np.ndarray and has_masked_elements(value):
+            return Leaf(DENSE, None, value.shape)
         return _leaf((DENSE, dtype_of(value.dtype), value.shape, None, 0, None))
     if isinstance(value, SCALARS):
         return Leaf(DENSE, scalar_dtype(value), (), value)

@@ -68,10 +68,12 @@ from tfspecs.specs._random import RandomStream
 from tfspecs.specs._replicas import per_replica
 from tfspecs.specs._uniform import inclusive_bounds
 from tfspecs.specs._values import (
+    MASKED,
     NUMPY,
     SCALARS,
     as_array,
     as_plain,
+    has_masked_elements,
     is_placeholder,
     is_python_scalar,
     is_symbolic,
@@ -83,6 +85,7 @@ __all__ = [
     "FLOAT32",
     "FLOAT64",
     "INT64",
+    "MASKED",
     "NUMPY",
     "RAGGED",
     "SCALARS",
@@ -119,6 +122,7 @@ __all__ = [
     "first_false",
     "fixed_bytes",
     "has_element_spec",
+    "has_masked_elements",
     "has_symbolic_part",
     "holds_text",
     "inclusive_bounds",

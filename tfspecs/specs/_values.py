@@ -13,6 +13,7 @@ _T = TypeVar("_T")
 
 NUMPY = (np.ndarray, np.generic)
 SCALARS = (bool, int, float, complex, str, bytes)
+MASKED = "a masked array would lose its mask: pass x.filled(), and the mask as a leaf of its own"
 
 
 def is_python_scalar(leaf: object) -> bool:
@@ -34,6 +35,11 @@ def is_symbolic(value: object) -> bool:
     return tf.is_symbolic_tensor(value) or not tf.executing_eagerly()
 
 
+def has_masked_elements(value: object) -> bool:
+    """Whether this is a masked array that hides something. No tensor or stored row has a mask."""
+    return isinstance(value, np.ndarray) and hasattr(value, "_mask") and np.ma.is_masked(value)
+
+
 def as_array(leaf: object) -> Array:
     """A Python scalar or an array as an array. NumPy's own strings drop trailing NULs."""
     return np.array(leaf, object) if type(leaf) in (bytes, str) else np.asanyarray(leaf)
@@ -42,10 +48,12 @@ def as_array(leaf: object) -> Array:
 def as_plain(leaf: _T) -> _T:
     """A checked leaf as the plain type that was checked, which NumPy and TensorFlow read alike.
 
-    An array is in native byte order and is no `np.matrix`, and a variable of Keras 3 is a tensor.
+    An array is in native byte order and of no subclass, and a variable of Keras 3 is a tensor.
     """
     if isinstance(leaf, np.ndarray):
-        array = np.asarray(leaf) if isinstance(leaf, np.matrix) else leaf
+        if type(leaf) is not np.ndarray and has_masked_elements(leaf):
+            raise TypeError(MASKED)
+        array = np.asarray(leaf)
         native = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
         return native  # type: ignore[return-value]
     if isinstance(getattr(leaf, "dtype", None), str) and is_tensor(leaf):

@@ -1,9 +1,9 @@
 """Importing TF-Agents prints no `SyntaxWarning`, and no advice to replace gym.
 
 Python warns whenever it compiles three of TF-Agents' files. That is at the first import after an
-installer that does not compile, and at every import from a folder that cannot be written. gym says
-that it does not support NumPy 2, which other repairs see to, and that it should be upgraded, which
-would break TF-Agents.
+installer that does not compile, and at every import from a folder that cannot be written. It warns
+again for AutoGraph's copies of their functions. gym says that it does not support NumPy 2, which
+other repairs see to, and that it should be upgraded, which would break TF-Agents.
 """
 
 from __future__ import annotations
@@ -21,5 +21,6 @@ def is_needed() -> bool:
 
 def apply() -> None:
     # The compiler gives the file's path as the module.
-    warnings.filterwarnings("ignore", '"is', SyntaxWarning, r"(.*[/\\])?tf_agents[/\\.]")
+    files = r"(.*[/\\])?(tf_agents[/\\.]|__autograph_generated_file)"
+    warnings.filterwarnings("ignore", '"is', SyntaxWarning, files)
     when_imported("gym_notices.notices", lambda module: module.notices.clear())

@@ -9,11 +9,11 @@ from __future__ import annotations
 from tfspecs.agents import _versions
 from tfspecs.agents.compat._source_edits import edit
 
-REASON = "TensorFlow 2.22 refuses an int32 step counter even where no summary is written"
+REASON = "TensorFlow 2.21 refuses an int32 step counter even where no summary is written"
 
 
 def is_needed() -> bool:
-    return _versions.release("tensorflow") >= (2, 16)
+    return _versions.release("tensorflow") >= (2, 21)
 
 
 def apply() -> None:

@@ -13,7 +13,11 @@ def _home_of(function: object) -> str:
 
 
 def is_stock(function: object) -> bool:
-    """Whether it is a function of TF-Agents, and not a program's replacement or wrapper."""
+    """Whether it is a function of TF-Agents, corrected or not, and not a program's own."""
+    if _home_of(function).startswith(
+        ("tfspecs.agents.corrections.", "tfspecs.agents._whole_items")
+    ):
+        return is_stock(getattr(function, "__wrapped__", None))
     return _home_of(function).startswith("tf_agents.")
 
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from tfspecs._tensorflow import FlatFunction, classes, private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Tensor
+from tfspecs.agents._whole_items import holding_mutex
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
 from tfspecs.agents.fast_paths._stock_methods import StockMethods, is_stock
 from tfspecs.nest._interface import are_alike, flatten_with_structure
@@ -93,6 +94,9 @@ class _Access:
             return None
         if not all(size is None or (type(size) is int and size > 0) for size in (count, steps)):
             return None
+        return holding_mutex(self._draw)(buffer, count, steps, time_stacked)
+
+    def _draw(self, buffer: Any, count: Any, steps: Any, time_stacked: bool) -> Nest:
         length, environments = int(buffer._max_length), int(buffer._batch_size)
         added = int(buffer._last_id.numpy()) + 1
         first, end = max(added - length, 0), added - (steps or 1) + 1

@@ -12,9 +12,15 @@ import numpy as np
 from tfspecs._tensorflow import classes, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents.nest_utils._conversions import require_unchanged
-from tfspecs.nest import Structure
+from tfspecs.nest import Structure, map_structure
 from tfspecs.nest._interface import container_kinds, flatten_all, flatten_with_structure, map_flat
-from tfspecs.ops._interface import require_same_outer_dims, stack_columns, unstack_leaves
+from tfspecs.ops._interface import (
+    are_plain_arrays,
+    require_same_outer_dims,
+    stack_columns,
+    unstack_leaves,
+)
+from tfspecs.specs._interface import MASKED, has_masked_elements
 
 #: The keys from the root to a leaf, each with whether it is a mapping's key.
 _Route = list[tuple[Hashable, bool]]
@@ -99,6 +105,7 @@ def stack_nested_arrays(nested_arrays: Iterable[Nest]) -> Nest:
 
     As in TF-Agents, containers may differ in type, and keys that the first nest lacks are
     left out. Leaves are paired by key, so each key of the first nest must be in the others.
+    A nest that is None gives None in each leaf.
 
     >>> stack_nested_arrays([{"a": np.zeros(3)}, {"a": np.ones(3)}])["a"].shape
     (2, 3)
@@ -109,12 +116,13 @@ def stack_nested_arrays(nested_arrays: Iterable[Nest]) -> Nest:
     except (TypeError, ValueError):
         if not nests:
             raise
+        nests = _with_none_filled(nests)
         structure, first = flatten_with_structure(nests[0])
         others = [_leaves_for(structure, nest) for nest in nests[1:]]
         rows = [first, *(leaves for leaves in others if leaves is not None)]
         if len(rows) < len(nests):
             raise
-    stacked = stack_columns(rows)
+    stacked = stack_columns(rows) if are_plain_arrays(rows) else None
     if stacked is None:
         return structure.pack(map_flat(structure, _stack, zip(*rows)))
     if not _EXACT_DTYPES.issuperset(map(_DTYPE, stacked)):
@@ -122,7 +130,16 @@ def stack_nested_arrays(nested_arrays: Iterable[Nest]) -> Nest:
     return structure.pack(stacked)
 
 
+def _with_none_filled(nests: list[Nest]) -> list[Nest]:
+    """A gym environment's `info` is None after a reset. It gets None for each element here."""
+    model = next((nest for nest in nests if nest is not None), None)
+    filled = map_structure(lambda leaf: np.full(np.shape(leaf), None), model)
+    return [filled if nest is None else nest for nest in nests]
+
+
 def _stack(column: Sequence[Array]) -> Array:
+    if any(map(has_masked_elements, column)):
+        raise TypeError(MASKED)
     stacked = np.stack(column)
     if stacked.dtype not in _EXACT_DTYPES:
         require_unchanged(map(np.asarray, column), stacked.dtype)
