@@ -71,6 +71,8 @@ def test_generated_calls(module, name):
             expected, refilled, has_arrays = outcomes(theirs, CALLS[module][name], seed)
         except Exception:
             continue
+        if name == "stack_nested_arrays" and "MaskedArray" in expected:
+            continue  # The original drops the masks; see the next test.
         found = outcomes(ours, CALLS[module][name], seed)
         assert found[0] == expected, f"seed {seed}"
         # A tensor never shares an array's memory, and an array only where the original's does.
@@ -79,6 +81,11 @@ def test_generated_calls(module, name):
         if taken == CALLS_TAKEN:
             break
     assert taken == CALLS_TAKEN
+
+
+def test_stacking_keeps_a_mask():
+    nests = [{"x": np.array([1, 2])}, {"x": np.ma.array([3, 999], mask=[False, True])}]
+    assert agents.nest_utils.stack_nested_arrays(nests)["x"].tolist() == [[1, 2], [3, None]]
 
 
 class Informative(CountingEnv):

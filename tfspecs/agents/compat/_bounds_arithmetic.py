@@ -8,12 +8,14 @@ bounds. So the `minimum` and `maximum` of TF-Agents' specs are given as `Bound`s
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from tfspecs._import_hooks import when_imported
+from tfspecs._tensorflow import unconverted
 from tfspecs.agents.compat._numpy import is_numpy2, widen
 from tfspecs.agents.compat._source_edits import edit
 
@@ -23,6 +25,7 @@ _WIDENS_SCALARS = is_numpy2()
 _CAN_WRAP = (np.add, np.subtract, np.multiply, np.negative, np.absolute)
 
 
+@unconverted
 class Bound(np.ndarray):
     """An array of the spec's dtype. With another array or a tensor it is a plain one.
 
@@ -76,10 +79,11 @@ def apply() -> None:
 def _use_bounds(class_name: str, module: ModuleType) -> None:
     cls = getattr(module, class_name)
     for name in ("minimum", "maximum"):
-        read = getattr(cls, name).fget
-        setattr(
-            cls, name, property(lambda spec, read=read: _as_bound(read(spec)), doc=read.__doc__)
-        )
+        setattr(cls, name, _giving_bound(getattr(cls, name).fget))
+
+
+def _giving_bound(read: Callable[[object], object]) -> property:
+    return property(unconverted(lambda spec: _as_bound(read(spec))), doc=read.__doc__)
 
 
 def _as_bound(value: Any) -> Any:

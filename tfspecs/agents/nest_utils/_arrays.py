@@ -20,7 +20,7 @@ from tfspecs.ops._interface import (
     stack_columns,
     unstack_leaves,
 )
-from tfspecs.specs._interface import MASKED, has_masked_elements
+from tfspecs.specs._interface import has_masked_elements
 
 #: The keys from the root to a leaf, each with whether it is a mapping's key.
 _Route = list[tuple[Hashable, bool]]
@@ -138,9 +138,8 @@ def _with_none_filled(nests: list[Nest]) -> list[Nest]:
 
 
 def _stack(column: Sequence[Array]) -> Array:
-    if any(map(has_masked_elements, column)):
-        raise TypeError(MASKED)
-    stacked = np.stack(column)
+    # `np.stack` would give a masked array that hides nothing.
+    stacked = np.ma.stack(column) if any(map(has_masked_elements, column)) else np.stack(column)
     if stacked.dtype not in _EXACT_DTYPES:
         require_unchanged(map(np.asarray, column), stacked.dtype)
     return stacked
