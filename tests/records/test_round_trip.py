@@ -178,8 +178,12 @@ def test_shards_by_list_pattern_and_directory(tmp_path):
         records.dataset([])
 
 
-def test_the_graph_calls_no_python_and_can_be_checkpointed(tmp_path):
-    dataset = records.dataset(write_steps(tmp_path / "a", range(5)))
+@pytest.mark.parametrize("has_spec", [True, False])
+def test_the_graph_calls_no_python_and_can_be_checkpointed(tmp_path, has_spec):
+    path = write_steps(tmp_path / "a", range(5))
+    if not has_spec:
+        (tmp_path / "a.spec").unlink()
+    dataset = records.dataset(path, STEP)
     assert b"PyFunc" not in dataset._as_serialized_graph().numpy()
     iterator = iter(dataset.repeat(2))
     next(iterator)

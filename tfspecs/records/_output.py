@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import functools
 import os
 import pathlib
 import sys
@@ -31,6 +32,10 @@ class _State(NamedTuple):
     size: int  # The bytes of the records that the file lacks.
     is_closed: bool
     successors: list[_State]
+
+
+#: `_State._make`, without its call of Python code.
+_new_state = functools.partial(tuple.__new__, _State)
 
 
 class Output:
@@ -62,13 +67,16 @@ class Output:
         """After an OSError, the record was not added."""
         with self._lock:
             while True:
-                end, waiting, size, _, successors = self._open_state()
+                end, waiting, size, is_closed, successors = self._state
+                if successors or is_closed or os.getpid() != self._process:
+                    end, waiting, size, _, successors = self._open_state()
                 if size >= _BUFFER_BYTES or self._has_failed:
                     self._flush()
                     continue
-                new = _State(end, (record, waiting), size + len(record), False, [])
+                new = _new_state((end, (record, waiting), size + len(record), False, []))
                 successors.append(new)
                 if successors[0] is new:
+                    self._state = new
                     break
             if self._flushes_each:
                 self._try_flush()

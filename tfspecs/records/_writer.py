@@ -90,6 +90,7 @@ class Writer:
         paths = self._validator.structure.paths
         self._ranks = {path: len(leaf.shape) for path, leaf in zip(paths, schema.leaves)}
         self._encode = example_encoder(features_of(schema.leaves))
+        framed(b"")  # It imports a library, which a signal handler that writes must not interrupt.
         self._output = _open(file, schema, mode, bool(compression))
         self._finish = weakref.finalize(self, self._output.close)
 
