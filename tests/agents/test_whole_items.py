@@ -106,6 +106,43 @@ def test_an_error_that_is_kept_does_not_keep_the_mutex(make):
     assert int(tf.function(buffer.num_frames)()) == 1 and caught.tb is not None
 
 
+def test_a_single_pass_keeps_environments_apart_after_wrapping_around():
+    with agents.installed():
+        for cls in (tf_uniform_replay_buffer.TFUniformReplayBuffer, agents.TFUniformReplayBuffer):
+            buffer = cls(tf.TensorSpec([], tf.int32), batch_size=2, max_length=3)
+            for t in range(8):
+                buffer.add_batch(tf.constant([t, 100 + t]))
+            dataset = buffer.as_dataset(num_steps=3, single_deterministic_pass=True)
+            assert [steps.numpy().tolist() for steps, _ in dataset] == [[5, 6, 7], [105, 106, 107]]
+
+
+@pytest.mark.parametrize("adds", [1, 3, 31])
+@pytest.mark.parametrize("is_python", [False, True])
+def test_a_failed_add_changes_nothing(adds, is_python):
+    def step(t):
+        return {"a": np.int32([t]), "b": np.int32([[t, t]])}
+
+    def contents():
+        return tf.nest.map_structure(lambda x: np.asarray(x).tolist(), buffer.gather_all())
+
+    with agents.installed():
+        if is_python:
+            spec = {"a": ArraySpec([], np.int32), "b": ArraySpec([2], np.int32)}
+            buffer = py_uniform_replay_buffer.PyUniformReplayBuffer(spec, 3)
+            wrong = np.int32([[99, 99, 99]])
+        else:
+            spec = {"a": tf.TensorSpec([], tf.int32), "b": tf.TensorSpec([2], tf.int32)}
+            buffer = tf_uniform_replay_buffer.TFUniformReplayBuffer(spec, 1, 3)
+            wrong = tf.constant([[0.5, 0.5]])
+        for t in range(adds):
+            buffer.add_batch(step(t))
+        before, stored = contents(), min(adds, 3)
+        with pytest.raises((ValueError, TypeError, tf.errors.InvalidArgumentError)):
+            buffer.add_batch({**step(99), "b": wrong})
+        assert int(buffer.size if is_python else buffer.num_frames()) == stored
+        assert contents()["a"][0][:stored] == before["a"][0][:stored]
+
+
 PYTHON_BUFFERS = [
     agents.PyUniformReplayBuffer,
     py_uniform_replay_buffer.PyUniformReplayBuffer,

@@ -133,9 +133,12 @@ def test_tf_buffer_takes_and_refuses_the_same_items():
     given += [good._replace(number=tf.Variable([1, 2])), good._replace(number=[1, 2]), good]
 
     def program():
-        buffer = tf_buffer()
+        buffer, taken = tf_buffer(), tf_buffer()
         for items in given:
-            yield attempt(buffer.add_batch, items), contents(buffer)
+            error = attempt(buffer.add_batch, items)
+            if error is None:  # After an error, the original holds half a step.
+                taken.add_batch(items)
+            yield error, contents(taken)
 
     same_on_both_sides(program)
 

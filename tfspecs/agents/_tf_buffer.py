@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import functools
-import types
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfspecs._tensorflow import SavedObject, tf, unconverted
-from tfspecs._types import Nest, Tensor
+from tfspecs._types import Nest
 from tfspecs.agents._buffer_items import require_fixed_shapes
 from tfspecs.agents._checkpoint_layout import (
     CheckedRestore,
@@ -18,6 +16,7 @@ from tfspecs.agents._checkpoint_layout import (
     StoredLeaf,
     stored_path,
 )
+from tfspecs.agents._single_pass import for_single_pass
 from tfspecs.agents._table_checkpoint import EagerAccess, restore_table
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.agents._whole_items import holding_mutex
@@ -176,16 +175,5 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             return super()._clear(clear_all_variables)
 
     def _single_deterministic_pass_dataset(self, *args: object, **kwargs: object) -> Iterable[Nest]:
-        """TF-Agents' pass, corrected: once the buffer wraps, it reads the wrong rows."""
-        view = copy.copy(self)
-        read = functools.partial(holding_mutex(type(self)._read_in_own_rows), self)
-        view.__dict__["_data_table"] = types.SimpleNamespace(read=read)
-        original: Any = super(TFUniformReplayBuffer, view)
+        original: Any = super(TFUniformReplayBuffer, for_single_pass(self))
         return original._single_deterministic_pass_dataset(*args, **kwargs)
-
-    def _read_in_own_rows(self, rows: Tensor) -> Nest:
-        """Reads `environment * max_length + id`, with the id wrapped within its environment."""
-        length = tf.cast(self._max_length, tf.int64)
-        oldest = tf.maximum(self._get_last_id() + 1 - length, 0)
-        environment = (rows - oldest) % self._capacity // length
-        return self._data_table.read(environment * length + rows % length)

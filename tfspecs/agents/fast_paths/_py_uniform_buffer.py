@@ -64,7 +64,9 @@ class _Access:
             if arrays is None or len(arrays) != len(leaves):
                 return False
             for array, leaf in zip(arrays, leaves):
-                if type(leaf) is not np.ndarray or leaf.ndim != array.ndim or len(leaf) != 1:
+                if type(leaf) is not np.ndarray or leaf.shape != (1, *array.shape[1:]):
+                    return False
+                if leaf.dtype.kind not in "biufc":
                     return False
             state = attributes(buffer._np_state)
             row, capacity = int(state["cur_id"].array), buffer._capacity
