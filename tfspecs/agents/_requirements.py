@@ -57,16 +57,18 @@ class Need(NamedTuple):
 
     def is_present(self) -> bool:
         """A package with no metadata, such as a checkout on the path, counts too."""
-        if version(self.name) or sys.modules.get(self.module) is not None:
+        if self.module in sys.modules:
+            return sys.modules[self.module] is not None
+        if version(self.name):
             return True
-        spec = self.module not in sys.modules and importlib.util.find_spec(self.module)
+        spec = importlib.util.find_spec(self.module)
         return bool(spec and spec.origin)  # An empty folder of that name has none.
 
     def is_met(self) -> bool:
         from packaging.specifiers import SpecifierSet
 
         found = release(self.name)
-        return _dotted(found) in SpecifierSet(self.releases) if found else self.is_present()
+        return self.is_present() and (not found or _dotted(found) in SpecifierSet(self.releases))
 
     def requirement(self) -> str:
         """The need as an argument of pip, within the tested releases and quoted for a shell."""
@@ -77,7 +79,7 @@ class Need(NamedTuple):
         return f'"{name}{limits}"'
 
     def state(self) -> str:
-        found = version(self.name)
+        found = self.is_present() and version(self.name)
         return f"{self.name} {found} does not fit" if found else f"{self.name} is missing"
 
 
