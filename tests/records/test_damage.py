@@ -1,6 +1,7 @@
 """Cut and damaged files, and refused items."""
 
 import gzip
+import os
 import zlib
 
 import numpy as np
@@ -203,6 +204,14 @@ def test_a_record_with_other_contents_fails_alone(tmp_path, specs):
     assert [int(next(iterator)) for _ in range(3)] == [0, 1, 2]
     with pytest.raises(tf.errors.OpError, match="a: record 3"):
         next(iterator)
+
+
+def test_so_does_one_that_another_program_put_into_a_writers_file(tmp_path):
+    path = write_steps(tmp_path / "a", range(5))
+    rows = [row.numpy() for row in tf.data.TFRecordDataset(str(path))]
+    write_raw(path, [*rows[:2], example(n=[2]), *rows[3:]])
+    os.utime(f"{path}.spec", (0, 0))
+    assert numbers(records.dataset(path).ignore_errors()) == [0, 1, 3, 4]
 
 
 @pytest.mark.parametrize("count", [300, 12_000])

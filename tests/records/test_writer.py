@@ -311,3 +311,11 @@ def test_each_process_keeps_its_own_records(tmp_path, method):
     found = [stored(tmp_path / name) for name in ("pool.gz", "process", "parent")]
     assert found == [[0, 1, 2], [0], [0, 1]]
     assert read_note(tmp_path / "process.spec").count == 1
+
+
+@pytest.mark.parametrize("permissions", [0o600, 0o666])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, permissions):
+    path = write_steps(tmp_path / "a", range(2))
+    path.chmod(permissions)
+    records.Writer(path, STEP, mode="w").close()
+    assert path.stat().st_mode & 0o777 == permissions

@@ -29,6 +29,7 @@ from tfspecs.records._shards import (
     Paths,
     Shard,
     find_files,
+    is_as_written,
     open_shard,
     unclosed_message,
     usual_record_bytes,
@@ -193,7 +194,7 @@ def _items(
         return unbatched(batch.concatenate(singly.map(columns))).take(tf.size(records, tf.int64))
 
     batches = record_batches(shards, size)
-    if all(shard.note and shard.note.count for shard in shards):
+    if all(map(is_as_written, shards)):
         # A `Writer` has checked each record. The next batch is parsed while this one is handed out.
         rows = unbatched(batches.map(columns).prefetch(1))
     else:

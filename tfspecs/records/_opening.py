@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import pathlib
+import stat
 import sys
 from typing import IO
 
@@ -15,15 +16,16 @@ from tfspecs._storage.files import try_lock
 _WINDOWS_LOCKED_BYTE = 2**62
 
 
-def open_locked(path: pathlib.Path, must_be_new: bool) -> IO[bytes]:
+def open_locked(path: pathlib.Path, must_be_new: bool, permissions: int = 0o666) -> IO[bytes]:
     """The file as it is, for reading and writing, or a new one if there is none."""
-    flags = os.O_CREAT | (os.O_EXCL if must_be_new else 0)
+
+    def opener(name: str, flags: int) -> int:
+        return os.open(name, flags | os.O_CREAT | (os.O_EXCL if must_be_new else 0), permissions)
+
     while True:
         with contextlib.ExitStack() as on_error:
             try:
-                file = on_error.enter_context(
-                    open(path, "r+b", 0, opener=lambda name, own: os.open(name, own | flags, 0o666))
-                )
+                file = on_error.enter_context(open(path, "r+b", 0, opener=opener))
             except FileExistsError:
                 raise FileExistsError(
                     errno.EEXIST,
@@ -67,6 +69,10 @@ def emptied(file: IO[bytes], path: pathlib.Path) -> IO[bytes]:
             path.unlink()
         if not path.exists():
             with file:
-                return open_locked(path, True)
+                permissions = stat.S_IMODE(os.fstat(file.fileno()).st_mode)
+                new = open_locked(path, True, permissions)
+            with contextlib.suppress(OSError):  # The umask may have taken some away.
+                os.fchmod(new.fileno(), permissions)
+            return new
     file.truncate(0)  # Windows removes no file that is open.
     return file

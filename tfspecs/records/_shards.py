@@ -191,6 +191,13 @@ def open_shard(path: str, load: Callable[[pathlib.Path], Nest]) -> Shard:
     return shard
 
 
+def is_as_written(shard: Shard) -> bool:
+    """Whether a `Writer` closed it, which writes the spec last, and it has not changed since."""
+    if not (shard.note and shard.note.count):
+        return False
+    return os.stat(shard.path).st_mtime_ns <= os.stat(shard.path + SPEC_SUFFIX).st_mtime_ns
+
+
 def missing_cause(shard: Shard) -> str:
     return f"is missing: the file is cut short, as {shard.least_records} records were written"
 
