@@ -110,6 +110,19 @@ def test_outer_rank(tmp_path):
         tfspecs.function(S([]), outer_rank=-1)
 
 
+def test_rows_that_the_data_selects_are_not_the_batch_even_if_they_are_as_many():
+    @tfspecs.function(S([3]))
+    def act(x):
+        some = tf.boolean_mask(x, x[:, 0] > 0)
+        back = tf.scatter_nd(tf.where(x[:, 0] > 0), some, tf.shape(x, tf.int64))
+        words = tf.strings.split(tf.strings.as_string(x[:, 0]), ".").to_tensor()
+        return tf.nn.elu(some), tf.cumsum(some), tf.argmax(some, 1), back, words
+
+    for outer, rows in [((), 1), ((2, 3), 6)]:
+        shapes = [result.shape for result in act(tf.ones([*outer, 3]))]
+        assert shapes == [(rows, 3), (rows, 3), (rows,), (*outer, 3), (*outer, 2)]
+
+
 @pytest.mark.parametrize("in_graph", [False, True])
 def test_a_shape_does_not_depend_on_earlier_calls(in_graph):
     for outers in itertools.permutations([(), (4, 5)]):

@@ -2,8 +2,8 @@
 
 A trace shows only that a dim is unknown. It may be the batch, or a size that the data decides,
 as after `tf.boolean_mask`. Such a size can be 1 by chance, so the shape of one result does not
-tell the two apart, and this module reads the graph instead. An op that is not listed here gives
-no evidence either way.
+tell the two apart, and this module reads the graph instead. Where that gives no evidence either
+way, the size of the result decides.
 """
 
 from __future__ import annotations
@@ -52,6 +52,7 @@ class _Dependence(NamedTuple):
     elements: bool = False
     first_element: bool = False
     rows: bool = False  # The size of its first dim.
+    is_constant: bool = False
 
 
 #: The data decides the elements, but not the number of rows.
@@ -71,11 +72,11 @@ _TAKES_SIZES = {
     r"Reshape|BroadcastTo|StridedSlice": 1,
     r"(Strided)?Slice|Range": 2,
 }
-#: Ops whose rows vary if those of an input do, and that input's index.
+#: Ops whose rows vary if those of an input do, and that input's index. So do the rows of any op
+#: whose other inputs are constants.
 _KEEPS_ROWS = {
-    r"Identity|Cast|Squeeze|ExpandDims|Reshape|(Strided)?Slice|ConcatV2|EnsureShape|OneHot": 0,
-    r"StopGradient|ZerosLike|MatMul|BiasAdd|Sum|Mean|Max|Min|Softmax|Relu|Tanh|Sigmoid": 0,
-    r"Abs|Neg|Exp|Log|Sqrt|Square|AddV2|Sub|Mul|RealDiv|Floor.*|M(ax|in)imum|Greater|Less|Equal": 0,
+    r"Reshape|(Strided)?Slice|ConcatV2|OneHot|(Batch)?MatMul.*|Conv[23]D|BiasAdd": 0,
+    r"AddV2|Sub|Mul|RealDiv|Floor.*|M(ax|in)imum|Greater.*|Less.*|(Not)?Equal|Select.*": 0,
     r"AddV2|Sub|Mul|RealDiv|Gather(V2|Nd)|ResourceGather(Nd)?": 1,
 }
 #: Ops that run functions of the graph, and how many of their inputs are not arguments.
@@ -171,6 +172,8 @@ def _follow_dependence(
 
 def _dependence_of(node: _Node, inputs: Sequence[_Dependence]) -> _Dependence:
     op = node.op
+    if op == "Const":
+        return _Dependence(is_constant=True)
     if op in ("Shape", "Size", "Rank"):
         return _Dependence(inputs[0].rows, inputs[0].rows)
     elements = op == "Placeholder" or "Random" in op or any(given.elements for given in inputs)
@@ -180,6 +183,7 @@ def _dependence_of(node: _Node, inputs: Sequence[_Dependence]) -> _Dependence:
         any(inputs[index].elements for index in _numbers_for(_COUNTS_ELEMENTS, op))
         or any(inputs[index].first_element for index in _numbers_for(_TAKES_SIZES, op))
         or any(inputs[index].rows for index in _numbers_for(_KEEPS_ROWS, op))
+        or (inputs and inputs[0].rows and all(given.is_constant for given in inputs[1:]))
         or (drops_first_dim and any(bound.elements for bound in inputs[1:]))
     )
     return _Dependence(elements, first, bool(rows) and not _has_known_rows(node))
