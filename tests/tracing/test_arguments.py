@@ -63,6 +63,76 @@ def test_a_float_is_not_rounded():
         python(1.0, tf.constant(4.0))
 
 
+def with_fallback(x, gamma):
+    try:
+        return x * float(gamma)
+    except TypeError:
+        return x
+
+
+DECAYING = {
+    "a caught error": (with_fallback, 13),
+    "ops": (lambda x, gamma: x / (1 - gamma), 5),
+    "a branch": (lambda x, gamma: x / (1 - (0.9999 if gamma > 0.9 else 0.5)), 6),
+    "two branches": (lambda x, gamma: x * len([n for n in (0.5, 0.999, 0.5) if gamma > n]), 8),
+    "branches of different outer dims": (lambda x, gamma: x if gamma > 0.999 else x[0], 14),
+    "Python needs the value": (lambda x, gamma: x * math.log(gamma), 13),
+}
+
+
+@pytest.mark.parametrize("name", DECAYING)
+def test_a_float_that_keeps_changing_stops_causing_traces_where_it_can(tmp_path, name):
+    (body, traces), seen = DECAYING[name], []
+
+    @tfspecs.function(S([]))
+    def act(x, gamma):
+        seen.append(gamma)
+        return body(x, gamma)
+
+    x, gammas = tf.constant([1.0, 3.0]), [1 - 0.3**n for n in range(1, 13)]
+    for gamma in gammas:
+        np.testing.assert_allclose(act(x, gamma), body(x, gamma), rtol=2e-7)
+    assert len(seen) == traces and seen[:4] == gammas[:4]
+    tfspecs.export(act, tmp_path)
+    assert_same(tfspecs.load_function(tmp_path)(x, gammas[-1]), act(x, gammas[-1]))
+
+
+def test_a_gradient_and_an_update_pass_through_the_branches_on_a_float():
+    weight, calls = tf.Variable(2.0), tf.Variable(0)
+
+    @tfspecs.function(S([]))
+    def act(x, scale):
+        calls.assign_add(1)
+        return weight * x * max(scale, 6)
+
+    for scale in range(8):
+        with tf.GradientTape() as tape:
+            result = act(tf.ones([2, 3]), float(scale))
+        assert result.shape == (2, 3) and tape.gradient(result, weight) == 6 * max(scale, 6)
+    assert calls == 8
+
+
+def test_a_float_that_keeps_changing_is_not_divided_by_zero():
+    act = tfspecs.function(S([]))(lambda x, gamma: x * (1 / (1 - gamma)))
+    assert [act(1.0, 1 - 0.5**n) for n in range(6)] == [2**n for n in range(6)]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="division by zero"):
+        act(1.0, 1.0)
+
+
+@pytest.mark.parametrize("use", [abs, math.sqrt])
+def test_a_seeded_body_draws_new_numbers_for_each_value_of_a_float(use):
+    def draws():
+        tf.random.set_seed(0)
+        act = tfspecs.function(S([]))(lambda x, epsilon: tf.random.uniform([]) + x * use(epsilon))
+        return [float(act(0.0, 1 / n)) for n in range(1, 8)]
+
+    try:
+        first = draws()
+        assert len(set(first)) == 7 and draws() == first
+    finally:
+        tf.random.set_seed(None)
+
+
 def test_no_trace_goes_stale():
     @dataclasses.dataclass(frozen=True)
     class Frozen:

@@ -147,6 +147,7 @@ def test_a_signature_for_each_call_that_the_body_takes(tmp_path):
 FLOAT_BODIES = {
     "arithmetic": lambda x, gamma=0.5: x / (1 - gamma) + abs(-gamma) ** 2 * x,
     "a condition": lambda x, gamma=0.5: x if gamma < 0.99999999 else gamma * x,
+    "a chosen number": lambda x, gamma=0.5: x / (1 - (0.9999 if gamma > 0.3 else gamma)),
     "its class": lambda x, gamma=0.5: tf.maximum(x * 0, gamma) if isinstance(gamma, float) else x,
 }
 

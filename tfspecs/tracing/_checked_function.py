@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import collections
 import re
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tfspecs._tensorflow import unconverted
+from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Operand, Spec
 from tfspecs.checks import SpecError
 from tfspecs.checks._interface import report_error
 from tfspecs.nest import structure
+from tfspecs.tracing._any_float import Outcomes
+from tfspecs.tracing._branches import trace_of_all_branches
 from tfspecs.tracing._hints import add_hint
 from tfspecs.tracing._inputs import Checked, Inputs, Places
 from tfspecs.tracing._parameters import Parameters
-from tfspecs.tracing._python_arguments import NO_ARGUMENTS, PythonSignature, split_arguments
+from tfspecs.tracing._python_arguments import (
+    ANY_FLOAT,
+    NO_ARGUMENTS,
+    PythonSignature,
+    split_arguments,
+)
 from tfspecs.tracing._results import Trace
 from tfspecs.tracing._traced_function import signature_spec
 
 MAX_TRACES = 64
+#: After this many values of its floats, a call shares one trace with the later ones, if it can.
+_OWN_FLOATS = 4
 
 
 class TraceKey(NamedTuple):
@@ -27,6 +37,9 @@ class TraceKey(NamedTuple):
 
     unbatched: Places
     python: PythonSignature
+
+    def for_any_float(self) -> TraceKey:
+        return TraceKey(self.unbatched, self.python.with_floats_as(ANY_FLOAT))
 
 
 class Options(NamedTuple):
@@ -62,6 +75,9 @@ class CheckedFunction:
         self._count = -1 if parameters.requires_others else len(specs)
         self._traces: dict[TraceKey, Trace] = {}  # The oldest comes first.
         self._has_warned = False
+        #: For a key with any float: how many traces its values have had, and whether they must.
+        self._float_traces: collections.Counter[TraceKey] = collections.Counter()
+        self._needs_floats: set[TraceKey] = set()
 
     def __call__(self, args: Sequence[Nest], kwargs: Mapping[str, Nest]) -> Nest:
         if kwargs or len(args) != self._count:
@@ -96,10 +112,27 @@ class CheckedFunction:
         self, checked: Checked, others: Mapping[str, Nest]
     ) -> tuple[Checked, PythonSignature, Sequence[Operand]]:
         """The arguments as a trace takes them. A loaded function has only some traces."""
-        return checked, *split_arguments(others, self.name)
+        python, tensors = split_arguments(others, self.name)
+        if others and self._shares_a_trace(TraceKey(checked.unbatched, python)):
+            python, tensors = split_arguments(others, self.name, ANY_FLOAT)
+        return checked, python, tensors
+
+    def _shares_a_trace(self, key: TraceKey) -> bool:
+        """Whether the call's floats keep changing, and the body can do without their values."""
+        if key in self._traces or tf.config.functions_run_eagerly():
+            return False
+        general = key.for_any_float()
+        if self._float_traces[general] < _OWN_FLOATS or general in self._needs_floats:
+            return False
+        try:
+            self.trace(general)
+        except Exception:
+            self._needs_floats.add(general)
+            return False
+        return True
 
     def trace(self, key: TraceKey) -> Trace:
-        """The trace for `key`. The body runs when it is first used."""
+        """The trace for `key`. The body runs when it is first used, or now for any float."""
         try:
             return self._traces[key]
         except KeyError:
@@ -135,12 +168,27 @@ class CheckedFunction:
         body, inputs, parameters = self._body, self.inputs, self.parameters
         assert body is not None
         count = inputs.checker.structure.num_leaves
+        general = key.for_any_float()
+        earlier = self._float_traces[general]
+        if general != key:
+            self._float_traces[general] += 1
 
-        def call(tensors: list[Operand]) -> Nest:
-            values = inputs.as_arguments(inputs.pack(tensors[:count]))
-            return parameters.call(body, values, key.python.arguments(tensors[count:]))
+        def branch(outcomes: Outcomes) -> Trace:
+            def call(tensors: list[Operand]) -> Nest:
+                graph = tf.compat.v1.get_default_graph()
+                if earlier and not tf.executing_eagerly() and graph.seed is not None:
+                    graph.seed += earlier  # Or each value would draw the same random numbers.
+                values = inputs.as_arguments(inputs.pack(tensors[:count]))
+                others = key.python.arguments(tensors[count:], outcomes)
+                return parameters.call(body, values, others)
 
-        return self.flat_trace(call, key)
+            return self.flat_trace(call, key)
+
+        if ANY_FLOAT not in key.python.leaves:
+            return branch({})
+        return trace_of_all_branches(
+            branch, lambda call, ranks: self.flat_trace(call, key, ranks), count
+        )
 
     def flat_trace(
         self,

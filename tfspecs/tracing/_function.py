@@ -161,6 +161,7 @@ def function(
 
     The results that have the batch axis get the call's outer dims in its place. Arguments after
     those with specs are Python arguments: as with `tf.function`, each value has its own trace.
+    The later values of a float that keeps changing share one where that gives the same numbers.
 
     `export` takes the decorated function. So does `tf.saved_model.save`, or a module that has it.
 

@@ -66,7 +66,7 @@ def nest_call(checked: CheckedFunction, traces: Mapping[TraceKey, Trace]) -> Cal
     for unbatched, python in keys:
         if all(leaf.is_tensor or is_storable(leaf.value) for leaf in python.leaves):
             specs = tf.nest.map_structure(checked.specs_of(unbatched).__getitem__, indexes)
-            others = _with_float64(python).arguments(python.specs())
+            others = _with_float64(python).arguments(python.specs(), {})
             function.get_concrete_function(*specs, **others)
     return function
 

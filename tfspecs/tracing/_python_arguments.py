@@ -15,7 +15,7 @@ from tfspecs._types import Nest, Operand, Spec
 from tfspecs.nest import Structure, structure
 from tfspecs.nest._interface import flatten_with_structure, show_path
 from tfspecs.specs._interface import NUMPY, as_plain, describe, show_shape
-from tfspecs.tracing._any_float import AnyFloat
+from tfspecs.tracing._any_float import AnyFloat, Outcomes
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, enum.Enum, range, frozenset, type)
 
@@ -44,13 +44,14 @@ class PythonSignature(NamedTuple):
     def specs(self) -> list[Spec]:
         return [tf.TensorSpec([], leaf.value) for leaf in self.leaves if leaf.is_tensor]
 
-    def arguments(self, tensors: Sequence[object]) -> dict[str, Nest]:
+    def arguments(self, tensors: Sequence[Any], outcomes: Outcomes) -> dict[str, Nest]:
         """The arguments, with one of `tensors` for each of `specs`."""
-        rest = iter(tensors)
-        values: list[Nest] = [next(rest) if leaf.is_tensor else leaf.value for leaf in self.leaves]
-        return self.structure.pack(
-            [AnyFloat(x) if leaf == ANY_FLOAT else x for leaf, x in zip(self.leaves, values)]
-        )
+        values: list[Nest] = [leaf.value for leaf in self.leaves]
+        places = [place for place, leaf in enumerate(self.leaves) if leaf.is_tensor]
+        for index, (place, value) in enumerate(zip(places, tensors)):
+            is_float = self.leaves[place].is_float
+            values[place] = AnyFloat(value, ("argument", index), outcomes) if is_float else value
+        return self.structure.pack(values)
 
     def texts(self) -> dict[str, str]:
         """Each argument in words that are the same in every process."""
@@ -61,7 +62,7 @@ class PythonSignature(NamedTuple):
 
 
 NO_ARGUMENTS = PythonSignature(structure({}), ())
-#: What an export takes for the floats that have no trace of their own.
+#: What stands for the floats that have no trace of their own.
 ANY_FLOAT = PythonLeaf(True, "float64", "<any float>")
 
 

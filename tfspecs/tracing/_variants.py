@@ -43,8 +43,8 @@ def variants(checked: CheckedFunction) -> dict[TraceKey, Trace]:
 
     def add(key: TraceKey) -> bool:
         if key not in found and key not in errors:
-            trace = called.get(key) or checked.new_trace(key)
             try:
+                trace = called.get(key) or checked.new_trace(key)
                 trace.concrete()
                 found[key] = trace
             except Exception as error:
@@ -89,10 +89,10 @@ def _combinations(
 
     A parameter of which nothing is known may be a float or a bool.
     """
-    parameters, number = checked.parameters, AnyFloat(tf.zeros([], tf.float64))
+    parameters, number = checked.parameters, AnyFloat(tf.zeros([], tf.float64), (), {})
     general = [python.with_floats_as(ANY_FLOAT) for python in called]
     calls = [
-        python.arguments([tf.zeros([], s.dtype) for s in python.specs()]) for python in general
+        python.arguments([tf.zeros([], s.dtype) for s in python.specs()], {}) for python in general
     ]
     pools = {}
     for name, parameter in parameters.others.items():
