@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tfspecs._storage.rows import spans
 from tfspecs._types import Array, Nest
 from tfspecs.nest import Structure
 from tfspecs.replay._steps import Steps
@@ -29,25 +30,40 @@ class EpisodeEnds:
 
     Attributes:
         step_type: the index of that leaf, or None if the steps are not trajectories.
+        were_left_out: whether a step was added with nothing to say if it ends its episode.
+        were_seen: whether an episode is known to have been ended.
     """
 
     def __init__(self, specs: Nest, structure: Structure) -> None:
         self.step_type: int | None = None
         self._next_step_type = 0
+        self.were_left_out = self.were_seen = False
         paths = structure.paths
         has_fields = isinstance(specs, tuple) and {("step_type",), ("next_step_type",)} <= {*paths}
         if has_fields and specs.step_type.shape == specs.next_step_type.shape == ():
             self.step_type = paths.index(("step_type",))
             self._next_step_type = paths.index(("next_step_type",))
 
-    def own(self, items: Nest, leaves: list[Array]) -> Array:
+    def own(self, items: Nest, leaves: list[Array], has_last: bool) -> Array:
         """The ends that the steps declare themselves. Leaves have one outer dim."""
         shape = (len(leaves[0]),)
         if self.step_type is not None:
             return leaves[self.step_type] == LAST
         if hasattr(items, "is_boundary"):
             return as_flags(items.is_boundary(), shape)
+        self.were_left_out |= not has_last
         return np.zeros(shape, bool)
+
+    def require_given(self, steps: Steps) -> None:
+        """Refuses steps that may be many episodes, since nobody has said where one ends."""
+        if self.were_left_out and not self.were_seen:
+            if not any((marks & 1).any() for marks in spans(steps.marks, steps.stored())):
+                raise ValueError(
+                    "the steps were added without last=, so a transition could run from one episode"
+                    " into the next. Pass last= with each step: True at an episode's last, and"
+                    " False at the others, also if the task never ends"
+                )
+            self.were_seen = True
 
     def restarts(self, leaves: list[Array], steps: Steps, env: int | None) -> Array | None:
         """Which steps are FIRST, where the step before did not lead to a FIRST one.

@@ -61,7 +61,8 @@ def outcome_leaves(
     rewards = index_of(reward, "the path of the reward as reward=")
     discounts = index_of(
         discount if terminated is None else terminated,
-        "the path of the discount as discount=, or of a flag for a termination as terminated=",
+        "the path of the discount as discount=, or as terminated= that of a flag that is true at a"
+        " termination and false at a time limit",
     )
     shapes = [tuple(leaves[index].shape)[outer_rank:] for index in (discounts, rewards)]
     dtypes = [as_dtype(leaves[index].dtype) for index in (discounts, rewards)]

@@ -129,6 +129,7 @@ class Store(StoreFiles):
                 is_usual, is_last = step_type != FIRST, step_type == LAST
             else:
                 is_usual, is_last = not hasattr(step, "is_boundary"), False
+                self._ends.were_left_out |= is_usual
         else:
             is_usual, is_last = type(last) is bool or type(last) is np.bool_, last
         lock = self._lock
@@ -173,7 +174,7 @@ class Store(StoreFiles):
 
     def _add_across(self, items: Nest, leaves: list[Array], last: ArrayLike | None) -> None:
         shape = (self.num_envs,)
-        is_last = self._ends.own(items, leaves) if last is None else as_flags(last, shape)
+        is_last = self._ends.own(items, leaves, False) if last is None else as_flags(last, shape)
 
         def append(leaves: list[Array]) -> None:
             steps = self._contents.steps
@@ -201,9 +202,12 @@ class Store(StoreFiles):
         steps = self._encoder.many(steps) if self._encoder else steps
         leaves = self._validator.arrays(steps, 1)
         count, is_for_each = len(leaves[0]), np.ndim(last) > 0  # type: ignore[arg-type]
-        is_last = as_flags(last, (count,)) if is_for_each else self._ends.own(steps, leaves)
-        if last is not None and not is_for_each:
-            is_last[-1:] |= as_flags(last, ())
+        if is_for_each:
+            is_last = as_flags(last, (count,))
+        else:
+            is_last = self._ends.own(steps, leaves, last is not None)
+            if last is not None:
+                is_last[-1:] |= as_flags(last, ())
 
         def append(leaves: list[Array]) -> None:
             stored, index = self._contents.steps, operator.index(env)
@@ -223,6 +227,7 @@ class Store(StoreFiles):
         Call it when the environments are reset in the middle of one.
         """
         refuse_tracing("end_episodes")
+        self._ends.were_seen = True
         self._lock.change(lambda: self._contents.steps.end_episodes())
 
     def continue_episodes(self) -> None:
@@ -264,7 +269,8 @@ class Store(StoreFiles):
                 A leaf named "terminated" is found by itself if none is named "discount".
 
         Raises:
-            ValueError: there is nothing to draw. The message says why.
+            ValueError: there is nothing to draw, or the ends of episodes were not given: the steps
+                came without `last`, or one goes on after a true leaf "truncated" or "done".
 
         >>> number = tfspecs.ArraySpec([], np.float32)
         >>> store = Store({"reward": number, "discount": number}, 10, seed=3)
@@ -285,6 +291,7 @@ class Store(StoreFiles):
 
         def draw() -> Transitions:
             contents = self._contents
+            self._ends.require_given(contents.steps)
             slots, keys, weights = contents.windows.draw(
                 self._random, count, length, reader.starts, beta
             )

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tfspecs._types import Array, Nest
-from tfspecs.nest import Structure
+from tfspecs.nest import Structure, flatten
 from tfspecs.replay._episode_ends import LAST
 from tfspecs.replay._n_step import outcome_leaves, sum_rewards
 from tfspecs.replay._steps import Steps
 from tfspecs.replay._windows import mask_of
+
+#: Gymnasium's and gym's names for a flag that is true at a time limit.
+_TIME_LIMIT_KEYS = "truncated", "done"
 
 
 class Transitions(NamedTuple):
@@ -57,7 +60,11 @@ class TransitionStarts(NamedTuple):
 
     def discounts(self, steps: Steps, slots: Array) -> Array:
         values = steps.columns[self.discount].read(slots)
-        return values == 0 if self.is_flag else values
+        values = values == 0 if self.is_flag else values
+        if self.step_type is None:
+            return values
+        # A boundary's discount is that of the next episode's start, so it ends nothing.
+        return np.where(steps.columns[self.step_type].read(slots) == LAST, 1, values)
 
     def holds(self, steps: Steps, slots: Array, is_followed: Array | bool) -> Array:
         """Whether each step's action was taken, and its target is known.
@@ -89,16 +96,32 @@ class TransitionReader:
         self._pack = structure.pack
         self._reward, discount, is_flag = outcome_leaves(specs, 0, *paths, "sample_transitions")
         self.starts = TransitionStarts(discount, is_flag, step_type)
+        self._time_limits = [
+            (path[0], index)
+            for index, (path, spec) in enumerate(zip(structure.paths, flatten(specs)))
+            if len(path) == 1 and path[0] in _TIME_LIMIT_KEYS and spec.shape == ()
+        ]
+
+    def _require_ended(self, steps: Steps, windows: Array, discounts: Array) -> None:
+        """After a step that reaches a time limit, only its final observation may follow."""
+        own, following = windows[:, :-1], windows[:, 1:]
+        for name, index in self._time_limits:
+            at_limit = (steps.columns[index].read(own) == 1) & (discounts[:, :-1] != 0)
+            wrong = own[at_limit & (following != own) & (steps.marks.take(following) & 1 == 0)]
+            if len(wrong):
+                raise ValueError(
+                    f"{name} is true in step {steps.keys_of(wrong)[0]}, and its episode goes on, so"
+                    " a transition would run into the next one. After a time limit, add the final"
+                    " observation as one more step, with last=True"
+                )
 
     def read(
         self, steps: Steps, windows: Array, keys: Array, weights: Array, gamma: float
     ) -> Transitions:
-        returns, discount, count = sum_rewards(
-            steps.columns[self._reward].read(windows),
-            self.starts.discounts(steps, windows),
-            mask_of(windows),
-            gamma,
-        )
+        rewards = steps.columns[self._reward].read(windows)
+        discounts = self.starts.discounts(steps, windows)
+        self._require_ended(steps, windows, discounts)
+        returns, discount, count = sum_rewards(rewards, discounts, mask_of(windows), gamma)
         ends = windows[:, 0], windows[np.arange(len(windows)), count]
         step, bootstrap = (self._pack(steps.read(at)) for at in ends)
         lengths = (self._pack(steps.lengths(at)) for at in ends)

@@ -141,3 +141,45 @@ def test_what_would_be_misread_is_refused(options, message):
     spec = {"r": NUMBER, "done": ArraySpec([], bool), "parts": [ArraySpec([2], np.float32)]}
     with pytest.raises((KeyError, TypeError, ValueError), match=message):
         Store(spec, 9).sample_transitions(1, gamma=0.9, **options)
+
+
+@pytest.mark.parametrize("call", ["add", "add_batch", "extend"])
+def test_steps_that_never_said_where_episodes_end_are_refused(call):
+    def filled(*lasts):
+        store, value = Store({"reward": NUMBER, "discount": NUMBER}, 9), np.ones(1)
+        step = dict.fromkeys(store.spec, 1.0 if call == "add" else value)
+        for last in lasts:
+            getattr(store, call)(step, last=last)
+        return store
+
+    store = filled(None, None)
+    with pytest.raises(ValueError, match="without last="):
+        store.sample_transitions(1, gamma=0.9)
+    store.end_episodes()
+    for right in (store, filled(False, False), filled(None, True, None)):
+        assert set(right.sample_transitions(9, gamma=0.9).keys) == {0}
+
+
+@pytest.mark.parametrize("name", ["truncated", "done"])
+def test_an_episode_that_goes_on_after_its_time_limit_is_refused(name):
+    def keys(flags, discounts, last):
+        store = Store({"reward": NUMBER, "discount": NUMBER, name: ArraySpec([], bool)}, 9, seed=0)
+        steps = {"reward": np.ones(4), "discount": np.float32(discounts), name: np.bool_(flags)}
+        store.extend(steps, last=last)
+        return set(store.sample_transitions(99, 2, gamma=0.9).keys)
+
+    with pytest.raises(ValueError, match=f"{name} is true in step 1.*final observation"):
+        keys([0, 1, 0, 0], [1, 1, 1, 1], False)
+    assert keys([0, 1, 1, 0], [1, 1, 1, 1], [0, 0, 1, 0]) == {0, 1}
+    assert keys([0, 1, 0, 1], [1, 1, 1, 1], [0, 1, 0, 0]) == {0, 2}
+    assert keys([0, 1, 0, 0], [1, 0, 1, 1], False) == {0, 1, 2}
+
+
+def test_a_boundary_adds_no_reward_whatever_its_discount_is():
+    steps = collections.namedtuple("Trajectory", "step_type next_step_type reward discount")(
+        np.int32([0, 2]), np.int32([2, 0]), np.float32([1, 99]), np.float32([1, 0])
+    )
+    store = Store(type(steps)(*(ArraySpec([], leaf.dtype) for leaf in steps)), 9)
+    store.extend(steps)
+    batch = store.sample_transitions(9, 3, gamma=0.5)
+    assert set(zip(batch.keys, batch.returns, batch.discount)) == {(0, 1, 0.5)}
