@@ -149,6 +149,21 @@ def try_lock(stream: IO[bytes]) -> bool:
     return True
 
 
+def unlock(stream: IO[bytes]) -> None:
+    """Closing is not enough: a forked child shares the lock, and Windows may release it late.
+
+    The stream is at the position at which it was locked.
+    """
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(stream.fileno(), msvcrt.LK_UNLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(stream, fcntl.LOCK_UN)
+
+
 def rename(source: pathlib.Path, target: pathlib.Path) -> None:
     """`os.replace`, after which the new name survives a power cut. Both must be closed."""
     deadline = time.monotonic() + _WINDOWS_RETRY_SECONDS

@@ -21,13 +21,12 @@ def damaged(*names: str) -> ValueError:
     return ValueError(f"{' or '.join(f'{name}.bin' for name in names)} is cut or damaged")
 
 
-def row_checksums(rows: Array, seeds: Iterable[int]) -> list[int]:
-    """The CRC-32 of each row of a contiguous array, which starts from that row's seed."""
-    data, size = rows.reshape(-1).view(np.uint8).data, rows[:1].nbytes
-    return [
-        zlib.crc32(data[index * size : (index + 1) * size], seed % 2**32)
-        for index, seed in enumerate(seeds)
-    ]
+def row_checksums(rows: Array, numbers: range) -> list[int]:
+    """The CRC-32 of each row of a contiguous array, which starts from that row's number."""
+    size = rows[:1].nbytes
+    data = rows.reshape(-1).view(np.uint8).view(f"V{size}").tolist() if size else [b""] * len(rows)
+    seeds = np.arange(numbers.start, numbers.stop, dtype=np.int64) % 2**32
+    return list(map(zlib.crc32, data, seeds.tolist()))
 
 
 class Column:

@@ -16,17 +16,18 @@ from typing import IO, Any
 
 import numpy as np
 
-from tfspecs._storage.files import make_directory, replacing, try_lock
+from tfspecs._storage.files import make_directory, replacing, try_lock, unlock
 from tfspecs._storage.rows import CHUNK_BYTES
 from tfspecs._types import Array
 from tfspecs.replay._memory import Memory
-from tfspecs.replay._settings import SETTINGS_FILE, Settings
+from tfspecs.replay._settings import DIRECTORY_VERSION, SETTINGS_FILE, Settings
 
 _LOCK_FILE = "lock"
 _OWN_FILE = re.compile(rf"{_LOCK_FILE}|\w+\.bin|\..*")
 #: Room is reserved in pieces of this size. Linux may allocate as much for a write to one byte.
 _RESERVED_BYTES = 2**21
-_CHECKSUMS_KEY = "has_checksums"
+#: Windows does not promise zeros where a map extends a file. Only this many must be zeros.
+_WRITTEN_ZEROS = 4096
 
 
 class Directory(Memory):
@@ -34,7 +35,7 @@ class Directory(Memory):
 
     Attributes:
         saved: the settings of the store that the directory holds, or None if it is new.
-        has_checksums: False for a new directory, and for one of a release that wrote none.
+        has_checksums: False for a new directory, and for one of version 1.
     """
 
     is_persistent = True
@@ -83,14 +84,14 @@ class Directory(Memory):
             raise ValueError(f"{file} is cut or damaged: it is not JSON ({error})") from None
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
-        self.has_checksums = bool(data.get(_CHECKSUMS_KEY))
+        self.has_checksums = data["version"] == DIRECTORY_VERSION
         return settings
 
     def write_settings(self, settings: Settings) -> None:
         """The settings are written last, so a directory that has them has all its files."""
         if settings != self.saved or not self.has_checksums:
             self.sync()
-            data = {**settings.to_json(), _CHECKSUMS_KEY: True}
+            data = settings.to_json(DIRECTORY_VERSION)
             with replacing(self.path / SETTINGS_FILE) as stream:
                 stream.write(json.dumps(data, indent=1).encode())
             self.saved, self.has_checksums = settings, True
@@ -104,7 +105,8 @@ class Directory(Memory):
         file, row_size = self._file(name), math.prod(shape[1:]) * dtype.itemsize
         size, self._row_bytes[name] = shape[0] * row_size, row_size
         if self.saved is None or (name == "checksums" and not self.has_checksums):
-            file.write_bytes(b"")
+            with self._opened(name, "wb") as stream:
+                stream.write(bytes(min(size, _WRITTEN_ZEROS)))
             found = size
         elif not file.is_file():
             raise ValueError(f"{file} is missing, so the store in that directory is damaged")
@@ -135,9 +137,9 @@ class Directory(Memory):
         return np.frombuffer(pages, np.uint8).view(dtype).reshape(-1, *row_shape)
 
     @contextlib.contextmanager
-    def _opened(self, name: str) -> Iterator[IO[bytes]]:
+    def _opened(self, name: str, mode: str = "r+b") -> Iterator[IO[bytes]]:
         try:
-            with self._file(name).open("r+b", buffering=0) as stream:
+            with self._file(name).open(mode, buffering=0) as stream:
                 yield stream
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._file(name))) from None
@@ -180,11 +182,8 @@ class Directory(Memory):
     def close(self) -> None:
         """A file is unmapped with the last reference to its array."""
         self._maps.clear()
-        if sys.platform != "win32":
-            import fcntl
-
-            fcntl.flock(self._lock, fcntl.LOCK_UN)  # A child just forked still shares it.
-        self._lock.close()
+        with self._lock:
+            unlock(self._lock)
 
     def disown(self) -> None:
         """In a forked child, lets go of what the parent goes on using."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,10 +39,10 @@ class NStepReturns(NamedTuple):
 
 def outcome_leaves(
     data: Nest, outer_rank: int, reward: object, discount: object, terminated: object, caller: str
-) -> tuple[int, int, bool]:
-    """The indexes of the reward and the discount, and whether that is a flag for a termination.
+) -> tuple[int, int | None, int | None]:
+    """The indexes of the reward, the discount and the flag for a termination.
 
-    `data` is a nest of specs or values.
+    One of the last two may be None. `data` is a nest of specs or values.
     """
     (structure, leaves), parser = flatten_with_structure(data), PathParser(data)
 
@@ -55,25 +56,46 @@ def outcome_leaves(
             raise ValueError(f"{show_path(keys)} is no leaf. Give {caller} {wanted}")
         return structure.paths.index(keys)
 
-    has_only_flag = ("terminated",) in structure.paths and ("discount",) not in structure.paths
-    if terminated is None and discount == "discount" and has_only_flag:
-        terminated = "terminated"
+    def shape_of(index: int) -> tuple[int, ...]:
+        return tuple(leaves[index].shape)[outer_rank:]
+
     rewards = index_of(reward, "the path of the reward as reward=")
-    discounts = index_of(
-        discount if terminated is None else terminated,
+    wanted = (
         "the path of the discount as discount=, or as terminated= that of a flag that is true at a"
-        " termination and false at a time limit",
+        " termination and false at a time limit"
     )
-    shapes = [tuple(leaves[index].shape)[outer_rank:] for index in (discounts, rewards)]
-    dtypes = [as_dtype(leaves[index].dtype) for index in (discounts, rewards)]
-    if shapes[0] or not all(dtype.is_real for dtype in dtypes):
-        raise ValueError(
-            "the discount must be one number a step, and the reward an array of numbers: found"
-            f" {dtypes[0].name} {show_shape(shapes[0])} and {dtypes[1].name}"
-        )
-    if terminated is None and dtypes[0].is_bool:
-        raise TypeError("the discount is a bool: if it is true at a termination, pass terminated=")
-    return rewards, discounts, terminated is not None
+    discounts = flags = None
+    if terminated is not None:
+        flags = index_of(terminated, wanted)
+    elif discount == "discount" and ("terminated",) in structure.paths:
+        flags = structure.paths.index(("terminated",))
+        if ("discount",) in structure.paths:
+            discounts, flags = index_of(discount, wanted), None if shape_of(flags) else flags
+    else:
+        discounts = index_of(discount, wanted)
+    for index in (index for index in (discounts, flags) if index is not None):
+        dtypes = as_dtype(leaves[index].dtype), as_dtype(leaves[rewards].dtype)
+        if shape_of(index) or not all(dtype.is_real for dtype in dtypes):
+            raise ValueError(
+                "the discount must be one number a step, and the reward an array of numbers: found"
+                f" {dtypes[0].name} {show_shape(shape_of(index))} and {dtypes[1].name}"
+            )
+        if index == discounts and dtypes[0].is_bool:
+            raise TypeError(
+                "the discount is a bool: if it is true at a termination, pass terminated="
+            )
+    return rewards, discounts, flags
+
+
+def discounts_of(read: Callable[[int], Any], discounts: int | None, flags: int | None) -> Any:
+    """The stored discounts, or 1, and 0 at each termination. `read` gives a leaf by its index."""
+    if flags is None:
+        assert discounts is not None
+        return read(discounts)
+    terminated = read(flags)
+    cast = np.asarray if isinstance(terminated, np.ndarray) else tf.cast
+    goes_on = cast(~cast(terminated, bool), np.float64)
+    return goes_on if discounts is None else goes_on * cast(read(discounts), np.float64)
 
 
 def sum_rewards(rewards: Any, discounts: Any, mask: Any, gamma: Any) -> tuple[Any, Any, Any]:
@@ -127,7 +149,7 @@ def n_step_returns(
         reward: the path of the reward.
         discount: the path of the stored discount, which is 0 at a termination and else 1.
         terminated: in place of `discount`, the path of a flag that is true at a termination.
-            A leaf named "terminated" is found by itself if none is named "discount".
+            With neither given, a leaf named "terminated" counts, beside any "discount".
 
     >>> number = tfspecs.ArraySpec([], np.float32)
     >>> store = tfspecs.replay.Store({"reward": number, "discount": number}, 10, seed=3)
@@ -144,15 +166,14 @@ def n_step_returns(
             "these windows were drawn without pad=True, so the last rewards of each episode would"
             " be left out: use store.sample_transitions, or sample with pad=True"
         )
-    reward_index, discount_index, is_flag = outcome_leaves(
+    reward_index, discount_index, flag_index = outcome_leaves(
         batch.data, 2, reward, discount, terminated, "n_step_returns"
     )
     leaves = flatten_with_structure(batch.data)[1]
-    arrays = [leaves[reward_index], leaves[discount_index], batch.mask]
     is_graph = any(map(is_symbolic, [*leaves, batch.mask, gamma]))
-    rewards, discounts, mask = map(tf.convert_to_tensor if is_graph else np.asarray, arrays)
-    if is_flag:
-        discounts = ~tf.cast(discounts, tf.bool) if is_graph else discounts == 0
+    convert = tf.convert_to_tensor if is_graph else np.asarray
+    rewards, mask = convert(leaves[reward_index]), convert(batch.mask)
+    discounts = discounts_of(lambda index: convert(leaves[index]), discount_index, flag_index)
     factor = tf.cast(gamma, tf.float64) if is_symbolic(gamma) else as_exponent(gamma, "gamma")
     returns, after, count = sum_rewards(rewards, discounts, mask, factor)
     bootstrap = map_structure(lambda leaf: _step_of_each(leaf, count), batch.data)

@@ -19,7 +19,9 @@ from tfspecs.replay._step_spec import StepSpec
 from tfspecs.specs._interface import as_dtype, show_shape
 
 SETTINGS_FILE = "store.json"
-_FORMAT, _VERSION = "tfspecs.replay", 1
+_FORMAT = "tfspecs.replay"
+#: A directory of version 2 has checksums, which a release that reads only version 1 would outdate.
+_SAVED_VERSION, DIRECTORY_VERSION = 1, 2
 _MAX_CAPACITY = 2**40
 _MAX_ENVS = 2**20
 
@@ -121,9 +123,9 @@ class Settings:
             for leaf, (rank, splits) in zip(leaves, forms)
         )
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self, version: int = _SAVED_VERSION) -> dict[str, object]:
         leaves = [leaf._asdict() for leaf in self.leaves]
-        return {"format": _FORMAT, "version": _VERSION, **vars(self), "leaves": leaves}
+        return {"format": _FORMAT, "version": version, **vars(self), "leaves": leaves}
 
     @classmethod
     def from_json(cls, data: Any) -> Settings:
@@ -131,10 +133,10 @@ class Settings:
             raise ValueError("it does not describe a replay store")
         if not isinstance(data.get("version"), (int, float)):
             raise ValueError("its settings are damaged (the version is no number)")
-        if data["version"] != _VERSION:
+        if data["version"] not in (_SAVED_VERSION, DIRECTORY_VERSION):
             raise ValueError(
                 f"it has format version {data['version']}, and this tfspecs reads"
-                f" version {_VERSION}: upgrade tfspecs"
+                f" up to version {DIRECTORY_VERSION}: upgrade tfspecs"
             )
         try:
             leaves = tuple(map(_layout_from_json, data["leaves"]))

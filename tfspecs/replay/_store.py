@@ -266,7 +266,7 @@ class Store(StoreFiles):
             reward: the path of the reward.
             discount: the path of the stored discount, which is 0 at a termination and else 1.
             terminated: in place of `discount`, the path of a flag that is true at a termination.
-                A leaf named "terminated" is found by itself if none is named "discount".
+                With neither given, a leaf named "terminated" counts, beside any "discount".
 
         Raises:
             ValueError: there is nothing to draw, or the ends of episodes were not given: the steps

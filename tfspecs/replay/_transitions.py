@@ -9,7 +9,7 @@ import numpy as np
 from tfspecs._types import Array, Nest
 from tfspecs.nest import Structure, flatten
 from tfspecs.replay._episode_ends import LAST
-from tfspecs.replay._n_step import outcome_leaves, sum_rewards
+from tfspecs.replay._n_step import discounts_of, outcome_leaves, sum_rewards
 from tfspecs.replay._steps import Steps
 from tfspecs.replay._windows import mask_of
 
@@ -50,17 +50,19 @@ class TransitionStarts(NamedTuple):
     """The rule for which steps start a transition. It names the leaves by their indexes.
 
     Attributes:
-        is_flag: whether `discount` is a flag that is true at a termination.
+        discount: None if there is only `terminated`.
+        terminated: a flag that is true at a termination, or None.
         step_type: None unless the steps are trajectories.
     """
 
-    discount: int
-    is_flag: bool
+    discount: int | None
+    terminated: int | None
     step_type: int | None
 
     def discounts(self, steps: Steps, slots: Array) -> Array:
-        values = steps.columns[self.discount].read(slots)
-        values = values == 0 if self.is_flag else values
+        values = discounts_of(
+            lambda index: steps.columns[index].read(slots), self.discount, self.terminated
+        )
         if self.step_type is None:
             return values
         # A boundary's discount is that of the next episode's start, so it ends nothing.
@@ -94,8 +96,8 @@ class TransitionReader:
         paths: tuple[object, object, object],
     ) -> None:
         self._pack = structure.pack
-        self._reward, discount, is_flag = outcome_leaves(specs, 0, *paths, "sample_transitions")
-        self.starts = TransitionStarts(discount, is_flag, step_type)
+        self._reward, discount, flag = outcome_leaves(specs, 0, *paths, "sample_transitions")
+        self.starts = TransitionStarts(discount, flag, step_type)
         self._time_limits = [
             (path[0], index)
             for index, (path, spec) in enumerate(zip(structure.paths, flatten(specs)))

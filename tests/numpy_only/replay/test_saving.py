@@ -57,12 +57,19 @@ def test_a_file_of_version_1_opens():
     assert keys.tolist() == example().sample(20).keys.tolist()
 
 
-@pytest.mark.parametrize("name", ["version1/directory", "with_checksums"])
+def test_a_pickle_of_version_1_opens():
+    store = pickle.loads((VERSION_1 / "store.pickle").read_bytes())
+    assert store.spec == RICH
+    assert_is_example(store)
+
+
+@pytest.mark.parametrize("name", ["version1/directory", "version2/directory"])
 def test_a_stored_directory_opens_and_has_checksums_from_then_on(name, tmp_path):
     directory = shutil.copytree(VERSION_1.parent / name, tmp_path / "copy")
     store_of(RICH, 7, directory=directory, **OPTIONS).close()
     with store_of(RICH, 7, directory=directory, **OPTIONS) as store:
         assert_is_example(store)
+    assert json.loads((directory / "store.json").read_bytes())["version"] == 2
     (directory / "leaf1_rows.bin").write_bytes(bytes(9 * 8))
     with pytest.raises(ValueError, match=r"leaf1_rows\.bin"):
         store_of(RICH, 7, directory=directory, **OPTIONS)
@@ -161,7 +168,7 @@ def test_a_file_that_was_compressed_opens(tmp_path):
 @pytest.mark.parametrize(
     ("member", "change", "message"),
     [
-        ("store.json", {"version": 2}, "version 2.*upgrade"),
+        ("store.json", {"version": 3}, "version 3.*upgrade"),
         ("store.json", {"leaves": [{"path": [[]], "dtype": "", "shape": []}]}, "damaged"),
         ("store.json", {"version": "1"}, "damaged"),
         ("store.json", {"spec_json": 5}, "damaged"),

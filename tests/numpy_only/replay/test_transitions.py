@@ -10,7 +10,7 @@ import pytest
 from tests.numpy_only.replay.support import RICH, step_of, store_of
 from tests.numpy_only.replay.test_sampling import assert_drawn_in_proportion
 from tfspecs import ArraySpec, stack
-from tfspecs.replay import Store
+from tfspecs.replay import Store, n_step_returns
 
 NUMBER, GAMMA = ArraySpec([], np.float32), 0.9
 LEAVES = {key: RICH[key] for key in ("id", "stack")}
@@ -183,3 +183,14 @@ def test_a_boundary_adds_no_reward_whatever_its_discount_is():
     store.extend(steps)
     batch = store.sample_transitions(9, 3, gamma=0.5)
     assert set(zip(batch.keys, batch.returns, batch.discount)) == {(0, 1, 0.5)}
+
+
+def test_a_flag_for_a_termination_counts_beside_a_discount():
+    store = Store(
+        {"reward": NUMBER, "discount": NUMBER, "terminated": ArraySpec([], bool)}, 9, seed=0
+    )
+    steps = {"reward": np.float32([0, 8]), "discount": np.float32([0.5, 0.5])}
+    store.extend({**steps, "terminated": np.array([False, True])})
+    batch, windows = store.sample_transitions(99, 2, gamma=1.0), store.sample(99, 3, pad=True)
+    for keys, found in [(batch.keys, batch), (windows.keys, n_step_returns(windows, 1.0))]:
+        assert set(zip(keys, found.returns, found.discount)) == {(0, 4, 0), (1, 8, 0)}
