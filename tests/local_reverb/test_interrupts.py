@@ -1,6 +1,8 @@
 """Signal handlers, finalizers and forks can come at any point, and find every table whole."""
 
 import collections
+import ctypes
+import faulthandler
 import gc
 import itertools
 import os
@@ -13,9 +15,11 @@ import numpy as np
 import pytest
 
 from tests.local_reverb.support import local, table, take
+from tfspecs.agents.local_reverb._waiting import LOCK
 
 Checkpointer = local.checkpointers.DefaultCheckpointer
 SELECTORS = ["Fifo", "Lifo", "MinHeap", "Uniform", "Prioritized"]
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
@@ -98,6 +102,7 @@ def test_an_interrupt_anywhere_leaves_the_table_whole(serve, handle, kind, times
     send = handle(signal.default_int_handler)
     ctrl_c = send if is_signal else raise_interrupt
     job = Job(serve, table(sampler=kind, remover=kind, max_size=3, max_times_sampled=times))
+    thresholds = gc.get_threshold()
     for line in itertools.count(1 + SELECTORS.index(kind), 5):
         job.work()
         try:
@@ -105,7 +110,7 @@ def test_an_interrupt_anywhere_leaves_the_table_whole(serve, handle, kind, times
             break
         except KeyboardInterrupt:
             assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-            assert gc.isenabled()
+            assert (gc.get_threshold(), LOCK.is_held()) == (thresholds, False)
         job.work()
         job.drain()
     assert line > 500
@@ -158,13 +163,69 @@ def test_a_handler_can_write_sample_and_save_anywhere(serve, handle, tmp_path):
 def test_each_handler_runs_even_if_an_earlier_one_raises(serve, handle):
     ctrl_c, job, seen = handle(signal.default_int_handler), Job(serve, table()), []
     earlier = signal.signal(signal.SIGTERM, lambda *_: seen.append(True))
-    lock = sys.modules["tfspecs.agents.local_reverb._waiting"].LOCK
     try:
         with pytest.raises(KeyboardInterrupt):
-            lock.run(lambda: (ctrl_c(), signal.raise_signal(signal.SIGTERM), job.write()))
+            LOCK.run(lambda: (ctrl_c(), signal.raise_signal(signal.SIGTERM), job.write()))
     finally:
         signal.signal(signal.SIGTERM, earlier)
     assert (seen, job.subject.info.current_size) == ([True], 1)
+
+
+@needs_posix
+def test_a_handler_in_c_stays_installed_also_during_a_call(serve, handle, tmp_path):
+    job, seen = Job(serve, table()), []
+    send = handle(lambda *_: seen.append(True))
+    with (tmp_path / "stacks").open("w") as stream:
+        faulthandler.register(signal.SIGINT, stream, all_threads=False, chain=True)
+        try:
+            job.work()
+            LOCK.run(send)
+            send()
+        finally:
+            faulthandler.unregister(signal.SIGINT)
+    assert ((tmp_path / "stacks").read_text().count("Stack ("), len(seen)) == (2, 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's struct sigaction")
+def test_system_calls_still_restart_after_siginterrupt(serve, handle):
+    def restarts():
+        action, flags, sa_restart = (ctypes.c_uint32 * 64)(), 34, 0x10000000
+        ctypes.CDLL(None).sigaction(int(signal.SIGINT), None, action)
+        return bool(action[flags] & sa_restart)
+
+    handle(lambda *_: None)
+    assert not restarts()
+    signal.siginterrupt(signal.SIGINT, False)  # asyncio does so for its handlers.
+    Job(serve, table()).work()
+    assert restarts()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_handler_that_replaces_itself_stays_replaced(serve, handle):
+    job = Job(serve, table())
+    for line in itertools.count(1):
+        send = handle(lambda *_: signal.signal(signal.SIGINT, signal.SIG_IGN))
+        if not run_with_event_at(line, send, lambda: job.subject.can_sample(1)):
+            break
+        assert signal.getsignal(signal.SIGINT) is signal.SIG_IGN
+        send()
+    assert line > 20
+
+
+def test_a_program_can_turn_collection_off_while_a_thread_is_in_a_call():
+    inside, go_on = threading.Event(), threading.Event()
+    thread = threading.Thread(target=LOCK.run, args=[lambda: (inside.set(), go_on.wait(30))])
+    thread.start()
+    try:
+        assert inside.wait(30)
+        assert gc.isenabled()
+        gc.disable()
+        go_on.set()
+        thread.join()
+        assert not gc.isenabled()
+    finally:
+        go_on.set()
+        gc.enable()
 
 
 def test_a_finalizer_can_use_a_table(serve):

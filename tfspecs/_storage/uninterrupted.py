@@ -7,7 +7,9 @@ structures, and for data that a handler must be able to change, read and wait fo
 from __future__ import annotations
 
 import _signal  # `signal` converts to enums, which is slow.
+import ctypes
 import gc
+import os
 import threading
 from collections.abc import Callable
 from types import FrameType
@@ -17,6 +19,13 @@ from tfspecs._storage.locks import Lock
 
 _Result = TypeVar("_Result")
 _SIGNALS = sorted(_signal.valid_signals())
+#: `signal.signal` also resets what the system does at a signal. That would undo
+#: `signal.siginterrupt` and any handler in C, such as that of `faulthandler`, so it is put back.
+_sigaction: Callable[..., object] = (
+    ctypes.PyDLL(None).sigaction if os.name == "posix" else lambda *arguments: None
+)
+#: More room than any system's `struct sigaction` takes.
+_Action = ctypes.c_uint64 * 32
 
 
 class UninterruptedLock(Lock):  # type: ignore[misc,unused-ignore]
@@ -33,6 +42,7 @@ class UninterruptedLock(Lock):  # type: ignore[misc,unused-ignore]
         if thread != threading.main_thread().ident:  # Only the main thread runs handlers.
             return self._run_without_collection(function, arguments)
         handlers = self._python_handlers()
+        actions: dict[int, object] = {}
         arrived: dict[int, FrameType | None] = {}
         is_running = True
 
@@ -45,13 +55,13 @@ class UninterruptedLock(Lock):  # type: ignore[misc,unused-ignore]
 
         try:
             try:
-                for number in handlers:
-                    handlers[number] = _signal.signal(number, hold)
+                _replace(handlers, actions, hold)
                 return self._run_without_collection(function, arguments)
             finally:
-                _restore(handlers, hold)
+                _restore(handlers, actions, hold)
         except BaseException:
-            _restore(handlers, hold)  # A restored handler may have raised before the others were.
+            # A restored handler may have raised before the others were.
+            _restore(handlers, actions, hold)
             raise
         finally:
             is_running = False
@@ -69,27 +79,50 @@ class UninterruptedLock(Lock):  # type: ignore[misc,unused-ignore]
     ) -> _Result:
         if self.is_held():  # From a debugger, or from `function` itself.
             return function(*arguments)
-        was_enabled = False
+        threshold = 0
         try:
             with self:
-                was_enabled = gc.isenabled()
-                gc.disable()
-                result = function(*arguments)
-                if was_enabled:
-                    gc.enable()
+                threshold = gc.get_threshold()[0]
+                result = _call_without_collection(function, arguments, threshold)
             return result
-        except BaseException:
+        except BaseException:  # A debugger can raise it anywhere.
             self.release_if_held()
             with self:  # Not while another thread is inside a call.
-                if was_enabled:
-                    gc.enable()
+                if not gc.get_threshold()[0]:
+                    gc.set_threshold(threshold)
             raise
 
 
-def _restore(handlers: dict[int, Any], stand_in: object) -> None:
+def _call_without_collection(
+    function: Callable[..., _Result], arguments: tuple[object, ...], threshold: int
+) -> _Result:
+    """Other threads would see `gc.disable`, and `gc.enable` would undo their own call of it."""
+    try:
+        gc.set_threshold(0)
+        return function(*arguments)
+    finally:
+        gc.set_threshold(threshold)
+
+
+def _replace(handlers: dict[int, Any], actions: dict[int, object], stand_in: object) -> None:
+    for number, handler in handlers.items():
+        _sigaction(number, None, action := _Action())
+        actions[number] = action
+        handlers[number] = _signal.signal(number, stand_in)
+        if handlers[number] is handler:
+            _sigaction(number, action, None)
+        else:  # A handler has just changed it.
+            del actions[number]
+
+
+def _restore(handlers: dict[int, Any], actions: dict[int, object], stand_in: object) -> None:
     for number, handler in handlers.items():
         if _signal.getsignal(number) is stand_in:
             _signal.signal(number, handler)
+        if number in actions and _signal.getsignal(number) is handler:
+            _sigaction(number, actions[number], None)
+            if (current := _signal.getsignal(number)) is not handler:  # It has just changed.
+                _signal.signal(number, current)
 
 
 def _handle(arrived: dict[int, FrameType | None]) -> None:

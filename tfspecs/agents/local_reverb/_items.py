@@ -150,13 +150,13 @@ class Items:
         if len(self.groups) > 1:  # The next item may not stack with this one.
             count = 1
         used_up: list[int] = []
-        if self._max_times_sampled > 0:
+        if self._max_times_sampled > 0 or count == 1:  # For one item it is the faster way.
             numbers, probabilities, sizes, times = self._pick_in_turn(count, min_size, used_up)
         else:
             numbers, probabilities = self._sampler.draw(count)
             sizes, times = np.full(count, len(self.numbers), np.int64), self._count_samples(numbers)
             self.samples += count
-        self.unique_samples += int(np.count_nonzero(times == 1))
+        self.unique_samples += times.tolist().count(1)
         keys, priorities = self._keys.take(numbers), self._priorities.take(numbers)
         group = self._group_of[numbers.item(0)]
         taken = group.layout.take(self.pools, group.slots.take(self._rows.take(numbers), 0))
@@ -185,7 +185,7 @@ class Items:
             number, probability = self._sampler.pick()
             times = self._times_sampled.item(number) + 1
             picks.append((number, probability, len(self.numbers), times))
-            if times < self._max_times_sampled:
+            if not 0 < self._max_times_sampled <= times:
                 self._times_sampled[number], self.samples = times, self.samples + 1
                 continue
             _, self.samples = self.numbers.pop(self._keys.item(number)), self.samples + 1
