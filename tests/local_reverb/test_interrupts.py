@@ -7,6 +7,7 @@ import gc
 import itertools
 import os
 import signal
+import subprocess
 import sys
 import threading
 import warnings
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 
 from tests.local_reverb.support import local, table, take
+from tests.support import ROOT
 from tfspecs.agents.local_reverb._waiting import LOCK
 
 Checkpointer = local.checkpointers.DefaultCheckpointer
@@ -251,6 +253,42 @@ def test_a_finalizer_can_use_a_table(serve):
     gc.collect()
     job.drain()
     assert calls["finished"] == line // 7 > 50
+
+
+SAVES_AT_EXIT = """
+import sys, threading, time
+import numpy as np
+from tfspecs.agents.local_reverb import reverb
+from tfspecs.agents.local_reverb._waiting import LOCK
+
+class Job:
+    def __init__(self):
+        sampler, fifo = reverb.selectors.Prioritized(1), reverb.selectors.Fifo()
+        self.table = reverb.Table("t", sampler, fifo, 5, reverb.rate_limiters.MinSize(1))
+        folder = reverb.checkpointers.DefaultCheckpointer(sys.argv[1])
+        self.server = reverb.Server([self.table], checkpointer=folder)
+        self.client = self.server.localhost_client()
+
+    def __del__(self):
+        self.client.insert([2, "text", np.zeros(999)], {"t": 1})
+        self.client.checkpoint()
+
+job = Job()
+job.client.insert(1, {"t": 1})
+threading.Thread(target=LOCK.run, args=(time.sleep, 600), daemon=True).start()
+while LOCK.acquire(blocking=False):
+    LOCK.release()
+    time.sleep(0.01)
+job.table.live._is_changing = True  # As that thread would leave it in the middle of a write.
+"""
+
+
+def test_a_finalizer_saves_at_exit_though_a_daemon_thread_was_in_a_call(serve, tmp_path):
+    command = [sys.executable, "-c", SAVES_AT_EXIT, str(tmp_path)]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, timeout=120, check=True)
+    assert result.stderr.decode() == ""
+    client = serve(table(max_times_sampled=1), checkpointer=Checkpointer(tmp_path))
+    assert take(client, 2) == [[1], [2]]
 
 
 def in_child(function):

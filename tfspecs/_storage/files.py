@@ -19,6 +19,11 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
 _HOST = f"{0 if sys.platform == 'win32' else zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 _CLAIM = re.compile(r"\.tfspecs-([0-9a-f]{8})-[0-9a-f]{16}\.claim")
 #: Some network file systems do not show one host's locks to another. So another host's draft is
@@ -137,12 +142,8 @@ def try_lock(stream: IO[bytes]) -> bool:
     """
     try:
         if sys.platform == "win32":
-            import msvcrt
-
             msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
         else:
-            import fcntl
-
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return False

@@ -10,6 +10,7 @@ import _signal  # `signal` converts to enums, which is slow.
 import ctypes
 import gc
 import os
+import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
@@ -77,7 +78,9 @@ class UninterruptedLock(Lock):  # type: ignore[misc,unused-ignore]
     def _run_without_collection(
         self, function: Callable[..., _Result], arguments: tuple[object, ...]
     ) -> _Result:
-        if self.is_held():  # From a debugger, or from `function` itself.
+        # This thread holds it in a debugger, or inside `function`. When Python shuts down it stops
+        # all other threads for good, and one of them may hold it.
+        if self.is_held() or sys.is_finalizing():
             return function(*arguments)
         threshold = 0
         try:

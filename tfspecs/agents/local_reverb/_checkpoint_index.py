@@ -9,12 +9,16 @@ import numpy as np
 
 from tfspecs._types import Nest
 from tfspecs.agents.local_reverb._layouts import ItemColumn, Layout, Piece, layout_for
-from tfspecs.agents.local_reverb._leaves import Leaf
+from tfspecs.agents.local_reverb._leaves import PLAIN_DTYPES, Leaf
 from tfspecs.agents.local_reverb._pools import StepForm, form_for
+
+#: `dtype.name` imports a module, which a finalizer cannot do while Python shuts down.
+_NAMES = {dtype: dtype.name for dtype in (*PLAIN_DTYPES, np.dtype(object))}
 
 
 def encode_pool(form: StepForm, steps: int) -> object:
-    return {"steps": steps, "leaves": [[leaf.dtype.name, leaf.shape] for leaf in form.leaves]}
+    leaves = [[_NAMES.get(dtype, dtype.type.__name__), shape] for dtype, shape in form.leaves]
+    return {"steps": steps, "leaves": leaves}
 
 
 def decode_form(pool: Nest) -> StepForm:

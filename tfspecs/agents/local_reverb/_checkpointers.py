@@ -20,7 +20,6 @@ from tfspecs.agents.local_reverb._waiting import LOCK
 _FILE = "local_reverb.zip"
 #: The real Reverb puts this file into a checkpoint when it is complete.
 _REAL_MARK = "DONE"
-_NAME_FORMAT = "%Y-%m-%dT%H-%M-%S.%fZ"
 _OWN_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z", re.ASCII)
 _DATED = re.compile(r"\d{4}-\d\d-\d\dT")
 
@@ -71,7 +70,8 @@ class DefaultCheckpointer(CheckpointerBase):
             day, _, clock = names[-1][:-1].partition("T")
             latest = datetime.datetime.fromisoformat(f"{day}T{clock.replace('-', ':')}")
             time = max(time, latest + datetime.timedelta(microseconds=1))
-        directory = root / time.strftime(_NAME_FORMAT)
+        # `strftime` imports a module, which a finalizer cannot do while Python shuts down.
+        directory = root / f"{time.isoformat(timespec='microseconds').replace(':', '-')}Z"
         with replacing(directory / _FILE, drafts=root) as stream:
             write_tables(stream, tables)
         for name in names:

@@ -69,7 +69,7 @@ class Contents:
         keys, owners = np.sort(self.items["keys"]), self.more_episodes[:, 0]
         sizes = [len(slots) for _, slots in self.groups]
         if (
-            (keys[1:] == keys[:-1]).any()
+            np.any(keys[1:] == keys[:-1])
             or not 0 <= self.held <= len(keys)
             or not _are_below(owners, len(keys))
             or not _are_below(self.items["layouts"], len(sizes))
@@ -81,7 +81,8 @@ class Contents:
 
 
 def _are_below(numbers: Array, limit: int) -> bool:
-    return not len(numbers) or bool(0 <= numbers.min() <= numbers.max() < limit)
+    # An array's own `min` imports a module, which a finalizer cannot do while Python shuts down.
+    return not len(numbers) or bool(0 <= np.min(numbers) <= np.max(numbers) < limit)
 
 
 def places_by_group(layouts: Array) -> list[Array]:

@@ -203,7 +203,9 @@ class Items:
         groups = {group: place for place, group in enumerate(dict.fromkeys(group_of))}
         layouts = np.fromiter(map(groups.__getitem__, group_of), np.int64, len(listed))
         rows = self._rows.take(numbers)
-        spanning = np.flatnonzero(np.isin(numbers, list(self._more_episodes))).tolist()
+        has_more = np.zeros(len(self._keys), bool)
+        has_more[list(self._more_episodes)] = True
+        spanning = np.flatnonzero(has_more.take(numbers)).tolist()
         more = [(place, x) for place in spanning for x in self._more_episodes[listed[place]]]
         return Contents(
             items={

@@ -35,7 +35,7 @@ def as_stored(value: object) -> Array:
 
 
 def require_unmasked(value: object) -> None:
-    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise ValueError("a masked array would lose its mask: store x.filled() and the mask")
 
 

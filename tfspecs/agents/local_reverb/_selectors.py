@@ -153,7 +153,7 @@ class _Prioritized(_Uniform):
         items = np.flatnonzero(priorities)
         self._tree = SumTree(len(self._places))
         self._tree.set(items, priorities.take(items) ** self._exponent)
-        self._total = self._turnover = float(self._tree.weights.sum())
+        self._total = self._turnover = float(np.sum(self._tree.weights))
 
     def add(self, item: int, priority: float) -> None:
         super().add(item, priority)
@@ -178,7 +178,7 @@ class _Prioritized(_Uniform):
         self._turnover += self._total + added
         self._total += added - removed
         if self._turnover > 1e5 * self._total:  # Rounding errors could begin to show.
-            self._total = self._turnover = float(self._tree.weights.sum())
+            self._total = self._turnover = float(np.sum(self._tree.weights))
 
     def pick(self) -> tuple[int, float]:
         items, probabilities = self.draw(1)
