@@ -108,6 +108,7 @@ def test_a_gym_with_the_newer_interface_stops_only_the_programs_that_use_it(envi
 def test_a_missing_file_and_then_a_dependency_that_is_too_old(environment):
     (environment.packages / "gin" / "config.py").unlink()
     environment.pip("install --no-deps protobuf==3.19.6")
+    environment.pip("uninstall -y lz4")
     (problem,) = environment.problems()
     assert problem.startswith("Could not import") and "gin/config.py. Run: " in problem
     environment.follow([problem])

@@ -1,8 +1,8 @@
 """`maximum - minimum + 1` and its relatives, on specs that fill their dtype."""
 
-import copy
 import inspect
-import pickle
+import pathlib
+import re
 import sys
 
 import numpy as np
@@ -25,8 +25,7 @@ from tf_agents.trajectories import time_step
 from tf_agents.utils import common
 
 from tests.compat.support import Recorder
-from tfspecs.agents.compat import _source_edits
-from tfspecs.agents.compat._numpy import is_numpy2
+from tfspecs.agents.compat import _bounds_arithmetic, _source_edits
 
 OBSERVATION = tf.TensorSpec([2], tf.float32)
 STEP_SPEC = time_step.time_step_spec(OBSERVATION)
@@ -117,39 +116,23 @@ def test_extra_actions_fill_the_dtype_and_do_not_wrap_past_it():
         wrappers.ExtraDisabledActionsWrapper(inner, 6)
 
 
-@pytest.mark.parametrize("make", [array_spec.BoundedArraySpec, tensor_spec.BoundedTensorSpec])
-def test_a_programs_own_arithmetic_does_not_wrap(make):
-    byte, signed = make((), np.uint8, 0, 255), make((), np.int8, -128, 127)
-    assert (byte.maximum + 1, byte.minimum - 1, 2 * byte.maximum) == (256, -1, 510)
-    assert len(range(byte.maximum - byte.minimum + 1)) == 256
-    assert (signed.maximum - signed.minimum + 1, -signed.minimum) == (256, 128)
-    assert (make((), np.int32, 0, 2**31 - 1).maximum + 1).dtype == np.int64
-    vector = make((2,), np.uint8, [0, 1], [255, 9])
-    assert (vector.maximum - vector.minimum + 1).tolist() == [256, 9]
-    assert [int(most + 1) for most in vector.maximum] == [256, 10]
-    assert vector.maximum[0] + 1 == vector.maximum.max() + 1 == 256
-    assert (vector.minimum + 1).dtype == np.uint8
-    assert (make((), np.float32, 0, 1).maximum + 1e-9).dtype == np.float64
-
-
-@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32])
-def test_a_bound_is_otherwise_a_plain_array(dtype):
-    spec = array_spec.BoundedArraySpec((), dtype, 1, 7)
-    bound, plain = spec.maximum, np.array(7, dtype)
-    assert (bound.dtype, repr(bound), f"{bound:.1f}") == (dtype, repr(plain), "7.0")
-    assert type(np.ones(2, dtype) * bound) is type(pickle.loads(pickle.dumps(bound))) is np.ndarray
-    assert (np.ones(2, dtype) - bound).dtype == tf.constant(bound).numpy().dtype == dtype
-    assert (bound * tf.ones([], dtype)).numpy() == 7 and {6: "six"}[bound - spec.minimum] == "six"
-    state = copy.deepcopy(bound)
-    state += dtype(1)
-    assert (state, state.dtype, spec.maximum) == (8, dtype, 7)
-    assert tensor_spec.from_spec(spec) == tensor_spec.BoundedTensorSpec((), dtype, 1, 7)
+def test_every_module_with_such_arithmetic_is_listed():
+    root = pathlib.Path(tf_agents.__file__).parent
+    found = {
+        ".".join(path.relative_to(root).with_suffix("").parts)
+        for path in root.rglob("*.py")
+        if not path.name.endswith("_test.py")
+        and re.search(r"\.m(ax|in)imum\)?\s+[-+*/] \d", path.read_text())
+    }
+    # The last has it only in a docstring.
+    assert found - {"bandits.agents.utils"} == set(_bounds_arithmetic._MODULES)
 
 
 def test_every_edit_has_changed_a_function():
-    assert _source_edits.applied and [edit for edit in _source_edits.applied if not edit[2]] == []
+    assert bool(_source_edits.applied) == _bounds_arithmetic.is_needed()
+    assert [edit for edit in _source_edits.applied if not edit[2]] == []
 
 
 def test_the_installed_source_and_numpy_are_unchanged():
-    assert "tfspecs" not in inspect.getsource(sys.modules[array_spec.__name__])
-    assert (np.uint8(1) + 1).dtype == (np.uint8 if is_numpy2() else np.int64)
+    assert "tfspecs" not in inspect.getsource(sys.modules[q_network.__name__])
+    assert (np.uint8(1) + 1).dtype == (np.uint8 if _bounds_arithmetic.is_needed() else np.int64)

@@ -209,7 +209,7 @@ class Twice(gymnasium.Wrapper):
 
 @pytest.mark.parametrize(
     ("limit", "wrappers", "steps"),
-    [(None, [], 200), (None, [Twice], 100), (5, [], 5), (5, [Twice], 5), (250, [], 250)],
+    [(None, [], 200), (None, [Twice], 100), (5, [], 5), (250, [], 250)],
 )
 def test_wrappers_see_the_time_limit(limit, wrappers, steps):
     wrappers = [*wrappers, gymnasium.wrappers.RecordEpisodeStatistics]
@@ -220,6 +220,17 @@ def test_wrappers_see_the_time_limit(limit, wrappers, steps):
         while not step.is_last():
             step, count = env.step(0), count + 1
         assert (count, env.get_info()["episode"]["l"], step.discount) == (steps, steps, 1)
+
+
+@pytest.mark.parametrize("limit", [1, 2, 5])
+def test_a_given_limit_counts_whole_steps_of_the_agent(limit):
+    with tfspecs.agents.installed():
+        env = suite_gym.load("Taxi-v4", max_episode_steps=limit, gym_env_wrappers=[Twice])
+    inner, steps = env.gym.unwrapped, []
+    inner.step = lambda action, step=inner.step: steps.append(action) or step(action)
+    env.reset()
+    assert [bool(env.step(0).is_last()) for _ in range(limit)] == [False] * (limit - 1) + [True]
+    assert len(steps) == 2 * limit
 
 
 @pytest.mark.parametrize("limit", [None, 7])

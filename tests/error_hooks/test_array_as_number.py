@@ -48,3 +48,10 @@ def test_an_error_that_leaves_an_environment_has_it_once():
         assert "x.item()" in note
         with pytest.raises(tf.errors.OpError, match="Since NumPy 2.4"):
             tf.function(env.step)(tf.constant([[1]]))
+
+
+def test_an_error_in_a_notebooks_cell_has_it(tmp_path):
+    pytest.importorskip("IPython")
+    code = "import numpy, tfspecs.agents; tfspecs.agents.install(); int(numpy.ones(1))"
+    result = run_python("-m", "IPython", "-c", code, env={"IPYTHONDIR": str(tmp_path)})
+    assert result.stdout.count("Since NumPy 2.4") == 1

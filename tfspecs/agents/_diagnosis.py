@@ -25,7 +25,8 @@ _UNKNOWN = (
 
 def diagnose() -> str:
     """The likeliest cause, and what cures it. This reads every file of the packages."""
-    needs = [Need("tensorflow"), Need("tf-agents"), *_requirements.needs(release("tensorflow"))]
+    needs = [*map(Need, ["tfspecs", "tensorflow", "tf-agents"])]
+    needs += _requirements.needs(release("tensorflow"))
     if release("tensorflow")[:2] > ORIGINAL_TENSORFLOW:
         needs.append(Need("tf-keras"))
     packages, unmet = _with_dependencies([name for need in needs for name in builds(need.name)])
@@ -63,7 +64,8 @@ def _with_dependencies(names: list[str]) -> tuple[dict[str, metadata.Distributio
 
 
 def _damage(packages: dict[str, metadata.Distribution]) -> str | None:
-    damaged = {name: path for name in packages if (path := _changed_file(packages[name]))}
+    others = sorted(packages.keys() - {"tfspecs"})  # pip would not find ours by its name.
+    damaged = {name: path for name in others if (path := _changed_file(packages[name]))}
     if not damaged:
         return None
     pins = [f'"{name}=={packages[name].version}"' for name in damaged]

@@ -1,4 +1,4 @@
-"""The limit that a program passes to `suite_gym.load`, placed inside its Gymnasium wrappers."""
+"""The limit that a program passes to `suite_gym.load`, shown to its Gymnasium wrappers."""
 
 from __future__ import annotations
 
@@ -12,12 +12,20 @@ _Base: Any = import_gymnasium().wrappers.TimeLimit
 class AgentStepLimit(_Base):
     """Truncates an episode at the agent's last step, so that the wrappers see it end.
 
-    A wrapper may take several steps for one of the agent's, so `SuiteEnvironment` counts them.
+    Under a wrapper that repeats actions it does not, because that would cut the last step short.
+    TF-Agents' own `TimeLimit`, outside the wrappers, ends the episode in either case.
     """
 
-    agent_steps = 0
+    _agent_steps = _own_steps = 0
+
+    def start_episode(self) -> None:
+        self._agent_steps = self._own_steps = 0
+
+    def start_agent_step(self) -> None:
+        self._agent_steps += 1
 
     def step(self, action: object) -> tuple[object, ...]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        is_last = self.agent_steps >= self._max_episode_steps
+        self._own_steps += 1
+        is_last = 1 < self._own_steps == self._agent_steps == self._max_episode_steps
         return observation, reward, terminated, truncated or is_last, info

@@ -168,7 +168,7 @@ def install_command() -> str:
 def install_beside_tensorflow(wanted: Iterable[Need]) -> str:
     """The command for some packages. It names TensorFlow, so that pip keeps to what that needs."""
     kept = [f'"{name}=={number}"' for name, number in builds("tensorflow").items()]
-    return pip("install", *kept, *(need.requirement() for need in wanted))
+    return pip("install", *kept, *dict.fromkeys(need.requirement() for need in wanted))
 
 
 def pip(*arguments: str) -> str:

@@ -92,16 +92,17 @@ class SuiteEnvironment(GymnasiumEnvironment):
             env = env.env
 
     def _reset(self) -> Nest:
+        time_step = super()._reset()  # A wrapper may take steps of its own in this.
         for limit in self._limits:
-            limit.agent_steps = 0
-        return self._cast(super()._reset())
+            limit.start_episode()
+        return self._cast(time_step)
 
     def _step(self, action: Nest) -> Nest:
         return self._cast(super()._step(action))
 
     def _step_gymnasium(self, action: object) -> tuple[Any, ...]:
         for limit in self._limits:
-            limit.agent_steps += 1
+            limit.start_agent_step()
         return super()._step_gymnasium(action)
 
     def _cast(self, time_step: Nest) -> Nest:

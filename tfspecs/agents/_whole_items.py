@@ -44,13 +44,13 @@ def holding_mutex(method: _Method) -> _Method:
 
 @unconverted
 def _can_hold(buffer: Any) -> bool:
-    # A subclass's own way to count may be a traced function, which would wait for the mutex.
-    counts_as_usual = all(
+    # A program's own code in these could call a traced function that waits for the mutex.
+    is_usual = all(
         getattr(getattr(buffer, name), "__module__", "").startswith("tf_agents.")
-        for name in ("_get_last_id", "_increment_last_id")
+        for name in ("_get_last_id", "_increment_last_id", "_get_rows_for_id", "_table_fn")
     )
     # Replicas wait for each other, so none may keep the others out.
-    return counts_as_usual and not _thread.holds and not tf.distribute.has_strategy()
+    return is_usual and not _thread.holds and not tf.distribute.has_strategy()
 
 
 def _mutex(buffer: Any) -> object:

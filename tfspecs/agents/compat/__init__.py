@@ -23,6 +23,7 @@ from tfspecs.agents.compat import (
     _summary_steps,
     _thread_pools,
     _tracked_containers,
+    _wrapping_bounds,
 )
 
 __all__: list[str] = []
@@ -38,6 +39,7 @@ _REPAIRS = {
         _tracked_containers,
         _summary_steps,
         _bounds_arithmetic,
+        _wrapping_bounds,
         _discretized_actions,
         _repeated_rewards,
         _array_to_int,

@@ -49,7 +49,6 @@ def _undoing(prepare: Callable[[Any], _Undo | None]) -> Callable[[_Add], _Add]:
 
 @unconverted
 def _undo_for_tables(table: type, buffer: Any) -> _Undo | None:
-    """The buffer's mutex is held, so no other thread adds meanwhile."""
     if not tf.executing_eagerly() or tf.distribute.has_strategy() or buffer._table_fn is not table:
         return None
     last_id = tf.identity(buffer._last_id)

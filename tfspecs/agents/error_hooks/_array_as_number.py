@@ -1,7 +1,7 @@
 """A note on the error that NumPy 2.4 raises where an array of one number is used as a number.
 
 That happens in the program's own code. So the note is added where an error leaves an environment,
-whose action is such an array, and where it ends a thread or the program.
+whose action is such an array, and where it ends a thread, a notebook's cell or the program.
 """
 
 from __future__ import annotations
@@ -39,12 +39,19 @@ def patch(module: ModuleType, patcher: Patcher) -> None:
     patcher.set(sys, "excepthook", _with_note(sys.excepthook, lambda *info: info[1]))
     in_thread = _with_note(threading.excepthook, lambda info: info.exc_value)
     patcher.set(threading, "excepthook", in_thread)
+    if ipython := sys.modules.get("IPython.core.interactiveshell"):
+        shell = ipython.InteractiveShell
+        patcher.replace(shell, "showtraceback", lambda show: _with_note(show, _current_error))
+
+
+def _current_error(*_: object) -> BaseException | None:
+    return sys.exc_info()[1]
 
 
 def _with_note(report: Callable[..., object], error_of: Callable[..., Any]) -> Callable[..., None]:
-    def excepthook(*arguments: object) -> None:
+    def excepthook(*arguments: object, **options: object) -> None:
         _add_note(error_of(*arguments))
-        report(*arguments)
+        report(*arguments, **options)
 
     return excepthook
 
