@@ -3,6 +3,7 @@
 import gc
 import pathlib
 import pickle
+import signal
 import sys
 
 import numpy as np
@@ -87,6 +88,17 @@ def test_a_graph_refuses_each_call_that_it_would_run_only_once(name, monkeypatch
     with pytest.raises(TypeError, match=f"inside a graph: (a )?{name}.*the same at every call"):
         tf.function(lambda: CALLS[name](store), autograph=False)()
     assert (len(store), list(tmp_path.iterdir())) == (1, [])
+
+
+def test_a_signal_handler_saves_while_a_function_is_traced(tmp_path):
+    store = Store(ID, 9)
+    store.add(7)
+    earlier = signal.signal(signal.SIGTERM, lambda *_: store.save(tmp_path / "saved"))
+    try:
+        tf.function(lambda: signal.raise_signal(signal.SIGTERM), autograph=False)()
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    assert Store.load(tmp_path / "saved").sample(1).data.tolist() == [7]
 
 
 def test_a_graph_adds_at_each_call_through_numpy_function():

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+import signal
+import traceback
 from typing import Any
 
 import numpy as np
@@ -39,8 +43,20 @@ def numbers_of_tensor(value: Any) -> Any:
 def refuse_tracing(
     call: str, advice: str = "call it outside, or through tf.numpy_function"
 ) -> None:
-    if is_loaded() and tf.inside_function():
-        raise TypeError(
-            f"a store cannot be used inside a graph: {call} would run once, while it is traced, and"
-            f" its result would be the same at every call. To fix it, {advice}"
-        )
+    """A signal handler is no part of the function whose tracing it interrupts, so it may go on."""
+    if is_loaded() and tf.inside_function() and not _is_in_signal_handler():
+        raise graph_error(call, advice)
+
+
+def graph_error(call: str, advice: str) -> TypeError:
+    return TypeError(
+        f"a store cannot be used inside a graph: {call} would run once, while it is traced, and"
+        f" its result would be the same at every call. To fix it, {advice}"
+    )
+
+
+def _is_in_signal_handler() -> bool:
+    handlers = map(signal.getsignal, signal.valid_signals())
+    functions = (x.func if isinstance(x, functools.partial) else x for x in handlers)
+    codes = {getattr(function, "__code__", None) for function in functions}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_stack(inspect.currentframe()))

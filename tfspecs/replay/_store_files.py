@@ -22,7 +22,7 @@ from tfspecs.replay._archive import SavedStore, store_documents, store_parts
 from tfspecs.replay._bounds import changed_bounds
 from tfspecs.replay._contents import Contents, about, same_store
 from tfspecs.replay._disk_steps import DiskSteps
-from tfspecs.replay._eager import refuse_tracing
+from tfspecs.replay._eager import graph_error, refuse_tracing
 from tfspecs.replay._episode_ends import EpisodeEnds
 from tfspecs.replay._migration import Sources, match_layouts
 from tfspecs.replay._settings import LeafLayout, Settings, as_generator
@@ -228,7 +228,8 @@ class StoreFiles(Saveable):
 
         if for_saved_model:
             return {}
-        refuse_tracing("a checkpoint", "save and restore it outside the function")
+        if tf.inside_function():  # Also in a signal handler: its ops would go into the graph.
+            raise graph_error("a checkpoint", "save and restore it outside the function")
         if self._checkpoint_entry is None:
             self._checkpoint_entry = SavedBytes(self._as_array, self._restore)
         return {"contents": self._checkpoint_entry}
