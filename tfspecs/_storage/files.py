@@ -156,12 +156,8 @@ def unlock(stream: IO[bytes]) -> None:
     The stream is at the position at which it was locked.
     """
     if sys.platform == "win32":
-        import msvcrt
-
         msvcrt.locking(stream.fileno(), msvcrt.LK_UNLCK, 1)
     else:
-        import fcntl
-
         fcntl.flock(stream, fcntl.LOCK_UN)
 
 
