@@ -11,6 +11,7 @@ from __future__ import annotations
 import _thread
 import collections
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -42,7 +43,8 @@ class Lock(_thread.RLock):  # type: ignore[misc,name-defined,unused-ignore]
 
     def read(self, function: Callable[..., _Result], *arguments: object) -> _Result:
         """Calls `function` with the lock held and with no commit half done."""
-        if self.is_held():
+        # When Python shuts down it stops all other threads for good, and one of them may hold it.
+        if self.is_held() or sys.is_finalizing():
             if (call := self.unfinished) is not None:
                 self._was_overtaken = True
                 call[0](*call[1])

@@ -6,6 +6,7 @@ import copy
 import functools
 import operator
 import os
+import sys
 import weakref
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -133,7 +134,7 @@ class Store(StoreFiles):
         else:
             is_usual, is_last = type(last) is bool or type(last) is np.bool_, last
         lock = self._lock
-        if is_usual and self._takes_single_steps and not lock.is_held():
+        if is_usual and self._takes_single_steps and not (lock.is_held() or sys.is_finalizing()):
             # This is `lock.change` written out, which saves a tenth of the time.
             try:
                 with lock:

@@ -2,13 +2,16 @@
 
 import itertools
 import os
+import pathlib
 import pickle
+import subprocess
 import sys
 import threading
 
 import numpy as np
 import pytest
 
+import tfspecs
 from tests.numpy_only.replay.support import (
     ID,
     PLAIN,
@@ -136,3 +139,28 @@ def fork_while_a_thread_adds():
 @needs_fork
 def test_a_forked_child_has_a_whole_copy_and_a_random_stream_of_its_own(tmp_path):
     run_python(f"import {__name__} as tests; tests.fork_while_a_thread_adds()", tmp_path)
+
+
+AT_EXIT = """
+import sys, threading, time, types, numpy as np, tfspecs.replay
+store = tfspecs.replay.Store({"x": tfspecs.ArraySpec([], np.int64)}, 10)
+store.add({"x": np.int64(1)})
+
+class Saver:
+    def __del__(self, store=store, step={"x": np.int64(2)}, path=sys.argv[1]):
+        store.add(step)
+        store.save(path)
+
+sys.modules["holder"] = types.ModuleType("holder")
+sys.modules["holder"].saver = Saver()
+inside = threading.Event()
+wait = lambda: (inside.set(), time.sleep(600))
+threading.Thread(target=store._lock.read, args=[wait], daemon=True).start()
+inside.wait()
+"""
+
+
+def test_a_finalizer_saves_at_exit_though_a_daemon_thread_was_in_a_call(tmp_path):
+    command = [sys.executable, "-c", AT_EXIT, str(tmp_path / "store")]
+    subprocess.run(command, check=True, timeout=60, cwd=pathlib.Path(tfspecs.__file__).parents[1])
+    assert len(Store.load(tmp_path / "store")) == 2
