@@ -64,7 +64,10 @@ def read_as_the_manual_says(path):
         return np.frombuffer((root / f"{name}.bin").read_bytes(), dtype).reshape(-1, *shape)
 
     settings = json.loads((root / "store.json").read_bytes())
-    assert (settings["format"], settings["version"]) == ("tfspecs.replay", 1)
+    assert (settings["format"], settings["version"]) == (
+        "tfspecs.replay",
+        2 if path.is_dir() else 1,
+    )
     if path.is_dir():
         end, floor, closed = array("counters", "<i8")
         numbers = np.arange(max(end - settings["capacity"], floor), end)

@@ -129,7 +129,7 @@ def test_every_module_with_such_arithmetic_is_listed():
 
 
 def test_every_edit_has_changed_a_function():
-    assert bool(_source_edits.applied) == _bounds_arithmetic.is_needed()
+    assert _source_edits.applied
     assert [edit for edit in _source_edits.applied if not edit[2]] == []
 
 

@@ -1,4 +1,7 @@
-"""`install()` replaces nothing in TensorFlow's modules and classes, but for `tf.keras`."""
+"""`install()` replaces nothing in TensorFlow's modules and classes, but for `tf.keras`.
+
+Two repairs edit code inside TensorFlow in memory: `summary_steps` and `wrapping_bounds`.
+"""
 
 import importlib
 import sys

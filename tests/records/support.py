@@ -42,7 +42,7 @@ def example(**features):
         name: tf.train.Feature(**{kinds[type(row[0])]: {"value": row}})
         for name, row in features.items()
     }
-    return tf.train.Example(features={"feature": feature}).SerializeToString()
+    return tf.train.Example(features={"feature": feature}).SerializeToString(deterministic=True)
 
 
 def write_raw(path, contents, compression=""):

@@ -17,7 +17,7 @@ class _OwnRows:
     """Stands for a buffer's table."""
 
     def __init__(self, buffer: object) -> None:
-        self.read = functools.partial(holding_mutex(_read_in_own_rows), buffer)
+        self.read = functools.partial(unconverted(holding_mutex(_read_in_own_rows)), buffer)
 
 
 def for_single_pass(buffer: _Buffer) -> _Buffer:

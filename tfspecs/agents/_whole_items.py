@@ -96,11 +96,12 @@ def _in_graph(buffer: object, arguments: Nest) -> Iterator[Callable[[Nest], Nest
     try:
         _thread.holds = True
         with tf.control_dependencies([lock]):
-            yield unconverted(functools.partial(_release_after, lock))
+            yield functools.partial(_release_after, lock)
     finally:
         _thread.holds = False
 
 
+@unconverted
 def _release_after(lock: object, result: Nest) -> Nest:
     with tf.control_dependencies(tf.nest.flatten(result, expand_composites=True)):
         release = tf.raw_ops.ConsumeMutexLock(mutex_lock=lock)

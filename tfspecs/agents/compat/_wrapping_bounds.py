@@ -10,15 +10,13 @@ In a program's code, such a 64-bit scalar would turn each float32 array that it 
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from tfspecs._import_hooks import when_imported
 from tfspecs._tensorflow import unconverted
+from tfspecs.agents.compat._source_edits import edit
 
 REASON = "a program's own spec.maximum + 1 is 0 for a uint8 spec from 0 to 255"
 
@@ -29,6 +27,10 @@ _LARGE = 2**30
 @unconverted
 class _Array(np.ndarray):
     """A bound, or a result with dims. With an array that is no bound, it is a plain one."""
+
+    @staticmethod
+    def of(bound: object) -> object:
+        return _as_bound(bound)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if "out" in options:
@@ -82,19 +84,9 @@ def is_needed() -> bool:
 
 
 def apply() -> None:
-    for module, name in {
-        "array_spec": "BoundedArraySpec",
-        "tensor_spec": "BoundedTensorSpec",
-    }.items():
-        when_imported(f"tf_agents.specs.{module}", functools.partial(_change_properties, name))
-
-
-def _change_properties(class_name: str, module: ModuleType) -> None:
-    def giving_bound(read: Callable[[object], object]) -> property:
-        return property(unconverted(lambda spec: _as_bound(read(spec))), doc=read.__doc__)
-
-    cls = getattr(module, class_name)
-    cls.minimum, cls.maximum = giving_bound(cls.minimum.fget), giving_bound(cls.maximum.fget)
+    # TF-Agents' `BoundedTensorSpec` is defined inside TensorFlow, which does not export it.
+    for module in ("tf_agents.specs.array_spec", "tensorflow.python.framework.tensor"):
+        edit(module, r"(?m)(?<=return )(self\._m..imum)$", r"{helper}.of(\1)", _Array)
 
 
 def _as_bound(value: Any) -> Any:
