@@ -99,17 +99,17 @@ def problems(*, with_gym: bool = True) -> list[str]:
         unmet = [need for need in (tensorflow, agents) if not need.is_met()]
         return [_problem(unmet, install_command())]
 
-    steps = []
+    steps, installed = [], release("tensorflow")
     unmet = [
         need
-        for need in needs(release("tensorflow"))
+        for need in needs(installed)
         if not need.is_met() and (with_gym or not _only_concerns_gym(need))
     ]
     if unmet:
         steps.append(_problem(unmet, install_beside_tensorflow(unmet)))
     # With their dependencies, pip would replace TensorFlow or the packages above.
-    keras = _same_release("tf-keras", release("tensorflow"))
-    if release("tensorflow")[:2] > ORIGINAL_TENSORFLOW and not keras.is_met():
+    keras = _same_release("tf-keras", installed)
+    if installed[:2] > ORIGINAL_TENSORFLOW and not keras.is_met():
         steps.append(_problem([keras], pip("install --no-deps", keras.requirement())))
     if not agents.is_met():
         steps.append(_problem([agents], pip("install --no-deps", AGENTS)))
