@@ -2,8 +2,6 @@
 
 import ast
 
-import pytest
-
 from tests.support import ROOT
 
 PACKAGE = ROOT / "tfspecs"
@@ -11,7 +9,6 @@ TREES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text()) for path in sorted(PACKAGE.rglob("*.py"))
 }
 NODES = [(path, node) for path, tree in TREES.items() for node in ast.walk(tree)]
-INTERFACES = [path for path in TREES if path.name == "_interface.py"]
 
 
 def is_self(node):
@@ -38,22 +35,6 @@ def test_only_nest_touches_the_private_attributes_of_structure():
         elif isinstance(node, ast.Constant) and node.value in private:  # As `getattr` takes it.
             uses.append(f"{path}:{node.lineno} {node.value}")
     assert uses == []
-
-
-@pytest.mark.parametrize("interface", INTERFACES, ids=lambda path: path.parts[0])
-def test_an_interface_lists_exactly_what_other_packages_import(interface):
-    package = interface.parts[0]
-    imported = {
-        alias.name
-        for path, node in NODES
-        if path.parts[0] != package and isinstance(node, ast.ImportFrom)
-        if node.module == f"tfspecs.{package}._interface"
-        for alias in node.names
-    }
-    body = TREES[interface].body
-    (declared,) = [ast.literal_eval(n.value) for n in body if isinstance(n, ast.Assign)]
-    offered = {alias.name for n in body if isinstance(n, ast.ImportFrom) for alias in n.names}
-    assert set(declared) == offered == imported
 
 
 def test_at_most_a_fifth_of_the_annotations_contain_any():

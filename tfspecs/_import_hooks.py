@@ -26,19 +26,25 @@ _waiting: dict[str, list[Hook]] = {}
 def when_imported(name: str, hook: Hook) -> None:
     """Calls `hook(module)` once: now if the module is loaded, else at the end of its import.
 
-    After an import that fails, the hook waits for the next one. An error in a hook that has
-    waited becomes a warning, so that it does not break the program's own `import` statement.
+    After an import that fails, the hook waits for the next one. An ImportError in a hook that has
+    waited fails the import. Any other becomes a warning, and the program's `import` goes on.
     """
     with _lock:
         module = sys.modules.get(name)
         must_wait = module is None or is_importing(module)
         if must_wait:
-            _waiting.setdefault(name, []).append(hook)
-            if _FINDER not in sys.meta_path:
-                sys.meta_path.insert(0, _FINDER)
+            after_next_import(name, hook)
     catch_up(name)
     if module is not None and not must_wait:
         hook(module)
+
+
+def after_next_import(name: str, hook: Hook) -> None:
+    """`when_imported`, for a module that is not loaded or whose running import is failing."""
+    with _lock:
+        _waiting.setdefault(name, []).append(hook)
+        if _FINDER not in sys.meta_path:
+            sys.meta_path.insert(0, _FINDER)
 
 
 def is_importing(module: ModuleType) -> bool:
@@ -73,6 +79,8 @@ def _run_hooks(name: str) -> None:
         for hook in hooks:
             try:
                 hook(module)
+            except ImportError:
+                raise
             except Exception as error:
                 message = f"tfspecs could not set up its support for {name}: {error!r}"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -1,12 +1,17 @@
 import importlib
+import pathlib
 
 import pytest
 
 from tests.support import HAS_AGENTS
 from tfspecs import agents
 
-# These files import TF-Agents, which some lanes lack.
-collect_ignore_glob = [] if HAS_AGENTS else ["test_*.py"]
+# Some lanes lack TF-Agents, which all the other tests import.
+collect_ignore = [
+    path.name
+    for path in pathlib.Path(__file__).parent.iterdir()
+    if not HAS_AGENTS and path.name not in ("local_reverb", "packages")
+]
 
 
 @pytest.fixture(scope="module")

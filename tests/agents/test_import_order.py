@@ -9,7 +9,7 @@ import tfspecs.agents
 from tfspecs.agents import composite, install, nest_utils
 assert "tensorflow" not in sys.modules
 
-from tfspecs.agents._py_buffer import PyUniformReplayBuffer  # As `pickle` would.
+from tfspecs.agents._checked._py_buffer import PyUniformReplayBuffer  # As `pickle` would.
 import tensorflow as tf
 
 buffer = PyUniformReplayBuffer(tf.TensorSpec([]), 4)

@@ -18,7 +18,8 @@ from tests.numpy_only.custom_spaces import (
     spaces,
 )
 from tfspecs import ArraySpec, BoundedArraySpec, SpecError, register_space
-from tfspecs.convert._interface import as_array_specs, codec_for
+from tfspecs.convert._codecs import codec_for
+from tfspecs.convert._inbound import as_array_specs
 from tfspecs.replay import Store
 
 GraphInstance = spaces.GraphInstance

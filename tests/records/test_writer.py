@@ -19,7 +19,8 @@ import tfspecs
 from tests.records.support import STEP, A, example, numbers, step, write_raw, write_steps
 from tests.support import ROOT, python_output
 from tfspecs import records
-from tfspecs.formats._interface import read_note, read_records, spec_file_of
+from tfspecs.formats._record_specs import read_note, spec_file_of
+from tfspecs.formats._tfrecord import read_records
 
 each_name = pytest.mark.parametrize("name", ["a", "a.gz"])
 

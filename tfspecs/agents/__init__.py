@@ -28,17 +28,17 @@ __all__ = [
 
 if TYPE_CHECKING:
     from tfspecs.agents import composite, nest_utils, tensor_spec
-    from tfspecs.agents._gymnasium import GymnasiumEnvironment
-    from tfspecs.agents._gymnasium_vector import GymnasiumVectorEnvironment
-    from tfspecs.agents._policy import PyTFEagerPolicy
-    from tfspecs.agents._py_buffer import PyUniformReplayBuffer
-    from tfspecs.agents._reverb import (
+    from tfspecs.agents._checked._policy import PyTFEagerPolicy
+    from tfspecs.agents._checked._py_buffer import PyUniformReplayBuffer
+    from tfspecs.agents._checked._reverb import (
         ReverbAddEpisodeObserver,
         ReverbAddTrajectoryObserver,
         ReverbTrajectorySequenceObserver,
         reverb_signature,
     )
-    from tfspecs.agents._tf_buffer import TFUniformReplayBuffer
+    from tfspecs.agents._checked._tf_buffer import TFUniformReplayBuffer
+    from tfspecs.agents._gymnasium._environment import GymnasiumEnvironment
+    from tfspecs.agents._gymnasium._vector import GymnasiumVectorEnvironment
 else:
     __getattr__, __dir__ = _lazy_names(
         globals(),
@@ -46,11 +46,11 @@ else:
             "composite",
             "nest_utils",
             "tensor_spec",
-            "_gymnasium",
-            "_gymnasium_vector",
-            "_policy",
-            "_py_buffer",
-            "_reverb",
-            "_tf_buffer",
+            "_gymnasium._environment",
+            "_gymnasium._vector",
+            "_checked._policy",
+            "_checked._py_buffer",
+            "_checked._reverb",
+            "_checked._tf_buffer",
         ],
     )

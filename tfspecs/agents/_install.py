@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-import sys
+import dataclasses
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from tfspecs._import_hooks import when_imported
 from tfspecs._tensorflow import callbacks, unconverted
-from tfspecs.agents import _patches, _reverb_choice, _suite_gym
-from tfspecs.agents._child_processes import repeat_in_children, stop_repeating
+from tfspecs.agents import _patches, _patching  # noqa: F401
+from tfspecs.agents._options import Options, options
 from tfspecs.agents._upstream import repair, upstream
-
-#: Each module of TF-Agents, and the module whose functions replace its own.
-_REPLACEMENTS = {
-    "utils.nest_utils": "tfspecs.agents.nest_utils",
-    "utils.composite": "tfspecs.agents.composite",
-    "specs.tensor_spec": "tfspecs.agents.tensor_spec",
-}
+from tfspecs.agents.repairs import _reverb
+from tfspecs.agents.repairs._child_processes import repeat_in_children, stop_repeating
 
 _lock = threading.RLock()
-#: While installed: each original function, and ours.
-_swapped: list[tuple[object, object]] = []
-#: While installed: the arguments of `install` that are in force.
-_options: dict[str, bool | None] = {}
+_is_installed = False
 
 
 @unconverted
@@ -60,11 +51,13 @@ def install(*, local_reverb: bool | None = None, trace_policies: bool = False) -
     if local_reverb is not None and not isinstance(local_reverb, bool):
         raise TypeError(f"local_reverb must be True, False or None, not {local_reverb!r}")
     with _lock:
-        if local_reverb is None:
-            local_reverb = _options.get("local_reverb")
-        _swap_functions()  # It fails first if TF-Agents cannot be used.
-        traces = bool(trace_policies or _options.get("trace_policies"))
-        _set_options({"local_reverb": local_reverb, "trace_policies": traces})
+        upstream("utils")  # It fails first if TF-Agents cannot be used.
+        _install(
+            Options(
+                local_reverb=options.local_reverb if local_reverb is None else local_reverb,
+                trace_policies=bool(trace_policies or options.trace_policies),
+            )
+        )
 
 
 @unconverted
@@ -79,14 +72,13 @@ def uninstall() -> None:
     >>> nest_utils.where.__module__
     'tf_agents.utils.nest_utils'
     """
+    global _is_installed
     with _lock:
-        _patches.undo()
-        _rebind((ours, theirs) for theirs, ours in _swapped)
-        _swapped.clear()
-        _options.clear()
-        _reverb_choice.choose(False)
-        _suite_gym.unpatch()
-        stop_repeating(_install_in_child)
+        _is_installed = False
+        vars(options).update(vars(Options()))
+        _patching.undo()
+        _reverb.choose(False)
+        stop_repeating(_install)
 
 
 @unconverted
@@ -99,60 +91,31 @@ def installed(*, local_reverb: bool | None = None, trace_policies: bool = False)
     ...     nest_utils.where is tfspecs.agents.nest_utils.where
     True
     """
-    earlier = dict(_options)
+    earlier = dataclasses.replace(options) if _is_installed else None
     install(local_reverb=local_reverb, trace_policies=trace_policies)
     try:
         yield
     finally:
-        if not earlier:
+        if earlier is None:
             uninstall()
-        elif _options and _options != earlier:
+        elif _is_installed and options != earlier:
             with _lock:
-                _reverb_choice.choose(False)
-                _set_options(earlier)
+                _reverb.choose(False)
+                _install(earlier)
 
 
-def _set_options(options: dict[str, bool | None]) -> None:
-    """The parts of `install` that import neither TensorFlow nor TF-Agents."""
-    _reverb_choice.choose(options["local_reverb"])
-    _suite_gym.patch()
-    _patches.apply(bool(options["trace_policies"]))
-    _options.update(options)
-    repeat_in_children(_install_in_child, options)
-
-
-def _install_in_child(options: dict[str, bool | None]) -> None:
+def _install(wanted: Options) -> None:
     """`install`, at no cost to a process that never imports TF-Agents."""
-
-    def swap_unless_uninstalled(_: object) -> None:
-        if _options:
-            _swap_functions()
-
+    global _is_installed
     repair()
-    _set_options(options)
-    when_imported("tf_agents", swap_unless_uninstalled)
+    _is_installed = True
+    vars(options).update(vars(wanted))
+    _reverb.choose(wanted.local_reverb)
+    repeat_in_children(_install, wanted)
+    when_imported("tf_agents", _patch_agents)
 
 
-def _swap_functions() -> None:
-    modules = [
-        (upstream(name), importlib.import_module(ours)) for name, ours in _REPLACEMENTS.items()
-    ]
-    callbacks.end_at_exit()  # The datasets of TF-Agents' Python buffers call Python.
-    if not _swapped:
-        pairs = [
-            (getattr(theirs, name), getattr(ours, name))
-            for theirs, ours in modules
-            for name in ours.__all__
-        ]
-        _swapped.extend(pair for pair in pairs if pair[0] is not pair[1])
-    _rebind(_swapped)
-
-
-def _rebind(pairs: Iterable[tuple[object, object]]) -> None:
-    """Points every name in TF-Agents' modules from the first of a pair to the second."""
-    replacements = {id(old): new for old, new in pairs}
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == "tf_agents" and module is not None:
-            for attribute, value in list(vars(module).items()):
-                if id(value) in replacements:
-                    setattr(module, attribute, replacements[id(value)])
+def _patch_agents(_: object) -> None:
+    if _is_installed:
+        callbacks.end_at_exit()  # The datasets of TF-Agents' Python buffers call Python.
+        _patching.apply(_patching.declared())

@@ -16,15 +16,12 @@ import numpy as np
 from tfspecs import _imports
 from tfspecs._tensorflow import executing_eagerly, is_tensor, tf
 from tfspecs._types import Array, Bounds, Size, Spec, Tensor
-from tfspecs.specs._interface import (
-    DType,
-    RandomStream,
-    as_dtype,
-    bounds_of,
-    clipped,
-    inclusive_bounds,
-    size_vector,
-)
+from tfspecs.specs._algebra import clipped
+from tfspecs.specs._any_spec import bounds_of
+from tfspecs.specs._dtypes import DType, as_dtype
+from tfspecs.specs._outer_axes import size_vector
+from tfspecs.specs._random import RandomStream
+from tfspecs.specs._uniform import inclusive_bounds
 
 _16_BIT_FLOATS = (as_dtype(tf.float16), as_dtype(tf.bfloat16))
 #: The dtypes that TF-Agents samples, and the dtype that it draws each in.

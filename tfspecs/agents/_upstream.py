@@ -8,19 +8,20 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tfspecs.agents import _requirements, compat
-from tfspecs.agents._child_processes import repeat_in_children
+from tfspecs.agents import _patching
+from tfspecs.agents._packages import _requirements
+from tfspecs.agents._packages._versions import fits
+from tfspecs.agents.repairs._child_processes import repeat_in_children
+from tfspecs.agents.repairs.keras._legacy import refuse_if_too_late
 
 _F = TypeVar("_F", bound=Callable[..., object])
-
-_TESTED = "0.19."
 
 
 def upstream(module: str) -> Any:
     """A module of TF-Agents, repaired, or an ImportError that says what to install."""
     repair()
     version = _require("tf_agents").__version__
-    if not version.startswith(_TESTED):
+    if not fits(version, "==0.19.*"):
         command = _requirements.pip("install --no-deps", _requirements.AGENTS)
         raise _refusal(f"found tf-agents {version}. Run: {command}")
     return _require(f"tf_agents.{module}")
@@ -31,15 +32,16 @@ def repair() -> None:
     """Applies the repairs, here and in child processes, or refuses packages that cannot work."""
     if problems := _requirements.problems(with_gym=False):
         raise _refusal(*problems)
-    if compat.apply_repairs():
-        repeat_in_children(repair)
+    refuse_if_too_late()
+    _patching.apply(patch for patch in _patching.declared("repairs") if patch.is_permanent)
+    repeat_in_children(repair)
 
 
 def _require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except Exception as error:  # Beside the wrong TensorFlow, a library can raise anything.
-        from tfspecs.agents._diagnosis import diagnose
+        from tfspecs.agents._packages._diagnosis import diagnose
 
         failure = f"cannot import {module} ({type(error).__name__}: {error})."
         raise _refusal(f"{failure} {diagnose()}") from error

@@ -11,8 +11,8 @@ from typing import Any
 
 from tfspecs._tensorflow import classes, is_tensor, private, tensor_if_array, tf, unconverted
 from tfspecs._types import Operand, Size, Tensor
-from tfspecs.checks._interface import assertion
-from tfspecs.specs._interface import expand_sparse, size_vector, sparse_tensor
+from tfspecs.specs._dense_math import assertion
+from tfspecs.specs._outer_axes import expand_sparse, size_vector, sparse_tensor
 
 __all__ = ["expand_dims", "reshape", "shape", "slice_from", "slice_to", "squeeze"]
 

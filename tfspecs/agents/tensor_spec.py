@@ -18,28 +18,17 @@ from google.protobuf import text_format as _text_format
 from tfspecs._tensorflow import private, tf, unconverted
 from tfspecs._types import Array, Nest, Operand, Size, Spec, Tensor
 from tfspecs.agents import _sampling
-from tfspecs.convert._interface import array_spec_of
-from tfspecs.formats._interface import (
-    ProtoDecoder,
-    agents_class,
-    decode_text,
-    encode_proto,
-    parse_pbtxt,
-    write_pbtxt,
-)
-from tfspecs.nest._interface import map_leaves
+from tfspecs.convert._arrays import array_spec_of
+from tfspecs.formats._file_formats import decode_text
+from tfspecs.formats._namedtuples import agents_class
+from tfspecs.formats._pbtxt import ProtoDecoder, encode_proto, parse_pbtxt, write_pbtxt
+from tfspecs.nest._errors import map_leaves
 from tfspecs.specs import ArraySpec as _ArraySpec
-from tfspecs.specs._interface import (
-    OuterDims,
-    as_type_spec,
-    dtype_of,
-    is_spec,
-    sample_tensor,
-    with_other_dtype,
-    with_outer_dims,
-    without_outer_dims,
-    zero_tensor,
-)
+from tfspecs.specs._algebra import with_other_dtype, with_outer_dims, without_outer_dims
+from tfspecs.specs._any_spec import as_type_spec, is_spec
+from tfspecs.specs._dtypes import dtype_of
+from tfspecs.specs._fill import sample_tensor, zero_tensor
+from tfspecs.specs._outer_dims import OuterDims
 
 __all__ = [
     "BoundedTensorSpec",

@@ -16,16 +16,15 @@ from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._checker import checker_for
 from tfspecs.checks._episodes import explain_episode, holds_dataset
 from tfspecs.checks._report import Report
-from tfspecs.nest._interface import are_alike, check_depth, flatten_with_structure, map_flat
-from tfspecs.specs._interface import (
-    as_rank,
-    bounds_of,
-    cast,
-    describe,
-    is_placeholder,
-    own_choices,
-    per_replica,
-)
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import are_alike, flatten_with_structure
+from tfspecs.nest._walk import check_depth
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._any_spec import bounds_of, own_choices
+from tfspecs.specs._dense_math import cast
+from tfspecs.specs._describe import describe
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._values import is_placeholder
 
 _T = TypeVar("_T")
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from tfspecs._tensorflow import classes, is_compiling, tensor_if_array, tf
 from tfspecs._types import Path, Shape, Size, Tensor
-from tfspecs.nest._interface import show_path
-from tfspecs.specs._interface import UNEVEN, Leaf, assertion, is_symbolic, show_shape
+from tfspecs.nest._paths import show_path
+from tfspecs.specs._dense_math import assertion
+from tfspecs.specs._describe import UNEVEN, Leaf, show_shape
+from tfspecs.specs._values import is_symbolic
 
 _T = TypeVar("_T")
 

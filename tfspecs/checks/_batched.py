@@ -14,8 +14,9 @@ from tfspecs.checks._fit import DTYPE, FORM, SIZE
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault, Report, report_error
 from tfspecs.nest import Structure, prune_extra_keys
-from tfspecs.nest._interface import are_alike, flatten_with_structure, require_same_structure
-from tfspecs.specs._interface import describe, per_replica
+from tfspecs.nest._structure import are_alike, flatten_with_structure, require_same_structure
+from tfspecs.specs._describe import describe
+from tfspecs.specs._replicas import per_replica
 
 # Errors start with TF-Agents' words, because people search for them and its tests match them.
 STRUCTURES = "Tensors and specs do not have matching structures"

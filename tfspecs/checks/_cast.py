@@ -14,18 +14,11 @@ from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import dtype_fits
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
-from tfspecs.nest._interface import show_path
-from tfspecs.specs._interface import (
-    FLOAT64,
-    NUMPY,
-    DType,
-    as_plain,
-    cast,
-    describe,
-    dtype_of,
-    first_false,
-    is_real,
-)
+from tfspecs.nest._paths import show_path
+from tfspecs.specs._dense_math import cast, first_false
+from tfspecs.specs._describe import describe
+from tfspecs.specs._dtypes import FLOAT64, DType, dtype_of, is_real
+from tfspecs.specs._values import NUMPY, as_plain
 
 
 class CastPolicy(enum.Enum):

@@ -23,21 +23,12 @@ from tfspecs.checks._fit import Outer, Verdict, judge
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault, report_error
 from tfspecs.nest import Structure, prune_extra_keys
-from tfspecs.nest._interface import (
-    are_alike,
-    flatten_with_structure,
-    is_cached,
-    with_path,
-    without_wrappers,
-)
-from tfspecs.specs._interface import (
-    as_plain,
-    describe,
-    is_python_scalar,
-    is_spec,
-    masks_by_path,
-    not_a_spec,
-)
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._structure import are_alike, flatten_with_structure, is_cached, without_wrappers
+from tfspecs.specs._any_spec import is_spec, not_a_spec
+from tfspecs.specs._describe import describe
+from tfspecs.specs._masks import masks_by_path
+from tfspecs.specs._values import as_plain, is_python_scalar
 
 _MAX_CHECKERS = 256
 _MAX_VERDICTS = 64

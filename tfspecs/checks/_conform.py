@@ -18,27 +18,17 @@ from tfspecs.checks._migrated_values import MigratedValues
 from tfspecs.checks._migration import default_values, require_mappings
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault
-from tfspecs.nest._interface import (
-    flatten_with_structure,
-    kind_of,
-    rebuild,
-    show_path,
-    without_wrappers,
-)
-from tfspecs.specs._interface import (
-    DENSE,
-    NUMPY,
-    STRING,
-    add_axis,
-    as_dtype,
-    as_plain,
-    as_rank,
-    broadcast,
-    describe,
-    per_replica,
-    rearrange,
-    sizes_of,
-)
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._rebuild import rebuild
+from tfspecs.nest._structure import flatten_with_structure, without_wrappers
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._dense_math import broadcast
+from tfspecs.specs._describe import DENSE, describe
+from tfspecs.specs._dtypes import STRING, as_dtype
+from tfspecs.specs._outer_axes import add_axis, rearrange, sizes_of
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._values import NUMPY, as_plain
 
 
 @per_replica

@@ -6,17 +6,11 @@ from collections.abc import Sized
 
 from tfspecs._types import Key, Nest, Path
 from tfspecs.checks._leaf_hints import numpy_name
-from tfspecs.nest._interface import (
-    containers,
-    flatten_with_structure,
-    kind_of,
-    listing,
-    nearest,
-    shorten,
-    show_path,
-    walk,
-)
-from tfspecs.specs._interface import RAGGED, SPARSE, Leaf, describe, show_shape
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import listing, nearest, shorten, show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.nest._walk import containers, walk
+from tfspecs.specs._describe import RAGGED, SPARSE, Leaf, describe, show_shape
 
 #: Looking for renamed keys compares each missing one with each extra one. A report stops
 #: looking after this many comparisons.

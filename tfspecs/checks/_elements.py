@@ -10,23 +10,12 @@ from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Array, Tensor
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
-from tfspecs.nest._interface import shorten
-from tfspecs.specs._interface import (
-    DENSE,
-    INT64,
-    NUMPY,
-    Leaf,
-    as_dtype,
-    as_plain,
-    bounds_of,
-    cast,
-    first_false,
-    is_placeholder,
-    is_real,
-    is_spec,
-    is_symbolic,
-    show_shape,
-)
+from tfspecs.nest._paths import shorten
+from tfspecs.specs._any_spec import bounds_of, is_spec
+from tfspecs.specs._dense_math import cast, first_false
+from tfspecs.specs._describe import DENSE, Leaf, show_shape
+from tfspecs.specs._dtypes import INT64, as_dtype, is_real
+from tfspecs.specs._values import NUMPY, as_plain, is_placeholder, is_symbolic
 
 #: A leaf's elements: an array if they are known now, or a dense tensor of a graph.
 Elements = Union[Array, Tensor]

@@ -12,16 +12,14 @@ from tfspecs._tensorflow import executing_eagerly, tf
 from tfspecs._types import Nest, Path
 from tfspecs.checks._pairing import Pair, pair_up
 from tfspecs.checks._report import Fault, Report
-from tfspecs.nest._interface import flatten_with_structure, kind_of, map_leaves, rebuild
-from tfspecs.specs._interface import (
-    bounds_of,
-    describe,
-    has_element_spec,
-    is_dataset,
-    is_spec,
-    without_datasets,
-    without_outer_dims,
-)
+from tfspecs.nest._errors import map_leaves
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._rebuild import rebuild
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._algebra import without_datasets, without_outer_dims
+from tfspecs.specs._any_spec import bounds_of, is_spec
+from tfspecs.specs._datasets import has_element_spec, is_dataset
+from tfspecs.specs._describe import describe
 
 #: `explain` for values, specs and an outer rank, with the caller's other arguments.
 Explain = Callable[[Nest, Nest, "int | None"], Report]

@@ -15,8 +15,9 @@ from tfspecs.checks._leaf_hints import leaf_fault
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault, Report
 from tfspecs.checks._restricted import RestrictedLeaf
-from tfspecs.nest._interface import show_path
-from tfspecs.specs._interface import ANYTHING, describe, own_choices
+from tfspecs.nest._paths import show_path
+from tfspecs.specs._any_spec import own_choices
+from tfspecs.specs._describe import ANYTHING, describe
 
 
 class Examination:

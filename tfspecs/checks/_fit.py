@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Final, Literal, NamedTuple, Union
 
 from tfspecs._types import Shape
-from tfspecs.specs._interface import DENSE, RAGGED, UNEVEN, DType, Leaf
+from tfspecs.specs._describe import DENSE, RAGGED, UNEVEN, Leaf
+from tfspecs.specs._dtypes import DType
 
 #: What is asked of the outer dims: their sizes, their number, or only that they agree.
 Outer = Union[Shape, int, None]

@@ -14,21 +14,10 @@ from tfspecs._tensorflow import classes, is_tensor
 from tfspecs._types import Path, Shape
 from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, Problem, dims_fit
 from tfspecs.checks._report import Fault, FaultKind
-from tfspecs.nest._interface import shorten, show_path
-from tfspecs.specs._interface import (
-    DENSE,
-    FLOAT64,
-    INT64,
-    MASKED,
-    NUMPY,
-    SPARSE,
-    STRING,
-    DType,
-    Leaf,
-    has_masked_elements,
-    is_placeholder,
-    show_shape,
-)
+from tfspecs.nest._paths import shorten, show_path
+from tfspecs.specs._describe import DENSE, SPARSE, Leaf, show_shape
+from tfspecs.specs._dtypes import FLOAT64, INT64, STRING, DType
+from tfspecs.specs._values import MASKED, NUMPY, has_masked_elements, is_placeholder
 
 _TO_DENSE = {SPARSE: "tf.sparse.to_dense(x)", "ragged": "x.to_tensor()"}
 #: For each dtype that TensorFlow gives Python numbers, the one that NumPy gives them.

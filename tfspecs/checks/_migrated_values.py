@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tfspecs._types import Nest, Path
 from tfspecs.checks._migration import Renames, leaf_clash, moves_of, plain, renamed_paths
-from tfspecs.nest._interface import flatten_with_structure, kind_of
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._structure import flatten_with_structure
 
 _OWNER = "the values"
 _NOTHING = object()

@@ -14,7 +14,9 @@ import numpy as np
 from tfspecs._types import Nest, Path, Spec
 from tfspecs.checks._report import SpecError, plain_path
 from tfspecs.nest import flatten_with_tuple_paths, get_in
-from tfspecs.nest._interface import PathParser, flatten_with_structure, join_path, show_path
+from tfspecs.nest._lookup import PathParser
+from tfspecs.nest._paths import join_path, show_path
+from tfspecs.nest._structure import flatten_with_structure
 
 _T = TypeVar("_T")
 Defaults = Optional[Mapping[object, Nest]]

@@ -16,11 +16,8 @@ from tfspecs.checks._container_hints import (
     missing_hint,
 )
 from tfspecs.checks._report import Fault
-from tfspecs.nest._interface import (
-    Kind,
-    in_flatten_order,
-    kind_of,
-)
+from tfspecs.nest._kinds import Kind, kind_of
+from tfspecs.nest._walk import in_flatten_order
 
 
 class Pair(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from tfspecs._tensorflow import pass_through, unconverted
 from tfspecs._types import Path, Shape
-from tfspecs.nest._interface import listing, shorten, show_path
-from tfspecs.specs._interface import show_shape
+from tfspecs.nest._paths import listing, shorten, show_path
+from tfspecs.specs._describe import show_shape
 
 FaultKind = Literal["container", "missing", "extra", "dtype", "shape", "outer", "bounds", "mask"]
 

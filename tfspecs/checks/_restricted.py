@@ -12,17 +12,12 @@ from tfspecs._types import Array, Dense
 from tfspecs.checks import _elements
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
-from tfspecs.nest._interface import listing, shorten, show_path, with_path
-from tfspecs.specs._interface import (
-    choices_of,
-    first_false,
-    has_symbolic_part,
-    is_allowed,
-    leading_sizes,
-    place_assertion,
-    read_mask,
-    show_place,
-)
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._paths import listing, shorten, show_path
+from tfspecs.specs._allowed import is_allowed, place_assertion, show_place
+from tfspecs.specs._any_spec import choices_of
+from tfspecs.specs._dense_math import first_false, leading_sizes
+from tfspecs.specs._masks import has_symbolic_part, read_mask
 
 
 class RestrictedLeaf:

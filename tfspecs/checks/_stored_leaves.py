@@ -17,8 +17,10 @@ from tfspecs.checks._migration import (
     require_mappings,
 )
 from tfspecs.checks._report import SpecError
-from tfspecs.nest._interface import flatten_with_structure, join_path, nearest, show_path
-from tfspecs.specs._interface import RAGGED, SPARSE, as_dtype, describe, show_shape
+from tfspecs.nest._paths import join_path, nearest, show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._describe import RAGGED, SPARSE, describe, show_shape
+from tfspecs.specs._dtypes import as_dtype
 
 _T = TypeVar("_T")
 _MOST_PROBLEMS = 10

@@ -8,16 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tfspecs._types import Nest, Path, Spec
-from tfspecs.checks._interface import Pair, first_false, form_name, pair_up, show_bounds
-from tfspecs.specs._interface import (
-    are_same_choices,
-    as_dtype,
-    bounds_of,
-    describe,
-    own_choices,
-    show_shape,
-    text_limits,
-)
+from tfspecs.checks._elements import show_bounds
+from tfspecs.checks._leaf_hints import form_name
+from tfspecs.checks._pairing import Pair, pair_up
+from tfspecs.specs._any_spec import bounds_of, own_choices, text_limits
+from tfspecs.specs._choices import are_same_choices
+from tfspecs.specs._dense_math import first_false
+from tfspecs.specs._describe import describe, show_shape
+from tfspecs.specs._dtypes import as_dtype
 
 
 class Change(NamedTuple):

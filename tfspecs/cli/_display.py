@@ -5,22 +5,18 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfspecs._types import Nest
-from tfspecs.checks._interface import (
-    form_name,
-    in_words,
-    plain_path,
-    show_bounds,
-)
+from tfspecs.checks._container_hints import in_words
+from tfspecs.checks._elements import show_bounds
+from tfspecs.checks._leaf_hints import form_name
+from tfspecs.checks._report import plain_path
 from tfspecs.cli._spec_files import POLICY_STATE, step_specs
-from tfspecs.formats._interface import encode_leaf
-from tfspecs.nest._interface import flatten_with_structure, kind_of, show_path
-from tfspecs.specs._interface import (
-    DENSE,
-    bounds_of,
-    describe,
-    fixed_bytes,
-    own_choices,
-)
+from tfspecs.formats._json_leaves import encode_leaf
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._algebra import fixed_bytes
+from tfspecs.specs._any_spec import bounds_of, own_choices
+from tfspecs.specs._describe import DENSE, describe
 
 _Line = tuple[str, str, str]
 

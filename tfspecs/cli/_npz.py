@@ -12,7 +12,8 @@ from tfspecs._types import Array, Nest
 from tfspecs.checks import Fault, Report, explain
 from tfspecs.cli._spec_files import step_specs
 from tfspecs.nest import to_flat_dict
-from tfspecs.nest._interface import flatten_with_structure, join_path
+from tfspecs.nest._paths import join_path
+from tfspecs.nest._structure import flatten_with_structure
 
 _PICKLED = (
     "it holds pickled objects, which are never loaded: store numbers, or text as an array of"

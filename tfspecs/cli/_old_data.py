@@ -9,16 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tfspecs._types import Nest, Path, Spec
-from tfspecs.checks._interface import Matching, stored_leaves
-from tfspecs.nest._interface import PathParser, flatten_with_structure, join_path, show_path
-from tfspecs.specs._interface import (
-    DENSE,
-    are_same_choices,
-    as_dtype,
-    bounds_of,
-    describe,
-    own_choices,
-)
+from tfspecs.checks._stored_leaves import Matching, stored_leaves
+from tfspecs.nest._lookup import PathParser
+from tfspecs.nest._paths import join_path, show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._any_spec import bounds_of, own_choices
+from tfspecs.specs._choices import are_same_choices
+from tfspecs.specs._describe import DENSE, describe
+from tfspecs.specs._dtypes import as_dtype
 
 
 class Default(NamedTuple):

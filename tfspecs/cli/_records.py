@@ -13,25 +13,26 @@ from typing import NamedTuple
 from tfspecs._tensorflow import require_tensorflow, tf
 from tfspecs._types import Nest
 from tfspecs.checks import Fault, Report, explain
-from tfspecs.checks._interface import stored_leaves
+from tfspecs.checks._stored_leaves import stored_leaves
 from tfspecs.cli._progress import progress_bar
-from tfspecs.formats._interface import (
-    SPEC_SUFFIX,
-    read_records,
-    read_specs,
-)
+from tfspecs.formats._files import read_specs
+from tfspecs.formats._record_specs import SPEC_SUFFIX
+from tfspecs.formats._tfrecord import read_records
 from tfspecs.nest import get_in
-from tfspecs.nest._interface import flatten_with_structure, record_class
-from tfspecs.records._interface import (
+from tfspecs.nest._records import record_class
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.records._dataset import dataset_of
+from tfspecs.records._foreign import features_in
+from tfspecs.records._shards import (
     Shard,
-    dataset_of,
-    features_in,
     find_files,
     open_shard,
     require_all_records,
     unclosed_message,
 )
-from tfspecs.specs._interface import bounds_of, describe, fixed_bytes, without_datasets
+from tfspecs.specs._algebra import fixed_bytes, without_datasets
+from tfspecs.specs._any_spec import bounds_of
+from tfspecs.specs._describe import describe
 
 _BATCH_BYTES, _MOST_IN_A_BATCH = 2**22, 1024
 #: The bar for bytes moves on after this many records.

@@ -20,9 +20,9 @@ def add_select_option(parser: argparse.ArgumentParser) -> None:
 
 def load_selected(file: str, options: argparse.Namespace) -> Nest:
     """The specs, without importing TF-Agents, or TensorFlow unless the file needs it."""
-    from tfspecs.formats._interface import read_specs
+    from tfspecs.formats._files import read_specs
     from tfspecs.nest import get_in
-    from tfspecs.nest._interface import record_class
+    from tfspecs.nest._records import record_class
 
     specs = read_specs(file, record_class, "arrays where possible")
     return specs if options.select is None else get_in(specs, options.select)
@@ -30,7 +30,8 @@ def load_selected(file: str, options: argparse.Namespace) -> Nest:
 
 def holds_records(name: str) -> bool:
     """Whether it is a file of records, a pattern, or a directory that has files of records."""
-    from tfspecs.formats._interface import HEADER_BYTES, SPEC_SUFFIX, is_binary
+    from tfspecs.formats._record_specs import SPEC_SUFFIX, is_binary
+    from tfspecs.formats._tfrecord import HEADER_BYTES
 
     if os.path.isdir(name):
         is_model = glob.glob(os.path.join(glob.escape(name), "*.pb*"))

@@ -13,7 +13,7 @@ from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._writing import array_dtype, dense_shape
-from tfspecs.specs._interface import (
+from tfspecs.specs._any_spec import (
     as_array_spec,
     bounds_of,
     holds_text,

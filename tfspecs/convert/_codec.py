@@ -12,14 +12,16 @@ import numpy as np
 
 from tfspecs._types import Array, Nest, Path, Spec
 from tfspecs.checks import Fault, Report, SpecError, conform
-from tfspecs.checks._interface import checker_for, report_error
+from tfspecs.checks._checker import checker_for
+from tfspecs.checks._report import report_error
 from tfspecs.convert import _rows
 from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._writing import array_dtype, dense_shape
 from tfspecs.nest import flatten, flatten_up_to
-from tfspecs.nest._interface import are_alike, flatten_with_structure, shorten
+from tfspecs.nest._paths import shorten
+from tfspecs.nest._structure import are_alike, flatten_with_structure
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import map_specs
+from tfspecs.specs._any_spec import map_specs
 
 
 def misfit(path: Path, expected: str, found: str, hint: str) -> Exception:

@@ -14,9 +14,10 @@ from tfspecs.convert._inbound import as_specs
 from tfspecs.convert._numbers import as_numbers
 from tfspecs.convert._registry import Registration, registration_for
 from tfspecs.nest import flatten_up_to, map_structure
-from tfspecs.nest._interface import Kind, kind_of
+from tfspecs.nest._kinds import Kind, kind_of
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import NUMPY, holds_text
+from tfspecs.specs._any_spec import holds_text
+from tfspecs.specs._values import NUMPY
 
 
 def codec_for(space: Any) -> Codec:

@@ -19,14 +19,10 @@ from tfspecs.convert._space_spec import SpaceSpec
 from tfspecs.convert._writing import dense_shape, to_library_containers
 from tfspecs.nest import flatten
 from tfspecs.specs import BoundedArraySpec
-from tfspecs.specs._interface import (
-    TextArraySpec,
-    TextLimits,
-    as_dtype,
-    bounds_of,
-    describe,
-    text_limits,
-)
+from tfspecs.specs._any_spec import bounds_of, text_limits
+from tfspecs.specs._array_spec import TextArraySpec, TextLimits
+from tfspecs.specs._describe import describe
+from tfspecs.specs._dtypes import as_dtype
 
 #: The limits of the `Text` space for a string spec that has none.
 _ANY_TEXT = TextLimits(0, 1024, string.printable)

@@ -8,9 +8,13 @@ from tfspecs.convert import _gym, _torchrl
 from tfspecs.convert._registry import library_name, registration_for
 from tfspecs.convert._rows import Rows, column_specs
 from tfspecs.convert._writing import array_dtype
-from tfspecs.nest._interface import check_depth, kind_of, map_leaves, rebuild, show_path, with_path
+from tfspecs.nest._errors import map_leaves, with_path
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._rebuild import rebuild
+from tfspecs.nest._walk import check_depth
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import as_array_spec, as_type_spec, is_spec, map_specs
+from tfspecs.specs._any_spec import as_array_spec, as_type_spec, is_spec, map_specs
 
 #: The keys are the package and the name of a base class. A reader gives an array spec, or
 #: `Rows` or a container, whose contents are read in turn.

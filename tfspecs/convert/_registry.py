@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest
-from tfspecs.specs._interface import TextArraySpec
+from tfspecs.specs._array_spec import TextArraySpec
 
 _Class = TypeVar("_Class", bound=type)
 _ToSpec = Callable[[Any], Nest]

@@ -15,7 +15,8 @@ from tfspecs._types import Array, Nest, Spec
 from tfspecs.convert._space_spec import SpaceSpec
 from tfspecs.convert._writing import dense_shape
 from tfspecs.specs import ArraySpec, BoundedArraySpec, add_outer_dims
-from tfspecs.specs._interface import map_specs, show_shape
+from tfspecs.specs._any_spec import map_specs
+from tfspecs.specs._describe import show_shape
 
 #: One leaf of all the items.
 Column = Union[Array, dict[str, Array]]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfspecs.specs._interface import as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

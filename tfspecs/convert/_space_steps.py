@@ -12,7 +12,8 @@ from tfspecs.convert._codec import Codec, is_listing, misfit
 from tfspecs.convert._codecs import Registered, codec_for
 from tfspecs.convert._inbound import is_space
 from tfspecs.convert._registry import registration_for
-from tfspecs.nest._interface import kind_of, rebuild
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._rebuild import rebuild
 
 #: The codec for a node, or those for its children by key.
 _Plan = Union[Codec, dict[Key, "_Plan"]]

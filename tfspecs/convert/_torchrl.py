@@ -11,19 +11,13 @@ from tfspecs import _imports
 from tfspecs._types import Array, Key, Nest, Spec
 from tfspecs.convert._space_spec import SpaceSpec
 from tfspecs.convert._writing import dense_shape, to_library_containers
-from tfspecs.nest._interface import flatten_with_structure, map_flat
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.specs import ArraySpec, BoundedArraySpec
-from tfspecs.specs._interface import (
-    INT64,
-    Choices,
-    DType,
-    as_dtype,
-    bounds_of,
-    masks_by_path,
-    own_choices,
-    with_choices,
-    with_mask,
-)
+from tfspecs.specs._any_spec import bounds_of, own_choices, with_choices
+from tfspecs.specs._choices import Choices
+from tfspecs.specs._dtypes import INT64, DType, as_dtype
+from tfspecs.specs._masks import masks_by_path, with_mask
 
 _ADVICE = "Install it: pip install torchrl"
 

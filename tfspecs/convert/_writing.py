@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfspecs._types import Key, Nest, Path, Shape, Spec
-from tfspecs.nest._interface import kind_of, with_path
-from tfspecs.specs._interface import DENSE, DType, as_dtype, describe, own_choices, show_shape
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._kinds import kind_of
+from tfspecs.specs._any_spec import own_choices
+from tfspecs.specs._describe import DENSE, describe, show_shape
+from tfspecs.specs._dtypes import DType, as_dtype
 
 
 def dense_shape(

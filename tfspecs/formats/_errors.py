@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tfspecs._tensorflow import pass_through
 from tfspecs._types import Path
 from tfspecs.formats._limits import MAX_FILE_DEPTH, TOO_DEEP
-from tfspecs.nest._interface import show_path
+from tfspecs.nest._paths import show_path
 
 
 @pass_through

@@ -13,8 +13,8 @@ from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, imported_agents_class
 from tfspecs.formats._read_back import require_same
-from tfspecs.nest._interface import record_class
-from tfspecs.specs._interface import as_array_spec, as_type_spec, map_specs
+from tfspecs.nest._records import record_class
+from tfspecs.specs._any_spec import as_array_spec, as_type_spec, map_specs
 
 #: The writer for each file extension.
 WRITERS: dict[str, Callable[[Nest], str]] = {".json": _json.write, ".pbtxt": _pbtxt.write_pbtxt}

@@ -14,7 +14,7 @@ from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, agents_class, imported_agents_class
 from tfspecs.formats._record_specs import is_binary, parse_binary, spec_file_of
-from tfspecs.specs._interface import map_specs
+from tfspecs.specs._any_spec import map_specs
 
 FilePath = Union[str, "os.PathLike[str]"]
 

@@ -12,7 +12,7 @@ from tfspecs.formats._json_leaves import LEAF_FIELDS, SpecTypes, decode_leaf, en
 from tfspecs.formats._json_version1 import restored_order
 from tfspecs.formats._namedtuples import ClassFinder
 from tfspecs.nest import Composite
-from tfspecs.nest._interface import kind_of
+from tfspecs.nest._kinds import kind_of
 from tfspecs.specs import LazyStack
 
 FORMAT, VERSION = "tfspecs", 2

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from tfspecs.formats._errors import PlacedError
-from tfspecs.nest._interface import listing
+from tfspecs.nest._paths import listing
 
 _T = TypeVar("_T")
 

@@ -14,17 +14,8 @@ from tfspecs._tensorflow import is_available, pass_through, tf
 from tfspecs._types import Array, Bounds, Shape, Spec
 from tfspecs.formats._json_data import expect, expect_fields, only_entry
 from tfspecs.formats._ragged import ragged_spec
-from tfspecs.specs._interface import (
-    RAGGED,
-    SPARSE,
-    Choices,
-    DType,
-    TextArraySpec,
-    TextLimits,
-    as_dtype,
+from tfspecs.specs._any_spec import (
     bounds_of,
-    describe,
-    dtype_of,
     holds_text,
     is_spec,
     make_array_spec,
@@ -34,6 +25,10 @@ from tfspecs.specs._interface import (
     text_limits,
     with_choices,
 )
+from tfspecs.specs._array_spec import TextArraySpec, TextLimits
+from tfspecs.specs._choices import Choices
+from tfspecs.specs._describe import RAGGED, SPARSE, describe
+from tfspecs.specs._dtypes import DType, as_dtype, dtype_of
 
 #: Whose specs a reader gives: TensorFlow's; `ArraySpec`s, with an error for any other leaf; or
 #: `ArraySpec`s, with TensorFlow's for the leaves that need them.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfspecs.nest._interface import listing
+from tfspecs.nest._paths import listing
 
 #: The fields of TF-Agents' namedtuples, which a file can name without TF-Agents installed.
 _KNOWN_FIELDS = {

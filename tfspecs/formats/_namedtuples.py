@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from tfspecs import _imports
-from tfspecs.nest._interface import record_class
+from tfspecs.nest._records import record_class
 
 #: Gives the class for a namedtuple's name and fields.
 ClassFinder = Callable[[str, tuple[str, ...]], type]

@@ -17,8 +17,10 @@ from tfspecs.formats._json import is_json_key
 from tfspecs.formats._limits import MAX_BYTES
 from tfspecs.formats._namedtuples import ClassFinder
 from tfspecs.formats._ragged import ragged_spec
-from tfspecs.nest._interface import kind_of, shorten
-from tfspecs.specs._interface import DType, as_dtype, as_type_spec, is_spec, make_tensor_spec
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import shorten
+from tfspecs.specs._any_spec import as_type_spec, is_spec, make_tensor_spec
+from tfspecs.specs._dtypes import DType, as_dtype
 
 #: Protobuf stops at 100 messages inside each other, and a level of a dict takes three.
 _MAX_LEVELS = 30

@@ -6,8 +6,9 @@ from typing import Any
 
 from tfspecs._types import Array, Path
 from tfspecs.formats._errors import errors_at
-from tfspecs.nest._interface import kind_of
-from tfspecs.specs._interface import bounds_of, describe, own_choices
+from tfspecs.nest._kinds import kind_of
+from tfspecs.specs._any_spec import bounds_of, own_choices
+from tfspecs.specs._describe import describe
 
 
 def require_same(given: object, loaded: object, path: Path = ()) -> None:

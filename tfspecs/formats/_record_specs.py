@@ -14,7 +14,7 @@ from tfspecs.formats._file_formats import checked_text, decode_text, from_messag
 from tfspecs.formats._json_leaves import SpecTypes
 from tfspecs.formats._namedtuples import ClassFinder
 from tfspecs.formats._tfrecord import EXAMPLE_START, is_gzip, read_records, starts_with_record
-from tfspecs.specs._interface import map_specs
+from tfspecs.specs._any_spec import map_specs
 
 SPEC_SUFFIX = ".spec"
 _VERSION = 1

@@ -6,10 +6,10 @@ from typing import Any
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Shape, Tensor
-from tfspecs.checks._interface import checker_for
+from tfspecs.checks._checker import checker_for
 from tfspecs.keras._encoder import Encoder
 from tfspecs.keras._keras3 import keras
-from tfspecs.specs._interface import as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 #: A model records each call of a layer, and saves only some keys and containers as they are. So
 #: the call that it sees has the leaves in a list, under this key. Saved models contain it.

@@ -14,19 +14,20 @@ import numpy as np
 from tfspecs._tensorflow import tf, to_tensor
 from tfspecs._types import Nest, Path, Shape, Spec, Tensor
 from tfspecs.checks import Fault
-from tfspecs.checks._interface import (
-    DTYPE,
-    Examination,
-    Pair,
-    after_assertions,
-    in_words,
-    plain_path,
-    report_error,
-)
-from tfspecs.formats._interface import specs_from_json, specs_to_json
+from tfspecs.checks._assertions import after_assertions
+from tfspecs.checks._container_hints import in_words
+from tfspecs.checks._examination import Examination
+from tfspecs.checks._fit import DTYPE
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import plain_path, report_error
+from tfspecs.formats._file_formats import specs_from_json, specs_to_json
 from tfspecs.keras._features import Feature
-from tfspecs.nest._interface import flatten_with_structure, join_path, nearest, show_path, with_path
-from tfspecs.specs._interface import DENSE, NUMPY, SCALARS, DType, as_plain, describe, is_real
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._paths import join_path, nearest, show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._describe import DENSE, describe
+from tfspecs.specs._dtypes import DType, is_real
+from tfspecs.specs._values import NUMPY, SCALARS, as_plain
 
 _VERSION = 1
 

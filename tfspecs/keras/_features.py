@@ -9,23 +9,17 @@ import numpy as np
 from tfspecs._tensorflow import tf
 from tfspecs._types import Path, Spec, Tensor
 from tfspecs.checks import Fault
-from tfspecs.checks._interface import element_assertion, first_false, show_bounds, single_fault
-from tfspecs.nest._interface import show_path
+from tfspecs.checks._assertions import element_assertion
+from tfspecs.checks._elements import show_bounds
+from tfspecs.checks._report import single_fault
+from tfspecs.nest._paths import show_path
 from tfspecs.specs import ArraySpec, BoundedArraySpec
-from tfspecs.specs._interface import (
-    DENSE,
-    DType,
-    as_dtype,
-    cast,
-    choices_of,
-    describe,
-    is_categorical,
-    leading_sizes,
-    one_hot_spec,
-    own_choices,
-    reshape,
-    show_shape,
-)
+from tfspecs.specs._any_spec import choices_of, own_choices
+from tfspecs.specs._dense_math import cast, first_false, leading_sizes
+from tfspecs.specs._describe import DENSE, describe, show_shape
+from tfspecs.specs._dtypes import DType, as_dtype
+from tfspecs.specs._one_hot import is_categorical, one_hot_spec
+from tfspecs.specs._outer_axes import reshape
 
 
 class Feature:

@@ -9,10 +9,13 @@ from collections.abc import Sequence
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Path, Spec
-from tfspecs.checks._interface import checker_for
+from tfspecs.checks._checker import checker_for
 from tfspecs.keras._keras3 import keras
-from tfspecs.nest._interface import join_path, map_flat, without_wrappers
-from tfspecs.specs._interface import RAGGED, SPARSE, as_dtype, describe
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._paths import join_path
+from tfspecs.nest._structure import without_wrappers
+from tfspecs.specs._describe import RAGGED, SPARSE, describe
+from tfspecs.specs._dtypes import as_dtype
 
 
 @unconverted

@@ -8,16 +8,13 @@ import numpy as np
 
 from tfspecs._tensorflow import is_tensor, tensor_if_array, tf
 from tfspecs._types import Array, Size, Tensor
-from tfspecs.checks._interface import element_assertion, in_words
+from tfspecs.checks._assertions import element_assertion
+from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten
-from tfspecs.specs._interface import (
-    MASKED,
-    as_int64,
-    as_rank,
-    describe,
-    has_masked_elements,
-    is_symbolic,
-)
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._describe import describe
+from tfspecs.specs._outer_dims import as_int64
+from tfspecs.specs._values import MASKED, has_masked_elements, is_symbolic
 
 
 def as_elements(value: object, name: str, kind: Literal["booleans", "integers"]) -> Array | Tensor:

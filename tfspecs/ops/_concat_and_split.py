@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tfspecs._types import Array, Nest, Operand, Path, Size
-from tfspecs.nest._interface import flatten_all, flatten_with_structure, map_flat
+from tfspecs.nest._alike import flatten_all
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.ops import _dense
 from tfspecs.ops._arguments import as_parts
 from tfspecs.ops._operands import require_alike, require_same_outer_dims
-from tfspecs.specs._interface import as_rank, per_replica, rearrange
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._outer_axes import rearrange
+from tfspecs.specs._replicas import per_replica
 
 
 @per_replica

@@ -15,7 +15,9 @@ import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, is_tensor, tensor_if_array, tf
 from tfspecs._types import Array, Dense, Size, Tensor
-from tfspecs.specs._interface import NUMPY, describe, reshape, size_vector, sizes_of
+from tfspecs.specs._describe import describe
+from tfspecs.specs._outer_axes import reshape, size_vector, sizes_of
+from tfspecs.specs._values import NUMPY
 
 if TYPE_CHECKING:
     from typing_extensions import TypeGuard

@@ -8,8 +8,11 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Array, Dense, Nest, Operand, Path, Size, Tensor
-from tfspecs.checks._interface import ShapeTest, after_assertions, runtime_shape, shapes_agree
-from tfspecs.nest._interface import flatten_all, flatten_with_structure, map_flat, show_path
+from tfspecs.checks._assertions import ShapeTest, after_assertions, runtime_shape, shapes_agree
+from tfspecs.nest._alike import flatten_all
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.ops import _dense
 from tfspecs.ops._arguments import as_elements, as_indices
 from tfspecs.ops._operands import (
@@ -19,7 +22,10 @@ from tfspecs.ops._operands import (
     require_same_outer_dims,
 )
 from tfspecs.ops._reshape import with_shape
-from tfspecs.specs._interface import as_rank, describe, per_replica, rearrange
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._describe import describe
+from tfspecs.specs._outer_axes import rearrange
+from tfspecs.specs._replicas import per_replica
 
 
 @per_replica

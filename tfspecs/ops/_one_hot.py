@@ -8,24 +8,17 @@ import numpy as np
 
 from tfspecs._tensorflow import is_compiling, is_tensor, tf, to_tensor
 from tfspecs._types import Dense, Nest, Spec
-from tfspecs.checks._interface import Pair, SpecChecker, checker_for, pair_up
-from tfspecs.nest._interface import are_alike, flatten_with_structure, map_flat
-from tfspecs.specs._interface import (
-    DType,
-    as_dtype,
-    cast,
-    choices_of,
-    describe,
-    discrete_spec,
-    is_categorical,
-    is_placeholder,
-    is_real,
-    is_spec,
-    is_symbolic,
-    map_specs,
-    one_hot_spec,
-    per_replica,
-)
+from tfspecs.checks._checker import SpecChecker, checker_for
+from tfspecs.checks._pairing import Pair, pair_up
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import are_alike, flatten_with_structure
+from tfspecs.specs._any_spec import choices_of, is_spec, map_specs
+from tfspecs.specs._dense_math import cast
+from tfspecs.specs._describe import describe
+from tfspecs.specs._dtypes import DType, as_dtype, is_real
+from tfspecs.specs._one_hot import discrete_spec, is_categorical, one_hot_spec
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._values import is_placeholder, is_symbolic
 
 
 @per_replica

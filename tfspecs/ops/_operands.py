@@ -11,36 +11,20 @@ import numpy as np
 from tfspecs._tensorflow import classes, is_tensor, private, tf, when_loaded
 from tfspecs._types import Array, Operand, Path, RaggedTensor, Shape, Size
 from tfspecs.checks import Fault
-from tfspecs.checks._interface import (
-    Examination,
-    Pair,
-    after_assertions,
-    assertion,
-    dims_fit,
-    dtype_fits,
-    in_words,
-    report_error,
-    runtime_shape,
-    single_fault,
-)
+from tfspecs.checks._assertions import after_assertions, runtime_shape
+from tfspecs.checks._container_hints import in_words
+from tfspecs.checks._examination import Examination
+from tfspecs.checks._fit import dims_fit, dtype_fits
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import report_error, single_fault
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import map_flat, show_path, with_path
-from tfspecs.specs._interface import (
-    FLOAT64,
-    INT64,
-    NUMPY,
-    RAGGED,
-    SPARSE,
-    UINT64,
-    UNEVEN,
-    Leaf,
-    as_array,
-    as_plain,
-    describe,
-    is_placeholder,
-    is_symbolic,
-    sizes_of,
-)
+from tfspecs.nest._errors import map_flat, with_path
+from tfspecs.nest._paths import show_path
+from tfspecs.specs._dense_math import assertion
+from tfspecs.specs._describe import RAGGED, SPARSE, UNEVEN, Leaf, describe
+from tfspecs.specs._dtypes import FLOAT64, INT64, UINT64
+from tfspecs.specs._outer_axes import sizes_of
+from tfspecs.specs._values import NUMPY, as_array, as_plain, is_placeholder, is_symbolic
 
 #: How to read the shape of each class of leaf that always knows all its sizes.
 _SHAPES: dict[type, Callable[[Any], tuple[int, ...]]] = {np.ndarray: operator.attrgetter("shape")}

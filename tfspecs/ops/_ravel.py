@@ -7,31 +7,22 @@ import math
 import numpy as np
 
 from tfspecs._types import Dense, Nest
-from tfspecs.checks._interface import (
-    Caster,
-    CastPolicy,
-    Pair,
-    SpecChecker,
-    after_assertions,
-    checker_for,
-    single_fault,
-)
-from tfspecs.nest._interface import map_flat, show_path, with_path, without_wrappers
+from tfspecs.checks._assertions import after_assertions
+from tfspecs.checks._cast import Caster, CastPolicy
+from tfspecs.checks._checker import SpecChecker, checker_for
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import single_fault
+from tfspecs.nest._errors import map_flat, with_path
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import without_wrappers
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import as_operand
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import (
-    FLOAT32,
-    DType,
-    Leaf,
-    as_dtype,
-    describe,
-    fixed_bytes,
-    per_replica,
-    reshape,
-    show_shape,
-    sizes_of,
-)
+from tfspecs.specs._algebra import fixed_bytes
+from tfspecs.specs._describe import Leaf, describe, show_shape
+from tfspecs.specs._dtypes import FLOAT32, DType, as_dtype
+from tfspecs.specs._outer_axes import reshape, sizes_of
+from tfspecs.specs._replicas import per_replica
 
 
 @per_replica

@@ -11,28 +11,20 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, tf, to_tensor
 from tfspecs._types import Array, Nest, Operand, Size, Tensor
-from tfspecs.checks._interface import (
-    DTYPE,
-    ShapeTest,
-    after_assertions,
-    checker_for,
-    flatten_like,
-    outer_dims_of,
-)
-from tfspecs.nest._interface import flatten_with_structure, map_flat
+from tfspecs.checks._assertions import ShapeTest, after_assertions
+from tfspecs.checks._batched import flatten_like, outer_dims_of
+from tfspecs.checks._checker import checker_for
+from tfspecs.checks._fit import DTYPE
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import require_same_outer_dims
-from tfspecs.specs._interface import (
-    OuterDims,
-    as_rank,
-    is_symbolic,
-    per_replica,
-    rearrange,
-    reshape,
-    show_shape,
-    size_vector,
-    sizes_of,
-)
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._describe import show_shape
+from tfspecs.specs._outer_axes import rearrange, reshape, size_vector, sizes_of
+from tfspecs.specs._outer_dims import OuterDims
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._values import is_symbolic
 
 _T = TypeVar("_T")
 

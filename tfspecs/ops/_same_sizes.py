@@ -11,7 +11,9 @@ from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Operand, Shape, Size
 from tfspecs.ops import _dense
 from tfspecs.ops._reshape import with_shape
-from tfspecs.specs._interface import describe, is_symbolic, size_vector, sizes_of
+from tfspecs.specs._describe import describe
+from tfspecs.specs._outer_axes import size_vector, sizes_of
+from tfspecs.specs._values import is_symbolic
 
 
 def without_ragged_dims(leaf: Any) -> object:

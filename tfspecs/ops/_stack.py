@@ -10,22 +10,17 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Nest, Operand, Path, RaggedTensor, Shape
-from tfspecs.checks._interface import (
-    FORM,
-    RANK,
-    SHAPE,
-    SIZE,
-    Caster,
-    CastPolicy,
-    Examination,
-    Pair,
-    SpecChecker,
-    after_assertions,
-    checker_for,
-    report_error,
-)
+from tfspecs.checks._assertions import after_assertions
+from tfspecs.checks._cast import Caster, CastPolicy
+from tfspecs.checks._checker import SpecChecker, checker_for
+from tfspecs.checks._examination import Examination
+from tfspecs.checks._fit import FORM, RANK, SHAPE, SIZE
+from tfspecs.checks._pairing import Pair
+from tfspecs.checks._report import report_error
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import flatten_all, flatten_with_structure, map_flat
+from tfspecs.nest._alike import flatten_all
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.ops import _dense
 from tfspecs.ops._operands import (
     are_like_eager_tensors,
@@ -35,16 +30,11 @@ from tfspecs.ops._operands import (
     require_same_outer_dims,
 )
 from tfspecs.ops._same_sizes import with_same_sizes, without_ragged_dims
-from tfspecs.specs._interface import (
-    DType,
-    add_axis,
-    as_rank,
-    describe,
-    per_replica,
-    rearrange,
-    size_vector,
-    sizes_of,
-)
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._describe import describe
+from tfspecs.specs._dtypes import DType
+from tfspecs.specs._outer_axes import add_axis, rearrange, size_vector, sizes_of
+from tfspecs.specs._replicas import per_replica
 
 _PAD_ADVICE = "for a dim of varying length, use tfspecs.stack(..., pad=True)"
 

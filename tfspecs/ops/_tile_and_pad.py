@@ -8,14 +8,19 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Dense, Nest, Operand, RaggedTensor, Size, SparseTensor
-from tfspecs.checks._interface import after_assertions, assertion
-from tfspecs.nest._interface import flatten_with_structure, map_flat
+from tfspecs.checks._assertions import after_assertions
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.ops import _dense
 from tfspecs.ops._arguments import as_count
 from tfspecs.ops._operands import require_same_outer_dims
 from tfspecs.ops._reshape import with_shape
 from tfspecs.specs import spec_of, zeros
-from tfspecs.specs._interface import as_rank, is_symbolic, per_replica, rearrange, size_vector
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._dense_math import assertion
+from tfspecs.specs._outer_axes import rearrange, size_vector
+from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._values import is_symbolic
 
 
 @per_replica

@@ -14,20 +14,19 @@ from typing import IO, Any
 
 from tfspecs._storage.files import replacing
 from tfspecs.checks import SpecError
-from tfspecs.formats._interface import (
+from tfspecs.formats._files import read_specs
+from tfspecs.formats._record_specs import RecordsNote, read_note, spec_file_of
+from tfspecs.formats._tfrecord import (
     FRAME_BYTES,
     HEADER_BYTES,
     DamageError,
-    RecordsNote,
     framed,
     is_gzip,
-    read_note,
     read_records,
-    read_specs,
-    spec_file_of,
     starts_with_record,
 )
-from tfspecs.nest._interface import record_class, show_path
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._records import record_class
 from tfspecs.records._bounds import require_bounds
 from tfspecs.records._features import Schema
 from tfspecs.records._file_end import FileEnd

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Tensor
-from tfspecs.formats._interface import FRAME_BYTES
+from tfspecs.formats._tfrecord import FRAME_BYTES
 from tfspecs.records._shards import Recovered, Shard, missing_cause
-from tfspecs.specs._interface import assertion
+from tfspecs.specs._dense_math import assertion
 
 _READ_BYTES = 2**18
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from tfspecs._types import Array, Spec
 from tfspecs.checks import SpecError
-from tfspecs.nest._interface import flatten_with_structure, shorten, show_path
+from tfspecs.nest._paths import shorten, show_path
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.records._features import Schema
-from tfspecs.specs._interface import bounds_of, inclusive_bounds
+from tfspecs.specs._any_spec import bounds_of
+from tfspecs.specs._uniform import inclusive_bounds
 
 
 def require_bounds(

@@ -14,10 +14,10 @@ import numpy as np
 from tfspecs._tensorflow import require_tensorflow, tf, unconverted
 from tfspecs._types import Array, Nest, Tensor
 from tfspecs.checks import SpecError
-from tfspecs.checks._interface import require_mappings
+from tfspecs.checks._migration import require_mappings
 from tfspecs.formats import load
-from tfspecs.formats._interface import SPEC_SUFFIX
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.formats._record_specs import SPEC_SUFFIX
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.records._batches import record_batches
 from tfspecs.records._bounds import require_bounds
 from tfspecs.records._encoder import as_strings
@@ -34,16 +34,11 @@ from tfspecs.records._shards import (
     unclosed_message,
     usual_record_bytes,
 )
-from tfspecs.replay._interface import (
-    LeafLayout,
-    Ragged,
-    even_lengths,
-    match_layouts,
-    ragged_specs,
-    ragged_tensor,
-    without_lists,
-)
-from tfspecs.specs._interface import as_dtype
+from tfspecs.replay._dataset import ragged_specs, ragged_tensor, without_lists
+from tfspecs.replay._migration import match_layouts
+from tfspecs.replay._ragged import Ragged, even_lengths
+from tfspecs.replay._settings import LeafLayout
+from tfspecs.specs._dtypes import as_dtype
 
 #: A batch for the parser has about this many bytes, and at most this many records.
 _BATCH_BYTES = 2**22

@@ -14,11 +14,11 @@ import numpy as np
 
 from tfspecs._types import Array
 from tfspecs.checks import Fault
-from tfspecs.checks._interface import single_fault
-from tfspecs.formats._interface import MAX_RECORD_BYTES
+from tfspecs.checks._report import single_fault
+from tfspecs.formats._tfrecord import MAX_RECORD_BYTES
 from tfspecs.records._features import FLOATS, INTEGERS, RAW, STRINGS, Feature
-from tfspecs.replay._interface import Ragged, even_lengths
-from tfspecs.specs._interface import as_dtype
+from tfspecs.replay._ragged import Ragged, even_lengths
+from tfspecs.specs._dtypes import as_dtype
 
 #: The tags of a message's first three fields, when their length follows.
 _FIRST, _SECOND, _THIRD = b"\x0a", b"\x12", b"\x1a"

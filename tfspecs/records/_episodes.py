@@ -6,8 +6,10 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
-from tfspecs.nest._interface import flatten_with_structure, with_path
-from tfspecs.specs._interface import DENSE, describe, is_dataset
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._datasets import is_dataset
+from tfspecs.specs._describe import DENSE, describe
 
 _BATCH = 1024
 

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from tfspecs._types import Nest
-from tfspecs.convert._interface import as_specs
-from tfspecs.nest._interface import flatten_with_structure, join_path, with_path
-from tfspecs.replay._interface import LeafLayout, StepSpec, layouts_of, open_axes
-from tfspecs.specs._interface import SPARSE, describe, without_datasets
+from tfspecs.convert._inbound import as_specs
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._paths import join_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.replay._ragged import open_axes
+from tfspecs.replay._settings import LeafLayout, layouts_of
+from tfspecs.replay._step_spec import StepSpec
+from tfspecs.specs._algebra import without_datasets
+from tfspecs.specs._describe import SPARSE, describe
 
 #: How a leaf's elements are held.
 FLOATS: Final = "float_list"

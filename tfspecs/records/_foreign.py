@@ -10,8 +10,10 @@ from typing import Any
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
 from tfspecs.checks import SpecError
-from tfspecs.formats._interface import damage
-from tfspecs.nest._interface import PathParser, flatten_with_structure, listing, show_path
+from tfspecs.formats._tfrecord import damage
+from tfspecs.nest._lookup import PathParser
+from tfspecs.nest._paths import listing, show_path
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.records._features import (
     INTEGERS,
     JPEG,
@@ -23,8 +25,8 @@ from tfspecs.records._features import (
     features_of,
 )
 from tfspecs.records._shards import Shard
-from tfspecs.replay._interface import LeafLayout
-from tfspecs.specs._interface import as_dtype
+from tfspecs.replay._settings import LeafLayout
+from tfspecs.specs._dtypes import as_dtype
 
 
 def features_in(record: bytes, path: str, index: int) -> Any:

@@ -7,8 +7,10 @@ from typing import Any
 
 from tfspecs._tensorflow import classes, tf, unconverted
 from tfspecs._types import Nest, Path
-from tfspecs.nest._interface import flatten_with_structure, kind_of, rebuild
-from tfspecs.specs._interface import is_symbolic
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._rebuild import rebuild
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._values import is_symbolic
 
 
 def has_lists(nest: Nest) -> bool:

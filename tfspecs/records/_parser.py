@@ -8,10 +8,12 @@ from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Tensor
-from tfspecs.nest._interface import show_path
+from tfspecs.nest._paths import show_path
 from tfspecs.records._features import FLOATS, INTEGERS, JPEG, JPEG_START, RAW, STRINGS, Feature
-from tfspecs.replay._interface import LeafLayout, Ragged
-from tfspecs.specs._interface import as_dtype, assertion
+from tfspecs.replay._ragged import Ragged
+from tfspecs.replay._settings import LeafLayout
+from tfspecs.specs._dense_math import assertion
+from tfspecs.specs._dtypes import as_dtype
 
 _LIST_DTYPES = {FLOATS: "float32", INTEGERS: "int64", STRINGS: "string"}
 #: `decode_raw` lacks these dtypes, so each is read as the signed one of its size.

@@ -11,7 +11,8 @@ import os
 import zlib
 from collections.abc import Sequence
 
-from tfspecs.formats._interface import FRAME_BYTES, DamageError, gzip_pieces, read_records
+from tfspecs.formats._gzip import gzip_pieces
+from tfspecs.formats._tfrecord import FRAME_BYTES, DamageError, read_records
 from tfspecs.records._file_end import GZIP_TRAILER, FileEnd
 from tfspecs.records._shards import Recovered, Shard
 

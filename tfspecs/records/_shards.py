@@ -14,19 +14,16 @@ from typing import NamedTuple, Union
 
 from tfspecs._tensorflow import is_tensor
 from tfspecs._types import Nest
-from tfspecs.formats._interface import (
+from tfspecs.formats._record_specs import SPEC_SUFFIX, RecordsNote, read_note, spec_file_of
+from tfspecs.formats._tfrecord import (
     HEADER_BYTES,
-    SPEC_SUFFIX,
-    RecordsNote,
     damage,
     is_gzip,
-    read_note,
     read_records,
-    spec_file_of,
     starts_with_example,
 )
 from tfspecs.records._file_end import GZIP_TRAILER
-from tfspecs.specs._interface import is_symbolic
+from tfspecs.specs._values import is_symbolic
 
 _Name = Union[str, "os.PathLike[str]"]
 Paths = Union[_Name, Iterable[_Name]]

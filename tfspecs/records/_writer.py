@@ -13,14 +13,9 @@ from tfspecs._storage.files import make_directory, replacing
 from tfspecs._tensorflow import executing_eagerly, unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import SpecError
-from tfspecs.formats._interface import (
-    SPEC_SUFFIX,
-    RecordsNote,
-    framed,
-    record_spec_text,
-    spec_file_of,
-)
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.formats._record_specs import SPEC_SUFFIX, RecordsNote, record_spec_text, spec_file_of
+from tfspecs.formats._tfrecord import framed
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.records._appending import open_to_add
 from tfspecs.records._encoder import example_encoder
 from tfspecs.records._episodes import with_stacked_steps
@@ -35,7 +30,7 @@ from tfspecs.records._items import (
 )
 from tfspecs.records._opening import emptied, open_locked
 from tfspecs.records._output import Output, finish_closing
-from tfspecs.replay._interface import StepValidator
+from tfspecs.replay._step_validator import StepValidator
 
 
 @unconverted

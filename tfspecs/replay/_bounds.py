@@ -9,8 +9,8 @@ import numpy as np
 from tfspecs._storage.rows import chunks
 from tfspecs._types import Path, Spec
 from tfspecs.checks import SpecError, explain
-from tfspecs.formats._interface import encode_leaf
-from tfspecs.nest._interface import show_path
+from tfspecs.formats._json_leaves import encode_leaf
+from tfspecs.nest._paths import show_path
 from tfspecs.replay._migration import Sources
 from tfspecs.replay._settings import Settings
 from tfspecs.replay._steps import Steps

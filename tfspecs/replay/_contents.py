@@ -7,7 +7,7 @@ import os
 import weakref
 
 from tfspecs._types import Nest
-from tfspecs.nest._interface import show_path
+from tfspecs.nest._paths import show_path
 from tfspecs.replay._archive import SavedStore
 from tfspecs.replay._bounds import changed_bounds, require_within
 from tfspecs.replay._directory import Directory

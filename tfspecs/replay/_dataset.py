@@ -12,11 +12,13 @@ import numpy as np
 from tfspecs._tensorflow import callbacks, require_tensorflow, tf, unconverted
 from tfspecs._types import Array, Nest, RaggedTensor, Shape, Size, Tensor
 from tfspecs.nest import Structure, flatten
-from tfspecs.nest._interface import flatten_with_structure, kind_of, rebuild
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._rebuild import rebuild
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.replay._batch import Batch
 from tfspecs.replay._ragged import Ragged, open_axes
 from tfspecs.replay._settings import LeafLayout
-from tfspecs.specs._interface import reshape
+from tfspecs.specs._outer_axes import reshape
 
 
 def dataset_of(

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, is_loaded, is_tensor, tf
 from tfspecs._types import Array
-from tfspecs.specs._interface import is_symbolic
+from tfspecs.specs._values import is_symbolic
 
 
 def as_plain_array(value: object) -> Array:

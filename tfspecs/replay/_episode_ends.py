@@ -8,7 +8,7 @@ from tfspecs._storage.rows import spans
 from tfspecs._types import Array, Nest
 from tfspecs.nest import Structure
 from tfspecs.replay._steps import Steps
-from tfspecs.specs._interface import show_shape
+from tfspecs.specs._describe import show_shape
 
 #: TF-Agents' values of `step_type`.
 FIRST, LAST = 0, 2

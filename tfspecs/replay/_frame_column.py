@@ -12,7 +12,7 @@ from tfspecs._types import Array
 from tfspecs.replay._columns import Column, Parts, damaged, row_checksums
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout
-from tfspecs.specs._interface import as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 #: Each search for free frames yields at least this share of the pool, by growing it if need be.
 _SPARE = 1 / 64

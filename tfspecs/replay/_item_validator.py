@@ -9,9 +9,11 @@ import numpy as np
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import SpecError
-from tfspecs.checks._interface import CastPolicy, Outer, Validated, checker_for
-from tfspecs.nest._interface import flatten_with_structure, without_wrappers
-from tfspecs.specs._interface import add_axis
+from tfspecs.checks._cast import CastPolicy
+from tfspecs.checks._checker import Validated, checker_for
+from tfspecs.checks._fit import Outer
+from tfspecs.nest._structure import flatten_with_structure, without_wrappers
+from tfspecs.specs._outer_axes import add_axis
 
 
 @unconverted

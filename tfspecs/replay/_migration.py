@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from tfspecs._types import Array, Nest, Path
 from tfspecs.checks import SpecError, conform
-from tfspecs.checks._interface import StoredLeaf, match_leaves
+from tfspecs.checks._stored_leaves import StoredLeaf, match_leaves
 from tfspecs.nest import flatten
 from tfspecs.replay._eager import as_plain_array
 from tfspecs.replay._ragged import Ragged

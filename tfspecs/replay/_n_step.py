@@ -10,10 +10,14 @@ import numpy as np
 from tfspecs._tensorflow import classes, tf, unconverted
 from tfspecs._types import Array, Nest, Operand
 from tfspecs.nest import map_structure
-from tfspecs.nest._interface import PathParser, flatten_with_structure, show_path
+from tfspecs.nest._lookup import PathParser
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.replay._batch import Batch, UnpaddedBatch
 from tfspecs.replay._settings import as_exponent
-from tfspecs.specs._interface import as_dtype, is_symbolic, show_shape
+from tfspecs.specs._describe import show_shape
+from tfspecs.specs._dtypes import as_dtype
+from tfspecs.specs._values import is_symbolic
 
 
 class NStepReturns(NamedTuple):

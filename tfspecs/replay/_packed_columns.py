@@ -16,7 +16,7 @@ from tfspecs._types import Array
 from tfspecs.replay._columns import Column, Parts
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._settings import LeafLayout
-from tfspecs.specs._interface import as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 #: A packed leaf is copied twice in a sample. Above this size, that costs more than it saves.
 _MAX_LEAF_BYTES = 256

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfspecs._types import Array
 from tfspecs.replay._eager import as_plain_array
-from tfspecs.specs._interface import show_shape
+from tfspecs.specs._describe import show_shape
 
 #: Above this, the sum of all the priorities could overflow.
 _MAX_WEIGHT = 1e290

@@ -10,13 +10,17 @@ import numpy as np
 from tfspecs._tensorflow import classes
 from tfspecs._types import Array, Nest, Path, RaggedTensor, Shape
 from tfspecs.checks import Fault
-from tfspecs.checks._interface import dims_fit, dtype_fits, in_words, single_fault
+from tfspecs.checks._container_hints import in_words
+from tfspecs.checks._fit import dims_fit, dtype_fits
+from tfspecs.checks._report import single_fault
 from tfspecs.replay._eager import as_plain_array
 from tfspecs.replay._item_validator import ItemValidator
 from tfspecs.replay._ragged import Ragged, even_lengths, joined, open_axes
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import NUMPY, as_dtype, describe, is_python_scalar, show_shape
+from tfspecs.specs._describe import describe, show_shape
+from tfspecs.specs._dtypes import as_dtype
+from tfspecs.specs._values import NUMPY, is_python_scalar
 
 
 def is_in_rows(value: object) -> bool:

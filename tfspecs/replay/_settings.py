@@ -12,11 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfspecs._types import Nest, Path, Shape, Spec
-from tfspecs.checks._interface import plain_path
-from tfspecs.formats._interface import specs_from_json, specs_to_json
-from tfspecs.nest._interface import PathParser, flatten_with_structure, show_path, with_path
+from tfspecs.checks._report import plain_path
+from tfspecs.formats._file_formats import specs_from_json, specs_to_json
+from tfspecs.nest._errors import with_path
+from tfspecs.nest._lookup import PathParser
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.replay._step_spec import StepSpec
-from tfspecs.specs._interface import as_dtype, show_shape
+from tfspecs.specs._describe import show_shape
+from tfspecs.specs._dtypes import as_dtype
 
 SETTINGS_FILE = "store.json"
 _FORMAT = "tfspecs.replay"

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfspecs._types import Nest, Spec
-from tfspecs.convert._interface import as_array_specs, as_specs
+from tfspecs.convert._inbound import as_array_specs, as_specs
 from tfspecs.nest import flatten
 from tfspecs.specs import ArraySpec
-from tfspecs.specs._interface import RAGGED, Leaf, as_dtype, describe, map_specs
+from tfspecs.specs._any_spec import map_specs
+from tfspecs.specs._describe import RAGGED, Leaf, describe
+from tfspecs.specs._dtypes import as_dtype
 
 
 class StepSpec(NamedTuple):

@@ -11,19 +11,17 @@ import numpy as np
 from tfspecs._types import Array, Nest, Path
 from tfspecs.checks import SpecError
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import (
-    are_alike,
-    flatten_with_structure,
-    kind_of,
-    map_flat,
-    rebuild,
-    show_path,
-)
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._rebuild import rebuild
+from tfspecs.nest._structure import are_alike, flatten_with_structure
 from tfspecs.replay._eager import as_plain_array, numbers_of_tensor
 from tfspecs.replay._item_validator import ItemValidator
 from tfspecs.replay._row_reader import RowReader, is_in_rows
 from tfspecs.replay._settings import LeafLayout
-from tfspecs.specs._interface import DType, Leaf, as_dtype
+from tfspecs.specs._describe import Leaf
+from tfspecs.specs._dtypes import DType, as_dtype
 
 #: Every float dtype that has 16 bits or more holds the integers up to this one.
 _SMALL_INTEGER = 256

@@ -21,7 +21,7 @@ from tfspecs.replay._packed_columns import PackedColumn, PackedColumns
 from tfspecs.replay._ragged_column import RaggedColumn
 from tfspecs.replay._settings import LeafLayout, Settings
 from tfspecs.replay._variable_column import VariableColumn
-from tfspecs.specs._interface import as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 #: In place of the number of the step before: there is none, or it was never stored.
 NO_STEP, SKIPPED_STEP = -1, -2

@@ -16,8 +16,8 @@ import numpy as np
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.checks import SpecError
-from tfspecs.convert._interface import step_encoder
-from tfspecs.nest._interface import map_flat
+from tfspecs.convert._space_steps import step_encoder
+from tfspecs.nest._errors import map_flat
 from tfspecs.replay._batch import Batch, UnpaddedBatch
 from tfspecs.replay._dataset import dataset_of
 from tfspecs.replay._eager import refuse_tracing

@@ -17,7 +17,7 @@ from tfspecs._storage.files import replacing
 from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import Saveable, is_loaded, require_tensorflow, tf, unconverted
 from tfspecs._types import Array, Nest, Spec
-from tfspecs.convert._interface import step_encoder
+from tfspecs.convert._space_steps import step_encoder
 from tfspecs.replay._archive import SavedStore, store_documents, store_parts
 from tfspecs.replay._bounds import changed_bounds
 from tfspecs.replay._contents import Contents, about, same_store

@@ -14,7 +14,7 @@ from tfspecs.replay._columns import Column, Parts, damaged
 from tfspecs.replay._memory import Memory
 from tfspecs.replay._ragged import Ragged, even_lengths, joined, open_axes
 from tfspecs.replay._settings import LeafLayout
-from tfspecs.specs._interface import as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 INT64, _FIRST_HEAP_SIZE = np.dtype(np.int64), 4096
 #: A row has the offsets of the start and the end of a step's bytes, and then its None dims.

@@ -12,7 +12,8 @@ import numpy as np
 from tfspecs._tensorflow import classes, is_available, tf, unconverted
 from tfspecs._types import Array, Bounds, Nest, Shape, Shaped, Spec
 from tfspecs.nest import flatten
-from tfspecs.nest._interface import flatten_with_structure, map_leaves
+from tfspecs.nest._errors import map_leaves
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.specs._any_spec import (
     bounds_of,
     holds_text,

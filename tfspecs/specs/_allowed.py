@@ -11,7 +11,7 @@ import numpy as np
 
 from tfspecs._tensorflow import executing_eagerly, is_compiling, is_tensor, tf
 from tfspecs._types import Dense, Path
-from tfspecs.nest._interface import show_path
+from tfspecs.nest._paths import show_path
 from tfspecs.specs import _dense_math as dense
 from tfspecs.specs._choices import Choices
 from tfspecs.specs._describe import show_shape

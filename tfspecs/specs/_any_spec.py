@@ -10,7 +10,7 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, private, tf
 from tfspecs._types import Array, Bounds, Nest, Path, Shape, Spec
-from tfspecs.nest._interface import map_leaves, with_path
+from tfspecs.nest._errors import map_leaves, with_path
 from tfspecs.specs._array_spec import (
     ArraySpec,
     BoundedArraySpec,

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, executing_eagerly, tf, to_tensor, unconverted
 from tfspecs._types import Array, Dense, Nest, Operand, Path, Size, SparseTensor, Spec, Tensor
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.specs._allowed import draw_allowed
 from tfspecs.specs._any_spec import (
     bounds_of,

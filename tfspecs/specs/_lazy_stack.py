@@ -9,20 +9,13 @@ import numpy as np
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Key, Nest, Spec
 from tfspecs.nest import Composite
-from tfspecs.nest._interface import (
-    HasViews,
-    Kind,
-    check_depth,
-    declare,
-    draw,
-    index_named,
-    is_equal,
-    kind_of,
-    listing,
-    lookup,
-    register_with_keras,
-    unknown_path,
-)
+from tfspecs.nest._composite import HasViews, draw
+from tfspecs.nest._equality import is_equal
+from tfspecs.nest._keras_tree import register_with_keras
+from tfspecs.nest._kinds import Kind, declare, kind_of
+from tfspecs.nest._lookup import lookup, unknown_path
+from tfspecs.nest._paths import index_named, listing
+from tfspecs.nest._walk import check_depth
 from tfspecs.specs._algebra import spec_like, with_outer_dims
 from tfspecs.specs._any_spec import bounds_of, is_spec, name_of, own_choices
 from tfspecs.specs._choices import are_same_choices

@@ -12,7 +12,8 @@ import numpy as np
 from tfspecs._tensorflow import classes, is_tensor, tf
 from tfspecs._types import Dense, Nest, Path, Size, Spec
 from tfspecs.nest import flatten
-from tfspecs.nest._interface import kind_of, listing, nearest, show_path
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._paths import listing, nearest, show_path
 from tfspecs.specs import _dense_math as dense
 from tfspecs.specs._any_spec import choices_of, with_choices
 from tfspecs.specs._choices import Choices, is_zero_or_one

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from tfspecs._tensorflow import tf, unconverted, when_loaded
 from tfspecs._types import Tensor
-from tfspecs.specs._interface import assertion
+from tfspecs.specs._dense_math import assertion
 
 #: A function and the formulas of its operands. Or "argument" and an index, or "number" and a float.
 Formula = tuple[Any, ...]

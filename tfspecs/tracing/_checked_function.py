@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Operand, Spec
 from tfspecs.checks import SpecError
-from tfspecs.checks._interface import report_error
+from tfspecs.checks._report import report_error
 from tfspecs.nest import structure
 from tfspecs.tracing._any_float import Outcomes
 from tfspecs.tracing._branches import trace_of_all_branches

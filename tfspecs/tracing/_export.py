@@ -9,16 +9,11 @@ from inspect import Parameter
 from tfspecs._tensorflow import captured_objects, require_tensorflow, tf, unconverted
 from tfspecs._types import Nest, Operand
 from tfspecs.checks import SpecError
-from tfspecs.checks._interface import checker_for
-from tfspecs.formats._interface import (
-    EXPORT_SPECS_FILE,
-    Manifest,
-    PythonParameter,
-    SavedTrace,
-    replacing_directory,
-    specs_to_json,
-    write_manifest,
-)
+from tfspecs.checks._checker import checker_for
+from tfspecs.formats._directories import replacing_directory
+from tfspecs.formats._file_formats import specs_to_json
+from tfspecs.formats._files import EXPORT_SPECS_FILE
+from tfspecs.formats._manifest import Manifest, PythonParameter, SavedTrace, write_manifest
 from tfspecs.tracing._checked_function import CheckedFunction, TraceKey
 from tfspecs.tracing._function import checked_function_of
 from tfspecs.tracing._inputs import with_python_floats

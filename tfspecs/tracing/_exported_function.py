@@ -12,17 +12,11 @@ import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Operand
-from tfspecs.formats._interface import (
-    EXPORT_SPECS_FILE,
-    MANIFEST_FILE,
-    Manifest,
-    PythonParameter,
-    agents_class,
-    read_manifest,
-    read_specs,
-)
+from tfspecs.formats._files import EXPORT_SPECS_FILE, read_specs
+from tfspecs.formats._manifest import MANIFEST_FILE, Manifest, PythonParameter, read_manifest
+from tfspecs.formats._namedtuples import agents_class
 from tfspecs.nest import Structure, structure
-from tfspecs.nest._interface import shorten
+from tfspecs.nest._paths import shorten
 from tfspecs.tracing._checked_function import CheckedFunction, Options, TraceKey
 from tfspecs.tracing._inputs import Checked, Places, places_of
 from tfspecs.tracing._parameters import Parameters

@@ -18,9 +18,11 @@ from tfspecs._tensorflow import (
     with_autograph,
 )
 from tfspecs._types import Nest, Tensor
-from tfspecs.checks._interface import checker_for
-from tfspecs.nest._interface import flatten_with_structure, map_flat
-from tfspecs.specs._interface import Leaf, as_rank
+from tfspecs.checks._checker import checker_for
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._algebra import as_rank
+from tfspecs.specs._describe import Leaf
 from tfspecs.tracing._checked_function import CheckedFunction, Options
 from tfspecs.tracing._parameters import Parameters
 from tfspecs.tracing._python_calls import refuse_python_calls

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tfspecs._tensorflow import tf
-from tfspecs.specs._interface import show_shape
+from tfspecs.specs._describe import show_shape
 from tfspecs.tracing._inputs import Argument, Checked, Inputs
 
 

@@ -11,11 +11,14 @@ import numpy as np
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Operand, Shape, Size
 from tfspecs.checks import SpecError
-from tfspecs.checks._interface import SpecChecker, checker_for
+from tfspecs.checks._checker import SpecChecker, checker_for
 from tfspecs.nest import structure
-from tfspecs.nest._interface import flatten_with_structure, without_wrappers
-from tfspecs.ops._interface import require_same_outer_dims, tile_leaf, with_outer_sizes
-from tfspecs.specs._interface import DENSE, Leaf, add_axis
+from tfspecs.nest._structure import flatten_with_structure, without_wrappers
+from tfspecs.ops._operands import require_same_outer_dims
+from tfspecs.ops._reshape import with_outer_sizes
+from tfspecs.ops._tile_and_pad import tile_leaf
+from tfspecs.specs._describe import DENSE, Leaf
+from tfspecs.specs._outer_axes import add_axis
 
 #: Leaves, by their indexes in flatten order.
 Places = tuple[int, ...]

@@ -6,7 +6,7 @@ import os
 import pathlib
 
 from tfspecs._tensorflow import require_tensorflow, unconverted
-from tfspecs.formats._interface import MANIFEST_FILE
+from tfspecs.formats._manifest import MANIFEST_FILE
 from tfspecs.tracing._checked_function import CheckedFunction
 from tfspecs.tracing._exported_function import open_export
 from tfspecs.tracing._function import Function

@@ -9,7 +9,9 @@ from inspect import Parameter
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Tensor
-from tfspecs.nest._interface import flatten_with_structure, kind_of, record_class
+from tfspecs.nest._kinds import kind_of
+from tfspecs.nest._records import record_class
+from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.tracing._checked_function import CheckedFunction, TraceKey
 from tfspecs.tracing._python_arguments import (
     ANY_FLOAT,

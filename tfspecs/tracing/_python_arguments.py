@@ -13,8 +13,10 @@ import numpy as np
 from tfspecs._tensorflow import is_tensor, tf
 from tfspecs._types import Nest, Operand, Spec
 from tfspecs.nest import Structure, structure
-from tfspecs.nest._interface import flatten_with_structure, show_path
-from tfspecs.specs._interface import NUMPY, as_plain, describe, show_shape
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.specs._describe import describe, show_shape
+from tfspecs.specs._values import NUMPY, as_plain
 from tfspecs.tracing._any_float import AnyFloat, Outcomes
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, enum.Enum, range, frozenset, type)

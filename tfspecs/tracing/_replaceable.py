@@ -7,7 +7,8 @@ import pathlib
 import re
 
 from tfspecs._tensorflow import private
-from tfspecs.formats._interface import EXPORT_SPECS_FILE, MANIFEST_FILE, read_manifest
+from tfspecs.formats._files import EXPORT_SPECS_FILE
+from tfspecs.formats._manifest import MANIFEST_FILE, read_manifest
 from tfspecs.tracing._saved_models import MODEL_FILE
 
 #: The files of any export. Finder leaves the last in each folder that it shows.

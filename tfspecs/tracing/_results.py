@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from tfspecs._tensorflow import classes, is_tensor, tf, unconverted
 from tfspecs._types import Operand, Size, Tensor
-from tfspecs.ops._interface import unbatch_leaf, with_outer_sizes
-from tfspecs.specs._interface import describe
+from tfspecs.ops._reshape import with_outer_sizes
+from tfspecs.ops._stack import unbatch_leaf
+from tfspecs.specs._describe import describe
 from tfspecs.tracing._batch_axis import outer_ranks_of_results
 from tfspecs.tracing._traced_function import TracedFunction
 

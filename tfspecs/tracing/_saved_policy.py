@@ -10,11 +10,13 @@ from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Operand, Spec
-from tfspecs.formats._interface import agents_class, read_specs
+from tfspecs.formats._files import read_specs
+from tfspecs.formats._namedtuples import agents_class
 from tfspecs.nest import map_structure, structure
-from tfspecs.nest._interface import flatten_with_structure, without_wrappers
+from tfspecs.nest._structure import flatten_with_structure, without_wrappers
 from tfspecs.ops import unbatch
-from tfspecs.specs._interface import describe, without_outer_dims
+from tfspecs.specs._algebra import without_outer_dims
+from tfspecs.specs._describe import describe
 from tfspecs.tracing._checked_function import CheckedFunction, Options, TraceKey
 from tfspecs.tracing._function import Function
 from tfspecs.tracing._inputs import Checked

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path, Tensor
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._interface import flatten_with_structure, join_path
+from tfspecs.nest._paths import join_path
+from tfspecs.nest._structure import flatten_with_structure
 
 
 def named_signature(call: Callable[[Nest], Nest], specs: Nest) -> Callable[..., dict[str, Tensor]]:

@@ -8,8 +8,11 @@ from typing import Any
 from tfspecs._tensorflow import FlatFunction, classes, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Shape, Spec
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import components, flatten_with_structure, without_wrappers
-from tfspecs.specs._interface import NUMPY, SCALARS, as_type_spec, with_outer_dims
+from tfspecs.nest._structure import flatten_with_structure, without_wrappers
+from tfspecs.nest._tf_nest import components
+from tfspecs.specs._algebra import with_outer_dims
+from tfspecs.specs._any_spec import as_type_spec
+from tfspecs.specs._values import NUMPY, SCALARS
 from tfspecs.tracing._new_variables import keeping_new_variables
 
 

@@ -22,10 +22,10 @@ TESTS = {
         "tests/programs/test_first_run.py",
         "tests/programs/test_numpy_habits.py",
         "tests/programs/test_examples.py",
-        "tests/compat",
-        "tests/agents/test_gymnasium.py",
+        "tests/agents/repairs",
+        "tests/agents/gymnasium/test_environment.py",
     ],
-    "cpu": ["tests/tracing", "tests/keras_models", "tests/records", "tests/nest", "tests/checks"],
+    "cpu": ["tests/tracing", "tests/keras", "tests/records", "tests/nest", "tests/checks"],
 }
 #: These are released together, and each requires the others' release.
 _TOGETHER = frozenset(["tensorflow", "tensorflow-cpu", "tf-keras", "tensorboard"])

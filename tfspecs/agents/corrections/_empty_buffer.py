@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tfspecs._types import Nest
-from tfspecs.agents._buffer_items import EMPTY_BUFFER
+from tfspecs.agents._checked._buffer_items import EMPTY_BUFFER
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tfspecs.agents._whole_items import holding_mutex
+from tfspecs.agents._checked._whole_items import holding_mutex
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

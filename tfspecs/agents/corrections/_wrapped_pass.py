@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tfspecs.agents._single_pass import for_single_pass
+from tfspecs.agents._checked._single_pass import for_single_pass
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

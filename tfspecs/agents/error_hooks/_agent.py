@@ -11,9 +11,9 @@ from tfspecs.agents.error_hooks._arrays import explain_arrays
 from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch, reworded
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, modules_passed
 from tfspecs.checks import Fault
-from tfspecs.checks._interface import in_words
+from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten
-from tfspecs.specs._interface import describe, show_shape
+from tfspecs.specs._describe import describe, show_shape
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

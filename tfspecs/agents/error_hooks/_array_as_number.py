@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfspecs.agents import _requirements
+from tfspecs.agents._packages import _requirements
 from tfspecs.agents.error_hooks._explain import hook
 
 if TYPE_CHECKING:

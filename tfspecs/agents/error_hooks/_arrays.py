@@ -9,7 +9,7 @@ import numpy as np
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import is_explained, reworded
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._interface import listing, show_path
+from tfspecs.nest._paths import listing, show_path
 
 #: An array's shape is a tuple.
 _NO_TENSOR = re.compile(r"'(?:tuple|numpy\.[\w.]+)' object has no attribute")

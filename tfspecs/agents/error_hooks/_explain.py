@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Optional
 from tfspecs._tensorflow import pass_through, tf, unconverted
 from tfspecs._types import Nest
 from tfspecs.checks import Fault, Report, explain
-from tfspecs.checks._interface import Outer, checker_for
+from tfspecs.checks._checker import checker_for
+from tfspecs.checks._fit import Outer
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
-from tfspecs.checks._interface import in_words
+from tfspecs.checks._container_hints import in_words
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
-from tfspecs.checks._interface import in_words
+from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten, is_nested
-from tfspecs.specs._interface import describe
+from tfspecs.specs._describe import describe
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

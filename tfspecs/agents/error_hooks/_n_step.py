@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, SparseTensor, Tensor
-from tfspecs.specs._interface import describe
+from tfspecs.specs._describe import describe
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -9,9 +9,9 @@ from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
-from tfspecs.checks._interface import in_words
+from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._interface import listing, show_path
+from tfspecs.nest._paths import listing, show_path
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tfspecs._types import Nest, Shape
 from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
-from tfspecs.specs._interface import describe
+from tfspecs.specs._describe import describe
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tfspecs._types import Nest
 from tfspecs.checks import explain
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 
 def would_misplace(values: Nest, specs: Nest) -> bool:

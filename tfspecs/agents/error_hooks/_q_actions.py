@@ -13,8 +13,8 @@ from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
 from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._interface import shorten, show_path
-from tfspecs.specs._interface import show_shape
+from tfspecs.nest._paths import shorten, show_path
+from tfspecs.specs._describe import show_shape
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

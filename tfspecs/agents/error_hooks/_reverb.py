@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
-from tfspecs.agents._reverb_batches import explain_batch
-from tfspecs.agents._reverb_items import writes_whole_steps
+from tfspecs.agents._checked._reverb_batches import explain_batch
+from tfspecs.agents._checked._reverb_items import writes_whole_steps
 from tfspecs.agents.error_hooks._explain import (
     find_faults,
     hook,

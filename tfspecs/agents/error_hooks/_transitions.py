@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._interface import show_path
+from tfspecs.nest._paths import show_path
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -18,9 +18,9 @@ from tfspecs.agents.error_hooks._explain import (
 )
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.agents.error_hooks._positions import would_misplace
-from tfspecs.checks._interface import report_error
+from tfspecs.checks._report import report_error
 from tfspecs.nest import flatten
-from tfspecs.nest._interface import flatten_with_structure, without_wrappers
+from tfspecs.nest._structure import flatten_with_structure, without_wrappers
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -19,7 +19,7 @@ from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.agents.error_hooks._input_reports import batch_dims, with_reports
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, flatten_with_tuple_paths
-from tfspecs.nest._interface import show_path
+from tfspecs.nest._paths import show_path
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

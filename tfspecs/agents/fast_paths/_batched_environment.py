@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfspecs._types import Nest
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from tfspecs._tensorflow import DirectCall, classes, count_traces, find_trace, private, tf
 from tfspecs._types import Nest, Tensor
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 _MAX_SIGNATURES = 64
 #: TensorFlow warns when 5 of the last 10 public calls of a method have traced, over all instances.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfspecs._types import Nest
-from tfspecs.nest._interface import are_alike, flatten_with_structure
+from tfspecs.nest._structure import are_alike, flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -25,9 +25,9 @@ from tfspecs._tensorflow import (
     variable_numpy,
 )
 from tfspecs._types import Array, Nest, Tensor
+from tfspecs.agents._patching._stock import is_stock
 from tfspecs.agents.fast_paths._function_calls import are_eager_tensors
-from tfspecs.agents.fast_paths._stock_methods import is_stock
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

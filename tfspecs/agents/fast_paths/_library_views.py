@@ -17,7 +17,7 @@ import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, classes, tf, unconverted
 from tfspecs._types import Array, Nest
-from tfspecs.agents._module_views import view
+from tfspecs.agents._patching._module_views import view
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -14,7 +14,7 @@ import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents.fast_paths._stock_methods import StockMethods, attributes
+from tfspecs.agents._patching._stock import StockMethods, attributes
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

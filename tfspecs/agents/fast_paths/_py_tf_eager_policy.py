@@ -17,9 +17,9 @@ from tfspecs._tensorflow import (
     unconverted,
 )
 from tfspecs._types import Nest, Tensor
-from tfspecs.agents._policy_loaded import with_policy_specs
+from tfspecs.agents._checked._policy_loaded import with_policy_specs
 from tfspecs.agents.fast_paths._function_calls import Arguments, are_eager_tensors, call_function
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -13,8 +13,8 @@ import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._patching._stock import StockMethods, attributes
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
-from tfspecs.agents.fast_paths._stock_methods import StockMethods, attributes
 from tfspecs.nest import flatten, pack_sequence_as
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents.fast_paths._stock_methods import is_stock
+from tfspecs.agents._patching._stock import is_stock
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

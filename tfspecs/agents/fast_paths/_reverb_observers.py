@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tfspecs._tensorflow import unconverted
-from tfspecs.agents.fast_paths._stock_methods import StockMethods
+from tfspecs.agents._patching._stock import StockMethods
 from tfspecs.nest import flatten
 
 if TYPE_CHECKING:

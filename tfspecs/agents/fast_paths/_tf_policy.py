@@ -20,7 +20,7 @@ import numpy as np
 from tfspecs._tensorflow import DirectCall, classes, is_plain_eager, private, tf, unconverted
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents.fast_paths._function_calls import Arguments, are_eager_tensors
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -14,9 +14,9 @@ import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, classes, tf, to_tensor, unconverted
 from tfspecs._types import Array, Nest
-from tfspecs.agents.fast_paths._stock_methods import StockMethods
+from tfspecs.agents._patching._stock import StockMethods
 from tfspecs.nest import flatten
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

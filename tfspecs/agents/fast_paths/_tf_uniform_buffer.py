@@ -17,10 +17,10 @@ import numpy as np
 
 from tfspecs._tensorflow import FlatFunction, classes, private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Tensor
-from tfspecs.agents._whole_items import holding_mutex
+from tfspecs.agents._checked._whole_items import holding_mutex
+from tfspecs.agents._patching._stock import StockMethods, is_stock
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
-from tfspecs.agents.fast_paths._stock_methods import StockMethods, is_stock
-from tfspecs.nest._interface import are_alike, flatten_with_structure
+from tfspecs.nest._structure import are_alike, flatten_with_structure
 
 if TYPE_CHECKING:
     from tfspecs.agents._patches import Patcher

@@ -18,7 +18,7 @@ import numpy as np
 from tfspecs._storage.rows import grown
 from tfspecs._types import Array
 from tfspecs.agents.local_reverb._random import source
-from tfspecs.replay._interface import SumTree
+from tfspecs.replay._sum_tree import SumTree
 
 
 class Index:

@@ -10,7 +10,7 @@ import tree
 from tfspecs._tensorflow import tf
 from tfspecs._types import Array, Nest
 from tfspecs.agents.local_reverb._leaves import Leaf
-from tfspecs.nest._interface import join_path
+from tfspecs.nest._paths import join_path
 
 
 def name_of(path: Sequence[object]) -> str:

@@ -22,7 +22,7 @@ from tfspecs.agents.local_reverb._pools import form_for
 from tfspecs.agents.local_reverb._random import source
 from tfspecs.agents.local_reverb._signatures import name_of
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import flatten_with_structure
+from tfspecs.nest._structure import flatten_with_structure
 
 
 class _StepNest(NamedTuple):

@@ -13,14 +13,13 @@ from tfspecs._tensorflow import classes, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents.nest_utils._conversions import require_unchanged
 from tfspecs.nest import Structure, map_structure
-from tfspecs.nest._interface import container_kinds, flatten_all, flatten_with_structure, map_flat
-from tfspecs.ops._interface import (
-    are_plain_arrays,
-    require_same_outer_dims,
-    stack_columns,
-    unstack_leaves,
-)
-from tfspecs.specs._interface import has_masked_elements
+from tfspecs.nest._alike import flatten_all
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._structure import container_kinds, flatten_with_structure
+from tfspecs.ops._dense import are_plain_arrays, stack_columns
+from tfspecs.ops._operands import require_same_outer_dims
+from tfspecs.ops._stack import unstack_leaves
+from tfspecs.specs._values import has_masked_elements
 
 #: The keys from the root to a leaf, each with whether it is a mapping's key.
 _Route = list[tuple[Hashable, bool]]

@@ -11,25 +11,15 @@ import numpy as np
 from tfspecs import checks
 from tfspecs._tensorflow import private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Shaped, Spec, Tensor
-from tfspecs.checks._interface import (
-    DTYPE,
-    FORM,
-    LENIENT,
-    RANK,
-    SHAPE,
-    SIZE,
-    STRUCTURES,
-    SpecChecker,
-    checker_for,
-    examine_leaves,
-    flatten_like,
-    outer_dims_of,
-    report_error,
-)
+from tfspecs.checks._batched import LENIENT, STRUCTURES, examine_leaves, flatten_like, outer_dims_of
+from tfspecs.checks._checker import SpecChecker, checker_for
+from tfspecs.checks._fit import DTYPE, FORM, RANK, SHAPE, SIZE
+from tfspecs.checks._report import report_error
 from tfspecs.nest import Structure, flatten, map_structure
-from tfspecs.nest._interface import map_leaves
+from tfspecs.nest._errors import map_leaves
 from tfspecs.specs import spec_of
-from tfspecs.specs._interface import NUMPY, SCALARS, describe
+from tfspecs.specs._describe import describe
+from tfspecs.specs._values import NUMPY, SCALARS
 
 _ALL_BUT_SHAPES = (DTYPE, *LENIENT)
 

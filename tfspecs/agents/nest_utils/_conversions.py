@@ -9,7 +9,7 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, is_tensor, tensor_if_array, tf
 from tfspecs._types import RaggedTensor, SparseTensor, Tensor
-from tfspecs.checks._interface import changed_by_cast
+from tfspecs.checks._cast import changed_by_cast
 
 
 def require_unchanged(operands: Iterable[object], dtype: np.dtype[Any]) -> None:

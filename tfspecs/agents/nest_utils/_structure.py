@@ -9,7 +9,8 @@ import numpy as np
 from tfspecs import nest
 from tfspecs._tensorflow import is_tensor, unconverted
 from tfspecs._types import Nest
-from tfspecs.nest._interface import is_composite, join_path
+from tfspecs.nest._paths import join_path
+from tfspecs.nest._tf_nest import is_composite
 
 
 @unconverted

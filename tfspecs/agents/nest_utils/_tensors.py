@@ -21,33 +21,24 @@ from tfspecs.agents.nest_utils._conversions import (
     require_unchanged,
 )
 from tfspecs.agents.nest_utils._structure import assert_same_structure
-from tfspecs.checks._interface import (
-    DTYPE,
-    FORM,
-    after_assertions,
-    assertion,
-    checker_for,
-    flatten_like,
-    outer_dims_of,
-)
+from tfspecs.checks._assertions import after_assertions
+from tfspecs.checks._batched import flatten_like, outer_dims_of
+from tfspecs.checks._checker import checker_for
+from tfspecs.checks._fit import DTYPE, FORM
 from tfspecs.nest import Structure
-from tfspecs.nest._interface import flatten_all, flatten_with_structure, map_flat, show_path
-from tfspecs.ops._interface import (
-    RowPicker,
-    require_same_outer_dims,
-    tile_leaf,
-    unstack_leaves,
-    with_outer_sizes,
-    with_shape,
-)
-from tfspecs.specs._interface import (
-    NUMPY,
-    add_axis,
-    describe,
-    show_shape,
-    size_vector,
-    sizes_of,
-)
+from tfspecs.nest._alike import flatten_all
+from tfspecs.nest._errors import map_flat
+from tfspecs.nest._paths import show_path
+from tfspecs.nest._structure import flatten_with_structure
+from tfspecs.ops._dense import RowPicker
+from tfspecs.ops._operands import require_same_outer_dims
+from tfspecs.ops._reshape import with_outer_sizes, with_shape
+from tfspecs.ops._stack import unstack_leaves
+from tfspecs.ops._tile_and_pad import tile_leaf
+from tfspecs.specs._dense_math import assertion
+from tfspecs.specs._describe import describe, show_shape
+from tfspecs.specs._outer_axes import add_axis, size_vector, sizes_of
+from tfspecs.specs._values import NUMPY
 
 
 def _leaves_and_ranks(

@@ -23,7 +23,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _run(options: argparse.Namespace) -> tuple[int, str]:
     from tfspecs.cli import _npz, _records
-    from tfspecs.records._interface import without_spec_files
+    from tfspecs.records._shards import without_spec_files
 
     flags = {"allow_extra": options.allow_extra, "bounds": not options.no_bounds}
     names = without_spec_files([options.file, *options.data])

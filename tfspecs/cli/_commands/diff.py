@@ -42,7 +42,7 @@ def _load(file: str, part: str | None, options: argparse.Namespace) -> Nest:
 
 def _renames(pairs: list[list[str]]) -> dict[object, object]:
     """The root is written as the output shows it."""
-    from tfspecs.nest._interface import show_path
+    from tfspecs.nest._paths import show_path
 
     renames: dict[object, object] = {}
     for pair in pairs:
@@ -53,9 +53,9 @@ def _renames(pairs: list[list[str]]) -> dict[object, object]:
 
 
 def _run(options: argparse.Namespace) -> tuple[int, str]:
-    from tfspecs.checks._interface import plain_path
+    from tfspecs.checks._report import plain_path
     from tfspecs.cli import _changes, _old_data
-    from tfspecs.nest._interface import show_path
+    from tfspecs.nest._paths import show_path
 
     old = _load(options.before, options.select_a, options)
     new = _load(options.after, options.select_b, options)

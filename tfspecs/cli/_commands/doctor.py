@@ -18,18 +18,16 @@ def _run(options: argparse.Namespace) -> tuple[int, str]:
     import platform
 
     import tfspecs
-    from tfspecs.agents._interface import (
-        diagnose,
-        expects_real_reverb,
-        package_versions,
-        problems,
-        try_example,
-    )
-    from tfspecs.agents.compat import needed_repairs
+    from tfspecs.agents._packages._diagnosis import diagnose
+    from tfspecs.agents._packages._requirements import problems
+    from tfspecs.agents._packages._trial import try_example
+    from tfspecs.agents._packages._versions import expects_real_reverb, package_versions
+    from tfspecs.agents._patching import declared
 
     versions = {"python": platform.python_version(), "tfspecs": tfspecs.__version__}
     shown_versions = {**versions, **package_versions()}
-    repairs, found = needed_repairs(), problems()
+    repairs = [(patch.name, patch.reason) for patch in declared("repairs") if patch.is_needed()]
+    found = problems()
     done, failure, reverb = ([], None, None) if found else try_example()
     if failure:
         found = [f"{failure} {diagnose()}"]
@@ -45,7 +43,7 @@ def _run(options: argparse.Namespace) -> tuple[int, str]:
         }
         return status, json.dumps(report)
     lines = ["Versions:", *_table([(n, v or "not installed") for n, v in shown_versions.items()])]
-    lines += ["Repairs:", *_table(repairs)] if repairs else ["Repairs: none"]
+    lines += ["Repairs:", *_table(repairs)]
     lines.append(f"Reverb: {_REVERB[reverb]}")
     if done:
         lines.append(f"Worked: {', '.join(done)}")

@@ -1,0 +1,1 @@
+"""The checked policy, buffers and observers that `tfspecs.agents` offers."""

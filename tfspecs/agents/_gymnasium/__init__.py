@@ -1,0 +1,1 @@
+"""TF-Agents environments over those of Gymnasium."""

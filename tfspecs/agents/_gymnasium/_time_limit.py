@@ -1,0 +1,31 @@
+"""The limit that a program passes to `suite_gym.load`, shown to its Gymnasium wrappers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfspecs.agents._gymnasium._base import import_gymnasium
+
+_Base: Any = import_gymnasium().wrappers.TimeLimit
+
+
+class AgentStepLimit(_Base):
+    """Truncates an episode at the agent's last step, so that the wrappers see it end.
+
+    Under a wrapper that repeats actions it does not, because that would cut the last step short.
+    TF-Agents' own `TimeLimit`, outside the wrappers, ends the episode in either case.
+    """
+
+    _agent_steps = _own_steps = 0
+
+    def start_episode(self) -> None:
+        self._agent_steps = self._own_steps = 0
+
+    def start_agent_step(self) -> None:
+        self._agent_steps += 1
+
+    def step(self, action: object) -> tuple[object, ...]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._own_steps += 1
+        is_last = 1 < self._own_steps == self._agent_steps == self._max_episode_steps
+        return observation, reward, terminated, truncated or is_last, info

@@ -1,0 +1,15 @@
+"""The arguments of `install` that are in force."""
+
+from __future__ import annotations
+
+import dataclasses
+
+
+@dataclasses.dataclass
+class Options:
+    local_reverb: bool | None = None
+    trace_policies: bool = False
+
+
+#: `install` changes its attributes, so read them at each use.
+options = Options()

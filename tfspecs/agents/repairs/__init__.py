@@ -1,0 +1,1 @@
+"""Patches that make old code run beside newer libraries. Importing this applies none."""

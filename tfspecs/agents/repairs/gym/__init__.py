@@ -1,0 +1,1 @@
+"""Repairs for gym, and its replacement by Gymnasium."""

@@ -1,0 +1,1 @@
+"""Repairs for NumPy 2."""
