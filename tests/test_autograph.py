@@ -14,13 +14,13 @@ import tensorflow as tf
 import tfspecs
 import tfspecs.agents
 from tests.support import HAS_AGENTS, HAS_KERAS_3, B, S, deep, needs_agents
-from tools.reference import path_of
 
 
 def public_names(module):
     """(module, name) for all that `__all__` offers, through any submodules that it names."""
+    submodules = {found.name for found in pkgutil.iter_modules(getattr(module, "__path__", []))}
     for name in module.__all__:
-        if path_of(f"{module.__name__}.{name}"):
+        if name in submodules:
             yield from public_names(importlib.import_module(f"{module.__name__}.{name}"))
         else:
             yield module.__name__, name

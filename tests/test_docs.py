@@ -1,4 +1,4 @@
-"""The examples in the manual and in the docstrings."""
+"""The examples in the manual and in the docstrings, and the links as GitHub resolves them."""
 
 import doctest
 import functools
@@ -12,7 +12,6 @@ import tensorflow as tf
 
 import tfspecs
 from tests.support import HAS_AGENTS, HAS_KERAS_3, ROOT
-from tools import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|pycon)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -24,23 +23,19 @@ MODULES = [
 ]
 #: The functions whose examples need a library that only some lanes have.
 NEEDS = {"to_torchrl_spec": "torchrl"}
-# The reference only repeats the examples of the docstrings.
-PAGES_WITH_EXAMPLES = [p for p in PAGES if p != reference.PAGE and BLOCK.search(p.read_text())]
+#: The tutorial's blocks are files with titles, which tests/programs/test_tutorial.py runs.
+PAGES_WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text())]
 
 
 @pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch, request):
     blocks = BLOCK.findall(page.read_text())
-    if not HAS_KERAS_3 and any("tfspecs.keras" in text for _, text in blocks):
-        pytest.skip("needs Keras 3")
-    others = [block for block in blocks if not USES_AGENTS.search(block[1])]
-    if others != blocks:
-        if HAS_AGENTS:
-            request.addfinalizer(importlib.import_module("tfspecs.agents").uninstall)
-        elif page.name == "README.md":  # Its other examples do not depend on those.
-            blocks = others
-        else:
+    if not HAS_KERAS_3:
+        blocks = [block for block in blocks if "tfspecs.keras" not in block[1]]
+    if USES_AGENTS.search("".join(text for _, text in blocks)):
+        if not HAS_AGENTS:
             pytest.skip("needs TF-Agents")
+        request.addfinalizer(importlib.import_module("tfspecs.agents").uninstall)
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": __name__}
     for index, (language, text) in enumerate(blocks):
@@ -72,26 +67,8 @@ def test_docstrings(module, tmp_path, monkeypatch, request):
     assert not runner.failures
 
 
-def test_every_public_function_and_class_has_an_example():
-    assert [entry.name for entry in reference.entries() if ">>> " not in entry.docstring] == []
-
-
-def test_the_reference_is_current():
-    is_current = reference.PAGE.read_text(encoding="utf-8") == reference.page()
-    assert is_current, "Run python3 tools/reference.py"
-
-
-def test_the_reference_has_every_public_name():
-    text = reference.page()
-    names = [*tfspecs.__all__, *tfspecs.nest.__all__]
-    names += importlib.import_module("tfspecs.agents").__all__
-    headings = set(re.findall(r"(?m)^#.*?(\w+)`?$", text))
-    assert set(names) - headings == {"BoundedTensorSpec"}
-    assert "tfspecs.BoundedTensorSpec(" in text
-
-
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         prose = BLOCK.sub("", page.read_text())
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
             path = page.parent / target if target else page

@@ -3,7 +3,7 @@
     python3 tools/run.py dqn              train the DQN example
     python3 tools/run.py test             run the tests, in each lane that has its Python
     python3 tools/run.py test-all         the same, but it fails if a lane has none
-    python3 tools/run.py lint             run ruff, mypy and the check of imports
+    python3 tools/run.py lint             run ruff, mypy and the import rules, and build the manual
     python3 tools/run.py bench            run the benchmark
     python3 tools/run.py lock             write the lock files again, with the newest releases
     python3 tools/run.py wheels           check that each extra has wheels on each platform
