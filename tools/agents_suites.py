@@ -13,6 +13,27 @@ counts.
 
 With `--log`, each suite runs in a forked process with a time limit, and no test is run again. A
 suite that DIR already has is left out, so the same command continues a run that was stopped.
+
+The runner gives `unittest` back its `assertRaisesRegexp`, which many suites use and Python 3.12 has
+removed. Four tests of `reverb_utils_test` themselves call `int()` on an array of one number, which
+NumPy 2.5 refuses, so the runner gives that suite an `int` that takes one.
+
+docs/changes.md has the counts. Six tests of `py_replay_buffers_test` expect data from an empty
+buffer, and are in neither count. Seven tests fail on both stacks, and also without tfspecs: four of
+`benchmark.utils_test` and one of `suite_gym_test` need files that the package lacks, and two of
+`episodic_replay_buffer_test` expect another order of rows. The eight suites need OpenCV, Atari,
+PyBullet, RLDS or D4RL, or `tf_agents.policies.samplers`, which the package lacks. These 13 pass
+only on TensorFlow 2.15:
+
+- 1 of `specs.tensor_spec_test`: `testFromStringSpec`. The test itself uses `np.string_`, which
+  NumPy 2 has removed.
+- 4 of `bandits.environments.ranking_environment_test`. The tests themselves call
+  `np.reshape(newshape=)`.
+- 3 of `bandits.policies.falcon_reward_prediction_policy_test`. The tests themselves call `int()` on
+  an array of one number.
+- 3 of `bandits.agents.exp3_mixture_agent_test`. `assertAllInSet` compares a float32 0.999 with the
+  Python float, which NumPy 2 does in float64.
+- 2 of `policies.policy_saver_test`. They run a TFLite model that needs Flex ops.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """`tf_agents.specs.tensor_spec`, without its v1 placeholder helpers.
 
-docs/tf-agents-differences.md lists where these differ from the originals.
+docs/tf-agents.md lists where these differ from the originals.
 
 >>> add_outer_dim(tfspecs.ArraySpec([3], np.int32), 8)
 TensorSpec(shape=(8, 3), dtype=tf.int32, name=None)

@@ -48,6 +48,8 @@ def explain(
 
     In a graph, it reports what the trace can tell, and adds no op.
 
+    A dataset is never read when TensorFlow knows that it has no end.
+
     Args:
         values: a nest of tensors, variables, arrays or Python scalars. A spec may stand in
             for a value; it has no elements, so its bounds are not checked. For a

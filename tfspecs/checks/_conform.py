@@ -46,6 +46,9 @@ def conform(
     and scalars into arrays, casts floats to floats and integers that fit, and adds a
     missing batch axis of size 1.
 
+    It turns lists into tuples where the spec has tuples, but does not read a plain tuple as a
+    namedtuple, and does not reshape.
+
     Args:
         values: a nest of tensors, variables, arrays, lists or Python scalars.
         specs: a nest of tensor or array specs.

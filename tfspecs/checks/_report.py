@@ -24,6 +24,18 @@ _PATH_COLUMN = 28
 class Fault:
     """One way in which a value departs from its spec.
 
+    The kinds are:
+
+    - `container`: the containers differ in type, or one side is a leaf; also dense against sparse
+      or ragged.
+    - `missing`, `extra`: a key or position that only the spec has, or only the value.
+    - `dtype`: the dtypes differ, or the leaf is no array at all.
+    - `shape`: the trailing dims do not fit.
+    - `outer`: they fit, but the outer dims differ in number, or in size from most leaves'.
+    - `bounds`: an element is out of bounds, or NaN where there are bounds; a vector of a one-hot
+      spec is not one-hot.
+    - `mask`: the mask, or the spec's own, forbids an element.
+
     Attributes:
         path: the keys, field names and indexes that lead to it.
         kind: "container", "missing", "extra", "dtype", "shape", "outer", "bounds" or "mask".
@@ -47,6 +59,9 @@ class Fault:
 @dataclasses.dataclass(frozen=True, repr=False)
 class Report:
     """Every fault that a check found. `str` gives at most a screenful.
+
+    The text is at most 150 characters plus 350 a fault. It groups like faults and stops at ten
+    rows.
 
     Attributes:
         faults: all of them, in flatten order.

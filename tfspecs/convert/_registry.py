@@ -60,6 +60,13 @@ def register_space(
     It holds for subclasses too, and the nearest class decides. A second call replaces the first.
     With neither `encode` nor `decode`, the space's values must fit its spec as they are.
 
+    - The `to_*` functions, the environments, `suite_gym` and `Store` then take the space. Checks
+      and `sample` take its specs, as from `to_array_spec`.
+    - A store that is made from the space encodes what is added. `add_batch` and `extend` take a
+      list of values there. A store that is made from specs takes encoded values, so for an
+      environment's time steps make it from that environment's specs. Pass the space to `Store.load`
+      to go on encoding.
+
     Args:
         cls: the class of the space. It may be one of Gymnasium's.
         spec: `spec(space)` gives a nest of any specs or of other spaces.

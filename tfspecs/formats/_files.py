@@ -32,6 +32,10 @@ def load(path: FilePath, *, array_specs: bool = False) -> Nest:
     TF-Agents installed, `TimeStep`, `Trajectory` and `PolicyStep` come back as its classes. A
     file cannot name any other class to import, and nothing in it is evaluated.
 
+    Other namedtuples come back as look-alikes. The file may be UTF-8 or UTF-16, with any line
+    ending. No `ArraySpec` can describe a dtype that NumPy lacks, or bounds that are NaN, in the
+    wrong order or larger than the shape.
+
     Args:
         path: the file or directory. The contents decide the format; pbtxt needs TensorFlow.
             For a TFRecord file it reads `PATH.spec`, which TF-Agents may have written.

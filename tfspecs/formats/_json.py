@@ -1,4 +1,31 @@
-"""The JSON format, which docs/formats.md describes. `_json_leaves.py` has the leaves."""
+"""The JSON format of spec files, version 2. `_json_leaves.py` reads and writes the leaves.
+
+A JSON object has `format`, `version` and `specs`. No order rests on the order of an object's keys,
+so a formatter may sort them. `specs` is a node:
+
+- sequence: `{"list": [node, ...]}`; or `"tuple"`, `"lazy_stack"`.
+- mapping: `{"dict": [[key, node], ...]}`; or `"ordered_dict"`, `"composite"`.
+- namedtuple: `{"namedtuple": name, "fields": [[field, node], ...]}`.
+- dense: `{"tensor": {"dtype", "shape"}}`, and optionally `"name"`, `"minimum"` with `"maximum"`, or
+  `"text": {"min_length", "max_length", "characters"}`; `"text": {}` is any `str`. A one-hot or
+  masked spec has `"choices": {"dtype", "shape", "minimum", "maximum", "one_hot", "mask"}`, which
+  describes its discrete values.
+- sparse: `{"sparse": {"dtype", "shape"}}`.
+- ragged: `{"ragged": {"dtype", "shape", "ragged_rank", "row_splits_dtype"}}`, and optionally
+  `"flat_values": node`.
+
+`null` is an unknown dim, or an unknown rank. A bound is a number or nested lists of them, where
+`"inf"`, `"-inf"` and `"nan"` count as numbers; one with no element is `{"empty": shape}`. An
+integer bound beyond 2^53 is a string of digits, since many JSON tools would round it.
+
+Version 1 files still open. They may hold an object, `{key: node}`, in place of a list of pairs.
+When `"specs"` comes before `"version"` in one, a tool has sorted its keys, and then:
+
+- The fields of a `TimeStep`, `Trajectory`, `PolicyStep` or `Transition` get TF-Agents' order back.
+- Another namedtuple or an `OrderedDict` with two or more entries is refused by path. Save the specs
+  again, or write the entries as pairs.
+- A dict or a `Composite` has the sorted order, which is the order of its leaves anyway.
+"""
 
 from __future__ import annotations
 

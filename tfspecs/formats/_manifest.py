@@ -1,4 +1,15 @@
-"""The file in which an export describes its function. docs/formats.md has the format."""
+"""The file in which an export describes its function.
+
+An export is a SavedModel with two more files.
+
+- `argument_specs.json`: the specs, as a spec file.
+- `function.json`: `"format": "tfspecs function"`, the version (2), the parameters, `shared` and
+  `outer_rank`. For each trace: the leaves that it takes `unbatched`, its Python arguments, its
+  results' structure, and how many first dims of each result can be outer dims.
+
+Version 1 opens and runs as it was traced: it gets a copy for each row of an unbatched argument that
+its graph needs as a batch, and a float without a spec as a float32 where its graph takes that.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""`Encode`, the Keras layer."""
+"""`Encode`, the Keras layer.
+
+A `.keras` file holds the layer as `tfspecs>Encode`. Its config has `leaves`, with `version`, the
+`paths` as JSON text, and their `specs` as the text of a spec file.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +27,24 @@ class Encode(keras.layers.Layer):
 
     The leaves follow each other in flatten order. Those that `tfspecs.to_one_hot` converts are
     one-hot from their minimum, and the others keep their values. Outer dims are kept.
+
+    The result is `[B, n]`, or `[B, T, n]` for `[B, T]` input. Floats, unbounded integers, pixels
+    (uint8, 0 to 255) and flags (int8, 0 to 1) are in row-major order, neither scaled nor clipped.
+    Bools are 0 and 1, and a spec that is one-hot already keeps its vectors. Strings, complex
+    numbers, sparse or ragged leaves and `None` dims are refused by path: `exclude` such a leaf, and
+    give it a layer of its own.
+
+    This is what Gymnasium's `flatten` gives, with two exceptions. The keys of a dict are always in
+    sorted order, also where a `Dict` space has another. And a spec does not tell a `Box` of
+    integers with other bounds than those above from a `MultiDiscrete`, so it is one-hot: to keep
+    its values, give it a spec without bounds. Likewise, a `MultiDiscrete` with the dtype and bounds
+    of pixels or flags keeps its values.
+
+    A discrete value that is out of bounds or not whole is refused by its path. So are a vector that
+    should be one-hot and is not, and a number too large for the result's dtype. So that this is
+    checked, Keras does not use XLA for a model whose `Encode` has such a leaf. Your own
+    `tf.function(jit_compile=True)` can raise nothing, so there that leaf's entries are NaN in that
+    row.
 
     Args:
         specs: a nest of dense specs of bools, integers or floats, with fixed shapes.

@@ -25,6 +25,10 @@ def inputs(specs: Nest) -> Nest:
     Each has its spec's dtype, and a batch dim in front of its shape. Its name is its path with
     `_` between the keys, changed where Keras would refuse it or another layer could have it.
 
+    Sparse and ragged specs give inputs of that form. Keras warns when a key of the outermost dict
+    is not its input's name, as for `a/b`; the data is still matched by key. For two nests in one
+    model, make one call: `inputs((spec, spec))`.
+
     Args:
         specs: a nest of tensor or array specs, each of known rank.
 

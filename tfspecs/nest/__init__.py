@@ -1,4 +1,19 @@
-"""Containers: a drop-in for `tf.nest`, and the tools that work on keys and paths."""
+"""Containers: a drop-in for `tf.nest`, and the tools that work on keys and paths.
+
+Each edit copies the containers once, so give `select`, `exclude` and `merge` all their paths or
+nests in one call. A collision of paths is a `ValueError`.
+
+`keras.tree` opens a `Composite`, a `LazyStack` and every registered class, in `flatten`'s order and
+whichever library is imported first. So a model can be built from a Composite of `keras.Input`, and
+called, fitted and predicted with a Composite or a dict. tfspecs imports neither Keras nor optree
+for this. It has three limits:
+
+- Keras wants the losses in the class of the outputs. For Composite outputs, pass
+  `loss=Composite(...)`, or one loss for all.
+- With optree, `keras.tree` takes a Composite and a dict for different structures. Use `to_dict()`
+  before mapping over both.
+- Keras on PyTorch has a tree of its own, which is not told of these classes. Pass it `to_dict()`.
+"""
 
 from tfspecs.nest._composite import Composite
 from tfspecs.nest._edits import (

@@ -65,6 +65,9 @@ class Composite(HasViews, dict[Any, Any], Saveable):  # type: ignore[misc]
     Wherever a key is taken, a tuple means a path. Setting a path creates the Composites on the
     way to it. Variables in a Composite are checkpointed as those in a dict are.
 
+    It serves as an `input_signature`, a `tf.data` element, a buffer's spec or a `tf.Module`
+    attribute. `==` compares arrays and bounds exactly.
+
     Args:
         entries: a mapping, or pairs of a key and a value, as for `dict`.
         **named: more entries.

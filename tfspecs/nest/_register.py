@@ -90,6 +90,14 @@ def register_node(
     which classes are leaves, so register before it sees an instance. The class
     becomes a nest for Keras 3's `keras.tree` too.
 
+    Without registering, a mapping is rebuilt from its pairs, or is made empty and filled, and a
+    sequence is rebuilt from a list. A class whose constructor does not take that needs registering.
+    A dataclass is rebuilt without calling its constructor.
+
+    `tf.function` traces again for each new `meta`, which must be hashable. If the class cannot take
+    attributes, or was registered too late, TensorFlow sees one opaque object and traces again for
+    each instance. A SavedModel cannot store such a class in a signature.
+
     Args:
         cls: the class. Its subclasses need registering on their own.
         flatten: `flatten(instance) -> (children, meta)`. `meta` is whatever else `unflatten` needs.

@@ -1,4 +1,44 @@
-"""The string form of a structure. docs/formats.md has the grammar."""
+"""The string form of a structure, version 1.
+
+`str(structure)` and `Structure.parse(text)` are inverses.
+
+>>> from tfspecs import Structure, structure
+>>> print(structure([[], {"a": (), "b c": 0, 1: 0}]))
+L(L(),D(a:T(),"b c":*,1:*))
+>>> Structure.parse("N(Point(x, y),*,*)").pack([1, 2])
+Point(x=1, y=2)
+>>> Structure.parse("L(*,,*)")  # doctest: +ELLIPSIS
+Traceback (most recent call last):
+ValueError: cannot parse the structure at position 4: expected '*' or a container ..., found ',*)'
+
+```text
+node    = "*"                                           a leaf
+        | ("L" | "T" | "S") "(" [node {"," node}] ")"   list, tuple, LazyStack
+        | ("D" | "O" | "C") "(" [entry {"," entry}] ")" dict, OrderedDict, Composite
+        | "N(" name "(" [name {"," name}] ")" {"," node} ")"   namedtuple
+        | "X(" class {"," node} ")"                     another sequence, attrs, dataclass
+        | "M(" class {"," entry} ")"                    another mapping
+        | "R(" class "," string {"," node} ")"          registered, with its to_text
+entry   = key ":" node                                  in insertion order
+key     = word | string | "b" string | number | "None" | "True" | "False"
+        | "(" [key {"," key}] ")"
+word    = [A-Za-z_][A-Za-z0-9_]*                        a string key that needs no quotes
+string  = a JSON string
+number  = an integer or a float as Python prints it, "+inf" or "-inf"
+name    = a Python identifier
+class   = a string, "module:qualified.name"
+```
+
+Spaces between tokens are ignored. Positions count from 0.
+
+- Parsing is linear, and imports and evaluates nothing. The depth limit is 256.
+- A `class` is looked up among those that the process has already defined.
+- A namedtuple comes back as a look-alike, which `tf.nest` takes for the original.
+- A `defaultdict` and `tf.Module`'s wrappers are written as the plain container; a `range` and a
+  dict view as a list.
+- Any other key, and a class with `meta` but no text pair, raises `NotImplementedError` when it is
+  written.
+"""
 
 from __future__ import annotations
 

@@ -34,6 +34,8 @@ class Structure:
     Python, key order counts only for an OrderedDict. `tf.Module`'s wrappers and a
     defaultdict's factory do not count, and namedtuples go by name and fields.
 
+    It is hashable and picklable. `str` gives its string form, which `parse` reads.
+
     >>> s = structure({"b": 0, "a": [0, 0]})
     >>> str(s), s.paths
     ('D(b:*,a:L(*,*))', (('a', 0), ('a', 1), ('b',)))

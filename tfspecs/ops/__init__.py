@@ -2,6 +2,17 @@
 
 Each works on the outer dims, which all leaves must share. A leaf is computed by NumPy if all
 its operands are arrays, and by TensorFlow otherwise.
+
+All work eagerly, in a `tf.function` with an unknown batch size, in `tf.data` and in a SavedModel.
+All but `ravel` and `unravel` take strings and sparse and ragged leaves, except under XLA, which has
+no kernels for them. XLA also does not catch an index out of range, or a cast that `ravel` or
+`unravel` would refuse.
+
+- An outer dim of a ragged leaf must have rows of one length. A ragged result may lose the static
+  size of a dim.
+- The rows of a ragged matrix are dense, so `stack` needs `specs` to make them ragged again.
+- As in NumPy, `batch`, `unbatch`, `unstack`, `split`, `merge_outer`, `split_outer` and `unravel`
+  may give views of an array. A tensor never shares memory with one.
 """
 
 import importlib as _importlib

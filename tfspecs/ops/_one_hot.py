@@ -29,6 +29,14 @@ def to_one_hot(values: Nest, specs: Nest = None, *, dtype: object = None) -> Nes
     entry for each value from the minimum to the maximum. Outer dims are kept. So are all other
     leaves, arrays of pixels (uint8, 0 to 255) and arrays of flags (int8, 0 to 1).
 
+    - Every known dim of a spec goes into the vector. To keep a batch dim, convert the spec of one
+      item.
+    - A one-hot spec remembers what it stands for, and a spec from TorchRL remembers its mask.
+      `sample` and checks of bounds keep to both, and JSON spec files keep both.
+    - Specs differ if their masks do, or if they are one-hot for different values. A one-hot spec
+      equals the plain spec of its vectors, which is what it becomes as a space, or as an array spec
+      of dm_env or TF-Agents. Those refuse a mask.
+
     Args:
         values: a nest of arrays, tensors or Python scalars. Without `specs`, a nest of specs.
         specs: the specs of `values`, or the one-hot form of those specs.

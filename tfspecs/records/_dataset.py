@@ -63,6 +63,16 @@ def dataset(
     names the file and the record where a file is cut or damaged, after the items before it.
     A warning names a file whose writer did not close it.
 
+    The files of a pattern or directory are sorted by name, so `s10` precedes `s2`. Of a directory
+    it reads the files that have a spec beside them, are named `*.tfrecord`, or start as an
+    `Example`'s record does. The dataset calls no Python, so its iterators can be checkpointed. It
+    reads the JPEG images of `TFRecordObserver`, and needs no TF-Agents.
+
+    In a file of another program, which has no spec, each leaf is the feature named by its path, and
+    others are ignored. An `int64_list` also fills narrower integers and bools that hold its values.
+    The first record decides which leaves need `defaults` or `renames`. A feature with a `None` dim
+    that a later record lacks is empty.
+
     Args:
         paths: a file, a glob pattern or a directory, or a list of them.
         specs: the specs of one item. The default is those beside the first file. Files with no

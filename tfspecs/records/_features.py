@@ -1,4 +1,20 @@
-"""Which features of a `tf.train.Example` hold a leaf. docs/formats.md describes the format."""
+"""Which features of a `tf.train.Example` hold a leaf.
+
+A file of records is a TFRecord file with one `tf.train.Example` for each item. `PATH.spec` is a
+spec file with one more field, `"records": {"version": 1, "count": N}`. The count is `null` while a
+writer has the file open, and stays so if it is killed. A container or key that a spec file cannot
+hold is recorded as a dict with the same paths; pass `specs` to get your own back.
+
+A leaf's feature is named by its path, as `observation/pos`:
+
+- float32, int64, string: a `float_list`, `int64_list` or `bytes_list` of the elements in C order.
+- any other dtype: a `bytes_list` with one string, the elements' little-endian bytes, as in
+  TF-Agents.
+- several `None` dims, or one beside a dim of 0: also `NAME:shape`, an `int64_list`.
+- ragged: also `NAME:lengthsK` for each `None` axis K, with the lengths of its rows.
+- a name that another leaf has too: `NAME#2`, `NAME#3` and so on, in the order of the paths'
+  `ascii()`.
+"""
 
 from __future__ import annotations
 

@@ -41,6 +41,15 @@ class Writer:
     A record is in the file within a second. Several threads may share a writer, and a signal
     handler may call it. Array specs need no TensorFlow.
 
+    - Bounds are not checked. Bools, integers, floats, bfloat16, complex numbers and strings come
+      back bit for bit, and a `str` as its UTF-8 bytes.
+    - "a" also works after a kill. It refuses damage that records follow.
+    - In a worker of a `multiprocessing.Pool`, a record is in the file at once. Each process needs
+      its own writer, and a file takes one at a time.
+    - A full disk is an `OSError`. The file stays whole, and the call can be repeated.
+    - `writer(item)` writes too. Like `TFRecordObserver`, it also takes a batch of one and runs in a
+      `tf.function`.
+
     Args:
         path: a local file. Missing folders are made.
         specs: the specs or spaces of one item. A dim may be None, and a leaf may be ragged.

@@ -1,6 +1,63 @@
-"""A saved store: a zip file without compression, written and read in small pieces.
+"""The file of a saved store, which is written and read in small pieces.
 
-docs/formats.md describes the format.
+A saved store is a zip file (with ZIP64) without compression. A directory has its members as files.
+A `.bin` member is a raw little-endian array in C order, with no header. Both have `store.json`:
+
+- `format`, `version`: `"tfspecs.replay"`; `1` in a saved file and `2` in a directory. A directory
+  of version 1 lacks `checksums.bin`, and becomes version 2 when it is opened.
+- `capacity`, `num_envs`, `alpha`: as the store was made.
+- `leaves`: for each leaf: `path`, a list of keys and indexes; `dtype`, a name such as `"float32"`
+  or `"string"`; `shape`, with `null` for a `None` dim; `frame_axis`, from 0, or `null`;
+  `ragged_rank` and `row_splits_dtype`, which are `null` or absent unless its spec is ragged.
+- `spec_json`: a string that holds the spec file, or `null` if the spec has a container that such a
+  file cannot hold. A ragged leaf has a dense spec of its shape there.
+- `leaves_json`: absent or `null`, unless `spec_json` is `null`: then a spec file with a dict of the
+  leaves' specs, by the `ascii()` of each path as a tuple.
+
+Steps are numbered from 0 in the order of their arrival, and that number is a step's key. These
+arrays have one row for each step. `N` is the leaf's index in `leaves`.
+
+- `previous.bin`: int64: the number of the step before it in its episode, which may have left the
+  store; -1 at an episode's start; -2 if that step was never stored.
+- `marks.bin`: int32: twice the environment's index, plus 1 if the step ends its episode.
+- `priorities.bin`: float64: `priority ** alpha`. It exists only with `alpha`.
+- `leafN_rows.bin`, with a `frame_axis`: int64 `[shape[frame_axis]]`: indexes into
+  `leafN_frames.bin`, an array of frames that have the leaf's dtype, and its shape without that
+  axis.
+- `leafN_rows.bin`, for strings or with a `None` dim: int64: the start and the end of the value's
+  bytes in `leafN_bytes.bin`, and then the size of each `None` dim.
+- `leafN_rows.bin`, otherwise: the value.
+
+In `leafN_bytes.bin`, a value of numbers is its raw array. A value of strings has an int64 for each
+string, and then the bytes of all of them. That int64 is twice the length in bytes, plus 1 for a
+`str`, which is UTF-8 with lone surrogates allowed.
+
+A ragged leaf with a `None` dim after its first has more. Its bytes start with an int64 for the
+length of each row along each `None` dim, outermost dim first; a first dim has one row. All its
+elements follow as one value, in C order. The size of a `None` dim in `leafN_rows.bin` is the sum of
+those lengths.
+
+**A saved file** has only the rows of the stored steps, oldest first, and `state.json`:
+
+- `first`, `count`: the number of the oldest step, and how many there are.
+- `tails`: for each environment, the number of the last step of its unfinished episode, or a
+  negative number.
+- `greatest_priority`: `priority ** alpha` for a new step.
+- `random`: the `state` of NumPy's `PCG64`.
+- `drop_extra_keys`: as the store was made.
+
+>>> import json, zipfile, numpy as np, tfspecs
+>>> store = tfspecs.replay.Store({"observation": tfspecs.ArraySpec([2], np.float32)}, 10)
+>>> store.extend({"observation": np.float32([[0, 0], [1, 0], [2, 0]])})
+>>> store.save("steps.replay")
+>>> with zipfile.ZipFile("steps.replay") as archive:
+...     leaf = json.loads(archive.read("store.json"))["leaves"][0]
+...     rows = np.frombuffer(archive.read("leaf0_rows.bin"), leaf["dtype"])
+>>> leaf["path"], rows.reshape(-1, *leaf["shape"])[:, 0].tolist()
+(['observation'], [0.0, 1.0, 2.0])
+
+**A `tf.train.Checkpoint`** has a saved file's bytes in the store's entry `contents`, as a uint8
+vector or as one string. A pickled store has them beside its pickled spec.
 """
 
 from __future__ import annotations

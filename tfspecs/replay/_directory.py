@@ -1,4 +1,27 @@
-"""A store's arrays as memory-mapped files in a directory that one writer holds."""
+"""A store's arrays as memory-mapped files in a directory that one writer holds.
+
+A directory has `capacity + num_envs` rows in each array that a saved store has, and step `n` is in
+row `n % (capacity + num_envs)`. Other rows, and frames that no stored step lists, mean nothing. In
+place of `state.json` it has:
+
+- `counters.bin`: three int64: `end`, `floor` and `closed`. The stored steps are
+  `range(max(end - capacity, floor), end)`. `closed` is 0 while the store is open and after a crash.
+  Otherwise it is 1 plus the CRC-32 of `end`, `floor`, `tails.bin`, and the stored rows, oldest
+  first, of `previous.bin` and then of `marks.bin`.
+- `tails.bin`: `tails` as int64. They count only if `closed` is not 0.
+- `greatest_priority.bin`: one float64.
+- `leafN_heap_size.bin`: one int64, `size`, where 0 stands for 4,096. The byte at offset `i` is at
+  `i % size` in `leafN_bytes.bin`.
+- `checksums.bin`: uint32, with a row for each row of the steps and one more, and a column for each
+  leaf and one more.
+- `lock`: nothing. The open store holds an exclusive `flock` on it.
+
+A step's checksums are CRC-32s that start from its number modulo 2^32. A leaf's is of its row. With
+a `frame_axis` it is of its frames' own CRC-32s, as uint32, and with `leafN_bytes.bin` it goes on
+over the step's bytes. The last is of `previous` and `marks`, as two int64. The last row starts with
+two CRC-32s: of `greatest_priority.bin` and the stored priorities, which counts only if `closed` is
+not 0, and of Linux's `boot_id` when the store was opened, or 0.
+"""
 
 from __future__ import annotations
 

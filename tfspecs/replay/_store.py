@@ -259,6 +259,8 @@ class Store(StoreFiles):
         step. After a termination that step is optional. It is bootstrapped from, and never starts
         a transition. Near the end of an episode, a transition has fewer than `n` rewards.
 
+        In a task that never ends, add the steps with `last=False`.
+
         Args:
             batch_size: how many to draw.
             n: how many rewards to sum.
@@ -360,6 +362,9 @@ class Store(StoreFiles):
     def update_priorities(self, keys: ArrayLike, priorities: ArrayLike) -> None:
         """Sets the priorities of sampled steps. A step that has been overwritten is skipped.
 
+        A new step gets the greatest priority so far. A key is never reused. A step with a priority
+        of 0 can still be a later step of a draw.
+
         Args:
             keys: a sample's `keys`. If one comes twice, the later priority counts.
             priorities: a number of 0 or more for each key, or one for all. At 0, a step starts
@@ -378,6 +383,9 @@ class Store(StoreFiles):
 
         Each has leaves `[T, ...]`, and is read when it is asked for. A loop skips one that has
         been overwritten by then.
+
+        A leaf with a None dim is padded, and only `sample_episodes` gives its lengths. The steps of
+        an episode that was never finished are kept and sampled, but it is not listed here.
         """
         refuse_tracing("episodes")
 
@@ -428,6 +436,8 @@ class Store(StoreFiles):
 
         A leaf with a ragged spec comes as a ragged tensor. With `ragged=True`, so does each leaf
         with a None dim. With `ragged=False`, all are padded.
+
+        The batches are drawn in Python, so the dataset cannot be saved or run in another process.
         """
         outer = (as_count(batch_size, "batch_size"),)
         time = () if steps is None else (as_count(steps, "steps"),)

@@ -1,4 +1,22 @@
-"""Leaves: specs from values, values from specs, and specs from each other."""
+"""Leaves: specs from values, values from specs, and specs from each other.
+
+Where TensorFlow is installed, a call that gives its specs imports it, and so does
+`from tfspecs import *`, for `BoundedTensorSpec`. A program may import TensorFlow before or after it
+uses tfspecs.
+
+A mask restricts bounded integers or bools, and has bools, or 0 and 1. A missing key or `None`
+restricts nothing. The mask of one row is `[n]` for a scalar with `n` values. For an array it is one
+vector that has the entries of each element in turn, or a tuple with a mask for each element, as
+Gymnasium's `MultiDiscrete` takes. If the elements have one minimum, or one number of values, it may
+also be `[*shape, n]`, for the greatest `n`.
+
+- Dims before those broadcast to the outer dims from the last one, as in NumPy. For outer dims
+  `[B, T]`, a mask for each of the `B` rows is `[B, 1, n]`.
+- A row that allows nothing is an error that names it. For a mask that is a tensor, XLA cannot raise
+  it, and gives the minimum less 1.
+- The mask of Gymnasium's `MultiBinary` has another meaning. Give two entries for each flag.
+- In a graph, the ranks of masks and values must be known when tracing.
+"""
 
 from typing import Any as _Any
 

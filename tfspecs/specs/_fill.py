@@ -88,6 +88,13 @@ def sample(specs: Nest, outer_dims: object = (), *, seed: object = None, mask: N
     within `max(1, abs(b))` of it. Array specs give NumPy arrays and need no TensorFlow, but
     inside a `tf.function` they give tensors.
 
+    - Each leaf is one vectorised draw, independent across elements. An integer is 64 random bits
+      modulo its range, which is a visible bias only for ranges above about 2^60.
+    - A seed gives the same values eagerly, in a graph and under XLA, where a float64 may differ in
+      its last bit. Give each forked worker a seed of its own.
+    - TensorFlow flushes subnormal floats to 0, so bounds that allow nothing else cannot be met.
+    - Ragged rows have up to 4 items, and a sparse tensor up to 1,000 entries.
+
     Args:
         specs: a nest of specs.
         outer_dims: sizes to put in front of each shape. It may be a tensor, or hold some.

@@ -32,6 +32,9 @@ class LazyStack(HasViews, Sequence[Nest]):
     they have one shape and dtype, else as another LazyStack. To `flatten` and `tf.nest`
     it is the sequence of its members.
 
+    Entries whose masks or one-hot forms differ stay a LazyStack too. `explain` compares it member
+    by member with another stack or a list, and by its stacked, shared keys with a mapping.
+
     Args:
         members: the nests to stack. A plain dict becomes a `Composite`.
 

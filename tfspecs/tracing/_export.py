@@ -37,6 +37,27 @@ def export(function: Callable[..., Nest], path: str | os.PathLike[str]) -> None:
     A Python argument keeps its default, both values of a bool, any value of a float, and each
     value that the function has been called with.
 
+    It also keeps each value of an enum or a `Literal`. An annotation that is text is not evaluated,
+    so there an enum needs a default. A float keeps every value only if one trace can serve all. Any
+    other value is an error that lists those that were kept.
+
+    `serving_default` has the Python arguments' defaults, and a batch of each other argument that is
+    not shared. Each other combination has a signature that is named after it. In a signature, a
+    character that TensorFlow forbids in a name becomes `_`.
+
+    `tf.saved_model.save` also takes a decorated function, or a module that has one, with
+    `signatures=module.act.get_concrete_function()`. It saves only the defaults, and no specs.
+
+    An earlier export is replaced in one step, after the new one is complete. Where the file system
+    cannot swap two directories, as on Windows, it takes two renames, and a process that is killed
+    between them leaves the earlier export beside `path`, as `.*.old`.
+
+    - A namedtuple comes back as a look-alike. A result of any other class of yours needs that class
+      to be defined where it is loaded.
+    - At most 32 combinations of Python arguments are exported without having been called. With more
+      than five arguments that have specs, call the function first with those unbatched that will
+      be.
+
     Args:
         function: a function or a bound method that is decorated with `tfspecs.function`.
         path: a local directory. An earlier export there is replaced whole or not at all.

@@ -30,6 +30,15 @@ def load_function(path: str | os.PathLike[str]) -> Function:
 
     A SavedModel is a program: load only one that you trust.
 
+    These rules hold for a policy of TF-Agents:
+
+    - A time step may also be any object with its four fields. With `[B, T]` input, a state does not
+      pass from step to step.
+    - The result also has `action`, `get_train_step` and any registered function, but no
+      `distribution`. `action` takes no `seed`.
+    - One that was saved with `batch_size` takes only that many rows. One that was saved with
+      `input_fn_and_spec` takes that function's argument.
+
     Args:
         path: a local directory.
 

@@ -1,4 +1,4 @@
-"""The file of a checkpoint: an archive of JSON and arrays. docs/formats.md has the format."""
+"""The file of a checkpoint: an archive of JSON and arrays. docs/reference.md has the format."""
 
 from __future__ import annotations
 

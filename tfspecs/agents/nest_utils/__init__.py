@@ -1,4 +1,4 @@
-"""`tf_agents.utils.nest_utils`. docs/tf-agents-differences.md lists what differs.
+"""`tf_agents.utils.nest_utils`. docs/tf-agents.md lists what differs.
 
 >>> stack_nested_arrays([{"x": np.float32(1)}, {"x": np.float32(2)}])
 {'x': array([1., 2.], dtype=float32)}
