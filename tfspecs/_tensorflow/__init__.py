@@ -17,7 +17,6 @@ from tfspecs._tensorflow._direct_calls import (
     variable_numpy,
 )
 from tfspecs._tensorflow._existing_traces import count_traces, find_trace, is_tf_function
-from tfspecs._tensorflow._flat_function import FlatFunction
 from tfspecs._tensorflow._loading import (
     is_available,
     is_loaded,
@@ -44,7 +43,6 @@ __all__ = [
     "ARRAY_TYPES",
     "SIGNATURE_CHILD",
     "DirectCall",
-    "FlatFunction",
     "GuardedRestore",
     "Saveable",
     "SavedObject",

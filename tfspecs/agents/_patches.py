@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from tfspecs.agents import corrections, error_hooks, fast_paths
+from tfspecs.agents import error_hooks
 from tfspecs.agents._options import options
 from tfspecs.agents._patching import Patch, _registry
 from tfspecs.agents._patching._patch import Change
@@ -35,7 +35,7 @@ def _run(patch: Patch, own: str, module: ModuleType) -> None:
     importlib.import_module(own).patch(module, Patcher(patch))
 
 
-for _package in (corrections, fast_paths, error_hooks):
+for _package in (error_hooks,):
     _patch = Patch(_package.__name__)
     for _target, _names in getattr(_package, "PATCHES", {}).items():
         for _name in _names:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tfspecs._tensorflow import FlatFunction, classes, tf, to_tensor, unconverted
+from tfspecs._tensorflow import DirectCall, classes, is_plain_eager, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Shape, Spec
 from tfspecs.nest import Structure
 from tfspecs.nest._structure import flatten_with_structure, without_wrappers
@@ -46,7 +47,8 @@ def as_input(leaf: Any, spec: Any) -> Operand:
 class TracedFunction:
     """A function of one nest. It is traced once, and is called with that nest's leaves.
 
-    It does not check them, so the caller must.
+    It does not check them, so the caller must. That lets a plain eager call be a `DirectCall`.
+    The first call is always the public one, because it may make variables from its inputs.
 
     Attributes:
         inputs: the structure of the argument.
@@ -67,7 +69,19 @@ class TracedFunction:
         self.outputs = self.inputs
         self.has_traced = False
         self._function = function
-        self._flat = FlatFunction(keeping_new_variables(self._trace), specs, jit_compile, name)
+        self._has_run = False
+        body = keeping_new_variables(self._trace)
+
+        @unconverted
+        def flat(*tensors: Operand) -> list[Operand]:
+            return body(list(tensors))
+
+        flat.__name__ = name
+        # TensorFlow counts the traces of equal code together, and would warn of retracing.
+        flat.__code__ = flat.__code__.replace(co_consts=(*flat.__code__.co_consts, object()))
+        self._public = tf.function(
+            flat, input_signature=specs, autograph=False, jit_compile=jit_compile or None
+        )
 
     def _trace(self, tensors: list[Operand]) -> list[Operand]:
         structure, leaves = flatten_with_structure(self._function(self.inputs.pack(tensors)))
@@ -76,8 +90,23 @@ class TracedFunction:
         return leaves
 
     def __call__(self, leaves: Sequence[object]) -> list[Operand]:
-        return self._flat(list(map(as_input, leaves, self.specs)))
+        tensors = list(map(as_input, leaves, self.specs))
+        if self._has_run and is_plain_eager() and (direct := self._direct) is not None:
+            return direct(tensors)
+        results = self._public(*tensors)
+        if tf.executing_eagerly() and not tf.config.functions_run_eagerly():
+            self._has_run = True
+        return results
+
+    @functools.cached_property
+    def _direct(self) -> DirectCall | None:
+        """None unless each leaf, in and out, is one tensor of the graph."""
+        concrete = self.concrete()
+        is_dense = all(isinstance(spec, tf.TensorSpec) for spec in self.specs) and all(
+            isinstance(output, tf.Tensor) for output in concrete.structured_outputs
+        )
+        return DirectCall.of(concrete) if is_dense else None
 
     def concrete(self) -> Any:
         """The concrete function, from the leaves to a list of leaves."""
-        return self._flat.traced.get_concrete_function()
+        return self._public.get_concrete_function()

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Array, Nest, Path
-from tfspecs.agents._checked._ring import LeafSpec
+from tfspecs.agents._buffers._ring import LeafSpec
 from tfspecs.checks import Fault
 from tfspecs.checks._fit import dtype_fits
 from tfspecs.checks._report import single_fault
@@ -18,8 +18,6 @@ from tfspecs.nest._paths import show_path
 from tfspecs.replay._item_validator import ItemValidator
 from tfspecs.specs._any_spec import is_spec
 from tfspecs.specs._describe import DENSE, describe, show_shape
-
-EMPTY_BUFFER = "PyUniformReplayBuffer is empty: add items before sampling it"
 
 
 def require_fixed_shapes(data_spec: object) -> None:

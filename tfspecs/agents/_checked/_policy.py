@@ -12,8 +12,8 @@ import numpy as np
 from tfspecs._tensorflow import is_tensor, unconverted
 from tfspecs._types import Array, Nest, Shape
 from tfspecs.agents._checked._policy_inputs import Policy, PolicyInputs, validate
-from tfspecs.agents._checked._policy_loaded import with_policy_specs
 from tfspecs.agents._upstream import upstream, with_arguments_of
+from tfspecs.agents.repairs._loaded_policies import with_policy_specs
 from tfspecs.checks import SpecError
 from tfspecs.checks._checker import Validated
 from tfspecs.nest import map_structure

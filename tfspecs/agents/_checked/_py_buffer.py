@@ -10,16 +10,16 @@ import numpy as np
 from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import SavedObject, callbacks, tf, unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._buffers import EMPTY_BUFFER
+from tfspecs.agents._buffers._checkpoint_layout import CheckedRestore, Layout
+from tfspecs.agents._buffers._ring import Counters, Ring
+from tfspecs.agents._buffers._ring_checkpoint import COUNTERS, RingCheckpoint
+from tfspecs.agents._buffers._runs import Numbers
 from tfspecs.agents._checked._buffer_items import (
-    EMPTY_BUFFER,
     normalized_batch,
     require_fixed_shapes,
     storable_text,
 )
-from tfspecs.agents._checked._checkpoint_layout import CheckedRestore, Layout
-from tfspecs.agents._checked._ring import Counters, Ring
-from tfspecs.agents._checked._ring_checkpoint import COUNTERS, RingCheckpoint
-from tfspecs.agents._checked._runs import Numbers
 from tfspecs.agents._upstream import upstream
 from tfspecs.checks import SpecError
 from tfspecs.convert import to_array_spec

@@ -9,16 +9,16 @@ from typing import Any
 
 from tfspecs._tensorflow import SavedObject, tf, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents._checked._buffer_items import require_fixed_shapes
-from tfspecs.agents._checked._checkpoint_layout import (
+from tfspecs.agents._buffers._checkpoint_layout import (
     CheckedRestore,
     Layout,
     StoredLeaf,
     stored_path,
 )
-from tfspecs.agents._checked._single_pass import for_single_pass
-from tfspecs.agents._checked._table_checkpoint import EagerAccess, restore_table
-from tfspecs.agents._checked._whole_items import holding_mutex
+from tfspecs.agents._buffers._single_pass import for_single_pass
+from tfspecs.agents._buffers._table_checkpoint import EagerAccess, restore_table
+from tfspecs.agents._buffers._whole_items import holding_mutex
+from tfspecs.agents._checked._buffer_items import require_fixed_shapes
 from tfspecs.agents._upstream import upstream, with_arguments_of
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import flatten

@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import executing_eagerly, private, unconverted, variable_numpy
+from tfspecs.agents._patching import Patch
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 #: Below this, no dtype of a step counter overflows, so Python's arithmetic gives the same answer.
 _SMALL = 2**30
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    def fast_run(original: Callable[..., None]) -> Callable[..., None]:
-        # AutoGraph converts this function, and through it the original.
-        def run(self: Any) -> None:
-            if patcher.is_active and executing_eagerly():
-                return _run(self)
-            return original(self)
+@_patch.replace("tf_agents.train.actor:Actor.run")
+def _fast_run(original: Callable[..., None]) -> Callable[..., None]:
+    # AutoGraph converts this function, and through it the original.
+    def run(self: Any) -> None:
+        if _patch.is_active and executing_eagerly():
+            return _run(self)
+        return original(self)
 
-        return run
-
-    patcher.speed_up(module.Actor, "run", fast_run)
+    return run
 
 
 @unconverted

@@ -9,21 +9,18 @@ from tfspecs._types import Nest
 Method = Callable[..., Nest]
 
 
-def sampling_with(sample: Method) -> Callable[[Method], Method]:
-    """Makes a `_get_next` that tries `sample`, and calls the original where that gives None."""
+def sampling_with(sample: Method, original: Method) -> Method:
+    """A `_get_next` that tries `sample`, and calls the original where that gives None."""
 
-    def make(original: Method) -> Method:
-        def get_next(
-            self: object,
-            sample_batch_size: int | None = None,
-            num_steps: int | None = None,
-            time_stacked: bool = True,
-        ) -> Nest:
-            result = sample(self, sample_batch_size, num_steps, time_stacked)
-            if result is None:
-                return original(self, sample_batch_size, num_steps, time_stacked)
-            return result
+    def get_next(
+        self: object,
+        sample_batch_size: int | None = None,
+        num_steps: int | None = None,
+        time_stacked: bool = True,
+    ) -> Nest:
+        result = sample(self, sample_batch_size, num_steps, time_stacked)
+        if result is None:
+            return original(self, sample_batch_size, num_steps, time_stacked)
+        return result
 
-        return get_next
-
-    return make
+    return get_next

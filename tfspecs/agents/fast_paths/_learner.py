@@ -7,6 +7,7 @@ trigger that may do something.
 
 from __future__ import annotations
 
+import sys
 import weakref
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -25,12 +26,12 @@ from tfspecs._tensorflow import (
     variable_numpy,
 )
 from tfspecs._types import Array, Nest, Tensor
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import is_stock
 from tfspecs.agents.fast_paths._function_calls import are_eager_tensors
 from tfspecs.nest._structure import flatten_with_structure
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 #: A learner that writes no checkpoints has an empty function of this name as a trigger.
 _EMPTY_TRIGGER = "Learner._get_checkpoint_trigger.<locals>.<lambda>"
@@ -107,63 +108,62 @@ class _Triggers:
                 trigger(step)
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    triggers = _Triggers(module)
+def _can_skip_contexts(learner: Any) -> bool:
+    return (
+        _patch.is_active
+        and is_plain_eager()
+        and learner.strategy is tf.distribute.get_strategy()
+        and has_soft_placement_set()
+    )
+
+
+@_patch.replace("tf_agents.train.learner:Learner.run", with_owner=True)
+def _fast_run(original: Callable[..., Nest], owner: type) -> Callable[..., Nest]:
+    triggers = _Triggers(sys.modules[owner.__module__])
     #: For each learner's `_train` and each iterator: what the graph depends on, and the graph.
     known: weakref.WeakKeyDictionary[object, _ByIterator] = weakref.WeakKeyDictionary()
 
-    def can_skip_contexts(learner: Any) -> bool:
-        return (
-            patcher.is_active
-            and is_plain_eager()
-            and learner.strategy is tf.distribute.get_strategy()
-            and has_soft_placement_set()
-        )
-
-    def make_run(original: Callable[..., Nest]) -> Callable[..., Nest]:
-        def run(
-            self: Any, iterations: int = 1, iterator: object = None, parallel_iterations: int = 10
-        ) -> Nest:
-            source = getattr(self, "_experience_iterator", None) if iterator is None else iterator
-            train = self._train
-            if not (
-                type(iterations) is int
-                and 1 <= iterations < 2**31
-                and type(parallel_iterations) is int
-                and isinstance(source, tf.data.Iterator)
-                and is_tf_function(train)
-                and can_skip_contexts(self)
-            ):
-                return original(self, iterations, iterator, parallel_iterations)
-            by_iterator = known.get(train)
-            if by_iterator is None:
-                by_iterator = known[train] = weakref.WeakKeyDictionary()
-            key, training = by_iterator.get(source) or (None, None)
-            if key != (count_traces(train), parallel_iterations):
-                loss_info = original(self, iterations, iterator, parallel_iterations)
-                by_iterator[source] = (
-                    (count_traces(train), parallel_iterations),
-                    _Training.of(train, source, parallel_iterations, loss_info),
-                )
-                return loss_info
-            if training is None:
-                return original(self, iterations, iterator, parallel_iterations)
-            try:
-                loss_info = training(iterations)
-                triggers.run(self)
-            finally:
-                flush_summaries(self.train_summary_writer)
+    def run(
+        self: Any, iterations: int = 1, iterator: object = None, parallel_iterations: int = 10
+    ) -> Nest:
+        source = getattr(self, "_experience_iterator", None) if iterator is None else iterator
+        train = self._train
+        if not (
+            type(iterations) is int
+            and 1 <= iterations < 2**31
+            and type(parallel_iterations) is int
+            and isinstance(source, tf.data.Iterator)
+            and is_tf_function(train)
+            and _can_skip_contexts(self)
+        ):
+            return original(self, iterations, iterator, parallel_iterations)
+        by_iterator = known.get(train)
+        if by_iterator is None:
+            by_iterator = known[train] = weakref.WeakKeyDictionary()
+        key, training = by_iterator.get(source) or (None, None)
+        if key != (count_traces(train), parallel_iterations):
+            loss_info = original(self, iterations, iterator, parallel_iterations)
+            by_iterator[source] = (
+                (count_traces(train), parallel_iterations),
+                _Training.of(train, source, parallel_iterations, loss_info),
+            )
             return loss_info
+        if training is None:
+            return original(self, iterations, iterator, parallel_iterations)
+        try:
+            loss_info = training(iterations)
+            triggers.run(self)
+        finally:
+            flush_summaries(self.train_summary_writer)
+        return loss_info
 
-        return unconverted(run)
+    return unconverted(run)
 
+
+@_patch.replace("tf_agents.train.learner:Learner.train_step_numpy")
+def _fast_train_step(original: property) -> property:
     @unconverted
     def train_step_numpy(self: Any) -> Array:
         return variable_numpy(self.train_step)
 
-    learner_class = module.Learner
-    patcher.speed_up(learner_class, "run", make_run)
-    getter = getattr(learner_class.train_step_numpy, "fget", None)
-    if is_stock(getter):
-        faster = property(train_step_numpy, doc=getter.__doc__)
-        patcher.set(learner_class, "train_step_numpy", faster)
+    return property(train_step_numpy, doc=original.__doc__)

@@ -11,29 +11,29 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, classes, tf, unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._module_views import view
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 _LEAVES = ARRAY_TYPES | {int, float, bool}
 _ZERO, _ONE = np.sum(np.False_), np.sum(np.True_)
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if module.__name__.endswith(".py_driver"):
-        patcher.set(module, "np", view(module.np, sum=_sum))
-        return
-    nest = view(module.tf.nest, flatten=_flatten, map_structure=_map_structure)
-    patcher.set(module, "tf", view(module.tf, is_tensor=_is_tensor, nest=nest))
-    if module.__name__.endswith(".time_step"):
-        patcher.speed_up(module, "_as_array", _fast_as_array)
+@_patch.replace("tf_agents.drivers.py_driver:np")
+def _numpy_view(library: ModuleType) -> ModuleType:
+    return view(library, sum=_sum)
+
+
+@_patch.replace("tf_agents.trajectories.time_step:tf", "tf_agents.trajectories.trajectory:tf")
+def _tensorflow_view(library: ModuleType) -> ModuleType:
+    nest = view(library.nest, flatten=_flatten, map_structure=_map_structure)
+    return view(library, is_tensor=_is_tensor, nest=nest)
 
 
 @unconverted
@@ -63,6 +63,7 @@ def _sum(a: Array, *args: object, **kwargs: object) -> Array:
     return np.sum(a, *args, **kwargs)  # type: ignore[call-overload]
 
 
+@_patch.replace("tf_agents.trajectories.time_step:_as_array")
 def _fast_as_array(original: Callable[..., Array]) -> Callable[..., Array]:
     @unconverted
     def _as_array(a: object, t: object = np.float32) -> Array:

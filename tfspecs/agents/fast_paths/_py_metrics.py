@@ -6,48 +6,55 @@ types as integers. The state stays where the originals keep it, so checkpoints a
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, unconverted
 from tfspecs._types import Nest
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods, attributes
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 _FIRST, _LAST = 0, 2
 _ZERO, _ONE = np.int64(0), np.int64(1)
 _ONE_ENVIRONMENT = ((), (1,))
-#: Takes a metric and a trajectory. It returns False, having changed nothing, to leave them to the
-#: original.
-_Update = Callable[[Any, Nest], bool]
+_METRICS = "tf_agents.metrics.py_metrics"
+_Call = Callable[[Any, Nest], None]
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    updates = _Updates(module)
+@_patch.replace(f"{_METRICS}:StreamingMetric.call")
+def _average(original: _Call) -> _Call:
+    return _trying(_Updates().average, original)
 
-    def trying(update: _Update) -> Callable[[Callable[..., None]], Callable[..., None]]:
-        def make(original: Callable[..., None]) -> Callable[..., None]:
-            def call(self: object, trajectory: Nest) -> None:
-                if not update(self, trajectory):
-                    original(self, trajectory)
 
-            return call
+@_patch.replace(f"{_METRICS}:EnvironmentSteps.call")
+def _count_step(original: _Call) -> _Call:
+    return _trying(_Updates().count_step, original)
 
-        return make
 
-    patcher.speed_up(module.StreamingMetric, "call", trying(updates.average))
-    patcher.speed_up(module.EnvironmentSteps, "call", trying(updates.count_step))
-    patcher.speed_up(module.NumberOfEpisodes, "call", trying(updates.count_episode))
+@_patch.replace(f"{_METRICS}:NumberOfEpisodes.call")
+def _count_episode(original: _Call) -> _Call:
+    return _trying(_Updates().count_episode, original)
+
+
+def _trying(update: Callable[[Any, Nest], bool], original: _Call) -> _Call:
+    """`update` returns False, having changed nothing, to leave a step to the original."""
+
+    def call(self: object, trajectory: Nest) -> None:
+        if not update(self, trajectory):
+            original(self, trajectory)
+
+    return call
 
 
 @unconverted
 class _Updates:
-    def __init__(self, module: ModuleType) -> None:
+    def __init__(self) -> None:
+        module = sys.modules[_METRICS]
         self._trajectory = module.traj.Trajectory
         self._state = module.numpy_storage.NumpyState
         self._deque = module.NumpyDeque

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,37 +18,30 @@ from tfspecs._tensorflow import (
     unconverted,
 )
 from tfspecs._types import Nest, Tensor
-from tfspecs.agents._checked._policy_loaded import with_policy_specs
+from tfspecs.agents._patching import Patch
 from tfspecs.agents.fast_paths._function_calls import Arguments, are_eager_tensors, call_function
 from tfspecs.nest._structure import flatten_with_structure
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 _BATCHABLE = ARRAY_TYPES | {int, float, bool}
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    def fast_action(original: Callable[..., Nest]) -> Callable[..., Nest]:
-        # AutoGraph converts this function, and through it the original.
-        def _action(self: object, time_step: Nest, policy_state: Nest, seed: object = None) -> Nest:
-            if seed is None and patcher.is_active:
-                step = _act(module, self, time_step, policy_state)
-                if step is not NotImplemented:
-                    return step
-            return original(self, time_step, policy_state, seed)
+@_patch.replace(
+    "tf_agents.policies.py_tf_eager_policy:PyTFEagerPolicyBase._action", with_owner=True
+)
+def _fast_action(original: Callable[..., Nest], owner: type) -> Callable[..., Nest]:
+    module = sys.modules[owner.__module__]
 
-        return _action
+    # AutoGraph converts this function, and through it the original.
+    def _action(self: object, time_step: Nest, policy_state: Nest, seed: object = None) -> Nest:
+        if seed is None and _patch.is_active:
+            step = _act(module, self, time_step, policy_state)
+            if step is not NotImplemented:
+                return step
+        return original(self, time_step, policy_state, seed)
 
-    def accepting_loaded_policies(original: Callable[..., None]) -> Callable[..., None]:
-        def __init__(self: object, *args: object, **kwargs: object) -> None:
-            args, kwargs = with_policy_specs(args, kwargs)
-            original(self, *args, **kwargs)
-
-        return __init__
-
-    patcher.speed_up(module.PyTFEagerPolicyBase, "_action", fast_action)
-    patcher.replace(module.PyTFEagerPolicy, "__init__", accepting_loaded_policies)
+    return _action
 
 
 @unconverted

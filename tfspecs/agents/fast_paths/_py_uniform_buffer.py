@@ -6,40 +6,43 @@ call for each sample gives, and leaves the generator in the same state.
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods, attributes
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
 from tfspecs.nest import flatten, pack_sequence_as
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
+_patch = Patch(__name__)
+_MODULE = "tf_agents.replay_buffers.py_uniform_replay_buffer"
 _ONE = np.int64(1)
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    access = _Access(module)
+@_patch.replace(f"{_MODULE}:PyUniformReplayBuffer._add_batch")
+def _fast_add(original: Method) -> Method:
+    access = _Access()
 
-    def make_add(original: Method) -> Method:
-        def add_batch(self: object, items: Nest) -> None:
-            if not access.add(self, items):
-                original(self, items)
+    def add_batch(self: object, items: Nest) -> None:
+        if not access.add(self, items):
+            original(self, items)
 
-        return add_batch
+    return add_batch
 
-    patcher.speed_up(module.PyUniformReplayBuffer, "_add_batch", make_add)
-    patcher.speed_up(module.PyUniformReplayBuffer, "_get_next", sampling_with(access.sample))
+
+@_patch.replace(f"{_MODULE}:PyUniformReplayBuffer._get_next")
+def _fast_sample(original: Method) -> Method:
+    return sampling_with(_Access().sample, original)
 
 
 @unconverted
 class _Access:
-    def __init__(self, module: ModuleType) -> None:
+    def __init__(self) -> None:
+        module = sys.modules[_MODULE]
         hooks = ("_encoded_data_spec", "_encode", "_decode", "_on_delete")
         self._of_buffer = StockMethods(module.PyUniformReplayBuffer, *hooks)
         self._of_storage = StockMethods(module.numpy_storage.NumpyStorage, "get", "set", "_array")

@@ -9,14 +9,15 @@ import math
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import is_stock
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
+_BUFFERS = "tf_agents.replay_buffers.reverb_replay_buffer"
 
 #: The real Reverb's larger batches gain from the original's parallel streams.
 _MAX_BYTES_FOR_ONE_STREAM = 2**17
@@ -80,34 +81,40 @@ def _items_in_flight(buffer: Any, batch_size: int) -> int:
     return streams * (buffer._dataset_buffer_size or 3 * (batch_size // streams))
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    def maker(in_flight: Callable[[object, int], int]) -> Callable[..., Callable[..., Nest]]:
-        def make(original: Callable[..., Nest]) -> Callable[..., Nest]:
-            def as_dataset(
-                self: Any,
-                sample_batch_size: int | None = None,
-                num_steps: int | None = None,
-                sequence_preprocess_fn: object = None,
-                num_parallel_calls: int | None = None,
-            ) -> Nest:
-                stock = original(
-                    self, sample_batch_size, num_steps, sequence_preprocess_fn, num_parallel_calls
-                )
-                if (
-                    not patcher.is_active
-                    or not is_stock(module.make_reverb_dataset)
-                    or sequence_preprocess_fn
-                    or num_steps not in (None, self._sequence_length)
-                    or type(sample_batch_size) is not int
-                    or sample_batch_size < 2
-                ):
-                    return stock
-                return _by_batches(module.reverb, self, stock, in_flight(self, sample_batch_size))
+@_patch.replace(f"{_BUFFERS}:ReverbReplayBuffer._as_dataset")
+def _sampling(original: Callable[..., Nest]) -> Callable[..., Nest]:
+    return _batched(original, _items_in_flight)
 
-            return unconverted(as_dataset)
 
-        return make
+@_patch.replace(f"{_BUFFERS}:ReverbReplayBuffer._single_deterministic_pass_dataset")
+def _single_pass(original: Callable[..., Nest]) -> Callable[..., Nest]:
+    return _batched(original, lambda *_: 1)
 
-    buffer_class = module.ReverbReplayBuffer
-    patcher.speed_up(buffer_class, "_as_dataset", maker(_items_in_flight))
-    patcher.speed_up(buffer_class, "_single_deterministic_pass_dataset", maker(lambda *_: 1))
+
+def _batched(
+    original: Callable[..., Nest], in_flight: Callable[[object, int], int]
+) -> Callable[..., Nest]:
+    module = sys.modules[_BUFFERS]
+
+    def as_dataset(
+        self: Any,
+        sample_batch_size: int | None = None,
+        num_steps: int | None = None,
+        sequence_preprocess_fn: object = None,
+        num_parallel_calls: int | None = None,
+    ) -> Nest:
+        stock = original(
+            self, sample_batch_size, num_steps, sequence_preprocess_fn, num_parallel_calls
+        )
+        if (
+            not _patch.is_active
+            or not is_stock(module.make_reverb_dataset)
+            or sequence_preprocess_fn
+            or num_steps not in (None, self._sequence_length)
+            or type(sample_batch_size) is not int
+            or sample_batch_size < 2
+        ):
+            return stock
+        return _by_batches(module.reverb, self, stock, in_flight(self, sample_batch_size))
+
+    return unconverted(as_dataset)

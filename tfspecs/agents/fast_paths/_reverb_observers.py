@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import unconverted
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods
 from tfspecs.nest import flatten
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 _LOCAL = "tfspecs.agents.local_reverb._trajectory_writer"
 _REAL = "reverb.trajectory_writer"
@@ -42,27 +41,26 @@ def _create_real_items(writer: Any, tables: list[str], priority: float, count: i
     return True
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    stock = StockMethods(
-        module.ReverbAddTrajectoryObserver, "_get_writer", "_sequence_lengths_reached"
-    )
+@_patch.replace(
+    "tf_agents.replay_buffers.reverb_utils:ReverbAddTrajectoryObserver._write_cached_steps",
+    with_owner=True,
+)
+def _fast_write(original: Callable[[object], None], owner: type) -> Callable[[object], None]:
+    stock = StockMethods(owner, "_get_writer", "_sequence_lengths_reached")
 
-    def make(original: Callable[[object], None]) -> Callable[[object], None]:
-        def _write_cached_steps(self: Any) -> None:
-            writer: Any = getattr(self, "_writer", None)
-            count = self._sequence_length
-            home = _home_of(writer)
-            if home not in (_LOCAL, _REAL) or not stock.are_used_by(self) or type(count) is not int:
-                return original(self)
-            if not self._sequence_lengths_reached():
-                return None
-            tables, priority = self._table_names, self._priority
-            if home == _LOCAL:
-                is_done = count > 0 and writer._create_items_of_last_steps(tables, priority, count)
-            else:
-                is_done = count > 0 and _create_real_items(writer, tables, priority, count)
-            return None if is_done else original(self)
+    def _write_cached_steps(self: Any) -> None:
+        writer: Any = getattr(self, "_writer", None)
+        count = self._sequence_length
+        home = _home_of(writer)
+        if home not in (_LOCAL, _REAL) or not stock.are_used_by(self) or type(count) is not int:
+            return original(self)
+        if not self._sequence_lengths_reached():
+            return None
+        tables, priority = self._table_names, self._priority
+        if home == _LOCAL:
+            is_done = count > 0 and writer._create_items_of_last_steps(tables, priority, count)
+        else:
+            is_done = count > 0 and _create_real_items(writer, tables, priority, count)
+        return None if is_done else original(self)
 
-        return unconverted(_write_cached_steps)
-
-    patcher.speed_up(module.ReverbAddTrajectoryObserver, "_write_cached_steps", make)
+    return unconverted(_write_cached_steps)

@@ -12,18 +12,17 @@ import pickle
 import random
 import weakref
 from collections.abc import Callable, Hashable
-from types import ModuleType
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfspecs._tensorflow import DirectCall, classes, is_plain_eager, private, tf, unconverted
 from tfspecs._types import Nest, Tensor
+from tfspecs.agents._options import options
+from tfspecs.agents._patching import Patch
 from tfspecs.agents.fast_paths._function_calls import Arguments, are_eager_tensors
 from tfspecs.nest._structure import flatten_with_structure
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
 
 #: A trace costs tens of eager calls. A policy that has had this many must show that the next one
 #: will be used, by making `_CALLS_BEFORE_LATE_TRACE` eager calls with one signature.
@@ -34,21 +33,17 @@ _MAX_SIGNATURES = 64
 _Action = Callable[..., Nest]
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    def traced_action(original: _Action) -> _Action:
-        tracer = _Tracer(module.TFPolicy, original, patcher)
+@_patch.replace("tf_agents.policies.tf_policy:TFPolicy.action", with_owner=True)
+def _traced_action(original: _Action, owner: type) -> _Action:
+    tracer = _Tracer(owner, original)
 
-        # AutoGraph converts this function, and through it the original and the policy's own code.
-        def action(
-            self: object, time_step: Nest, policy_state: Nest = (), seed: object = None
-        ) -> Nest:
-            if seed is None and tracer.is_on():
-                return tracer.act(self, time_step, policy_state)
-            return original(self, time_step, policy_state, seed)
+    # AutoGraph converts this function, and through it the original and the policy's own code.
+    def action(self: object, time_step: Nest, policy_state: Nest = (), seed: object = None) -> Nest:
+        if seed is None and tracer.is_on():
+            return tracer.act(self, time_step, policy_state)
+        return original(self, time_step, policy_state, seed)
 
-        return action
-
-    patcher.replace(module.TFPolicy, "action", traced_action)
+    return action
 
 
 class _Snapshot:
@@ -113,18 +108,17 @@ class _GraphSeeds:
 class _Tracer:
     """The graphs of all policies, kept by id so that no policy's own state changes."""
 
-    def __init__(self, policy_class: type, action: _Action, patcher: Patcher | None) -> None:
-        self._policy_class, self._action, self._patcher = policy_class, action, patcher
+    def __init__(self, policy_class: type, action: _Action) -> None:
+        self._policy_class, self._action = policy_class, action
         self._histories: dict[int, _History] = {}
         self._seeds = _GraphSeeds()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # After `uninstall`, cloudpickle copies a bound `action` together with its closure.
-        return type(self), (self._policy_class, self._action, None)
+        return type(self), (self._policy_class, self._action)
 
     def is_on(self) -> bool:
-        patcher = self._patcher
-        return bool(patcher and patcher.trace_policies and patcher.is_active and is_plain_eager())
+        return options.trace_policies and _patch.is_active and is_plain_eager()
 
     def act(self, policy: object, time_step: Nest, state: Nest) -> Nest:
         arguments = _as_arguments(time_step, state)

@@ -6,76 +6,86 @@ The replacements have no mark for AutoGraph, so inside a graph it converts the o
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import ARRAY_TYPES, classes, tf, to_tensor, unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods
 from tfspecs.nest import flatten
 from tfspecs.nest._structure import flatten_with_structure
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
+_patch = Patch(__name__)
+_MODULE = "tf_agents.environments.tf_py_environment"
 _Method = Callable[..., Nest]
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    base = module.TFPyEnvironment
+@_patch.replace(f"{_MODULE}:TFPyEnvironment._step", with_owner=True)
+def _fast_step(original: _Method, owner: type) -> _Method:
+    is_direct = _test_for_direct_calls(owner)
+
+    def step(self: Any, actions: Nest) -> Nest:
+        arrays = _action_arrays(self, actions) if is_direct(self) else None
+        if arrays is None:
+            return original(self, actions)
+        structure = flatten_with_structure(self.action_spec())[0]
+        if structure.num_leaves != len(arrays):
+            return original(self, actions)
+        with _alone(self, "step"):
+            time_step = self._env.step(structure.pack(arrays))
+            self._time_step = time_step
+        return _as_tensors(self, time_step)
+
+    return step
+
+
+@_patch.replace(f"{_MODULE}:TFPyEnvironment._current_time_step", with_owner=True)
+def _fast_current_time_step(original: _Method, owner: type) -> _Method:
+    is_direct = _test_for_direct_calls(owner)
+
+    def current_time_step(self: Any) -> Nest:
+        if not is_direct(self) or self._time_step is None:
+            return original(self)
+        with sys.modules[_MODULE]._check_not_called_concurrently(self._lock):
+            time_step = self._time_step
+        return _as_tensors(self, time_step)
+
+    return current_time_step
+
+
+@_patch.replace(f"{_MODULE}:TFPyEnvironment._reset", with_owner=True)
+def _fast_reset(original: _Method, owner: type) -> _Method:
+    is_direct = _test_for_direct_calls(owner)
+
+    def reset(self: Any) -> Nest:
+        if not is_direct(self):
+            return original(self)
+        with _alone(self, "reset"):
+            self._time_step = self._env.reset()
+        return self.current_time_step()
+
+    return reset
+
+
+def _test_for_direct_calls(base: type) -> Callable[[Any], bool]:
     skipped = StockMethods(base, "_execute", "_time_step_from_numpy_function_outputs")
 
     @unconverted
     def is_direct(env: Any) -> bool:
         return tf.executing_eagerly() and not env._pool and skipped.are_used_by(env)
 
-    @contextlib.contextmanager
-    def alone(env: Any, scope: str) -> Iterator[None]:
-        # The scope is part of the tag of any summary that the Python environment writes.
-        with tf.name_scope(scope), module._check_not_called_concurrently(env._lock):
-            yield
+    return is_direct
 
-    def make_step(original: _Method) -> _Method:
-        def step(self: Any, actions: Nest) -> Nest:
-            arrays = _action_arrays(self, actions) if is_direct(self) else None
-            if arrays is None:
-                return original(self, actions)
-            structure = flatten_with_structure(self.action_spec())[0]
-            if structure.num_leaves != len(arrays):
-                return original(self, actions)
-            with alone(self, "step"):
-                time_step = self._env.step(structure.pack(arrays))
-                self._time_step = time_step
-            return _as_tensors(self, time_step)
 
-        return step
-
-    def make_current_time_step(original: _Method) -> _Method:
-        def current_time_step(self: Any) -> Nest:
-            if not is_direct(self) or self._time_step is None:
-                return original(self)
-            with module._check_not_called_concurrently(self._lock):
-                time_step = self._time_step
-            return _as_tensors(self, time_step)
-
-        return current_time_step
-
-    def make_reset(original: _Method) -> _Method:
-        def reset(self: Any) -> Nest:
-            if not is_direct(self):
-                return original(self)
-            with alone(self, "reset"):
-                self._time_step = self._env.reset()
-            return self.current_time_step()
-
-        return reset
-
-    patcher.speed_up(base, "_step", make_step)
-    patcher.speed_up(base, "_current_time_step", make_current_time_step)
-    patcher.speed_up(base, "_reset", make_reset)
+@contextlib.contextmanager
+def _alone(env: Any, scope: str) -> Iterator[None]:
+    # The scope is part of the tag of any summary that the Python environment writes.
+    with tf.name_scope(scope), sys.modules[_MODULE]._check_not_called_concurrently(env._lock):
+        yield
 
 
 def _is_numeric_array(leaf: Any) -> bool:

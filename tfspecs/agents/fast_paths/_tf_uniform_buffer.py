@@ -9,21 +9,23 @@ The replacements have no mark for AutoGraph, so inside a graph it converts the o
 from __future__ import annotations
 
 import operator
+import sys
 import weakref
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import FlatFunction, classes, private, tf, to_tensor, unconverted
+from tfspecs._tensorflow import classes, private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Tensor
-from tfspecs.agents._checked._whole_items import holding_mutex
+from tfspecs.agents._buffers._whole_items import holding_mutex
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods, is_stock
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
 from tfspecs.nest._structure import are_alike, flatten_with_structure
+from tfspecs.tracing._traced_function import TracedFunction
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+_patch = Patch(__name__)
+_MODULE = "tf_agents.replay_buffers.tf_uniform_replay_buffer"
 
 #: Tracing costs about as much as this many calls of the original, so a buffer that is used only a
 #: few times is never traced.
@@ -41,25 +43,27 @@ _traced_parts = operator.attrgetter(
 )
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    access = _Access(module)
+@_patch.replace(f"{_MODULE}:TFUniformReplayBuffer._add_batch")
+def _fast_add(original: Method) -> Method:
+    access = _Access()
 
-    def make_add(original: Method) -> Method:
-        def add_batch(self: object, items: Nest) -> object:
-            if access.add(self, items, original):
-                return None
-            return original(self, items)
+    def add_batch(self: object, items: Nest) -> object:
+        if access.add(self, items, original):
+            return None
+        return original(self, items)
 
-        return add_batch
+    return add_batch
 
-    patcher.speed_up(module.TFUniformReplayBuffer, "_add_batch", make_add)
-    patcher.speed_up(module.TFUniformReplayBuffer, "_get_next", sampling_with(access.sample))
+
+@_patch.replace(f"{_MODULE}:TFUniformReplayBuffer._get_next")
+def _fast_sample(original: Method) -> Method:
+    return sampling_with(_Access().sample, original)
 
 
 @unconverted
 class _Access:
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
+    def __init__(self) -> None:
+        self._module = module = sys.modules[_MODULE]
         hooks = ("_increment_last_id", "_get_last_id", "_get_rows_for_id")
         self._of_buffer = StockMethods(module.TFUniformReplayBuffer, *hooks)
         self._of_table = StockMethods(module.table.Table, "read", "write")
@@ -124,9 +128,9 @@ class _Writer:
         alive = self._alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
         structure, specs = flatten_with_structure(buffer._data_spec)
 
-        def write(tensors: list[Operand]) -> list[Operand]:
-            original(alive(), structure.pack(tensors))
-            return []
+        def write(items: Nest) -> tuple[()]:
+            original(alive(), items)
+            return ()
 
         self.parts = _traced_parts(buffer)
         self._structure = structure
@@ -136,7 +140,7 @@ class _Writer:
             size = int(buffer._batch_size)
             self._leaves = [((size, *spec.shape.as_list()), spec.dtype) for spec in specs]
             signature = [tf.TensorSpec(shape, dtype) for shape, dtype in self._leaves]
-            self._function = FlatFunction(write, signature, jit_compile=False, name="add_batch")
+            self._function = TracedFunction(write, structure, signature, False, "add_batch")
 
     def add(self, items: Nest) -> bool:
         self._adds += 1

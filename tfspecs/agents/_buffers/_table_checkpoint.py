@@ -14,14 +14,14 @@ from collections.abc import Iterator, Sequence
 from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import SavedObject, save_instead, tf
 from tfspecs._types import Tensor
-from tfspecs.agents._checked._checkpoint_layout import (
+from tfspecs.agents._buffers._checkpoint_layout import (
     Layout,
     StoredLeaf,
     mismatch_error,
     saved_layout,
     saved_order,
 )
-from tfspecs.agents._checked._whole_items import holding_mutex
+from tfspecs.agents._buffers._whole_items import holding_mutex
 
 
 class EagerAccess:

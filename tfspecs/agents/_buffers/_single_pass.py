@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Tensor
-from tfspecs.agents._checked._whole_items import holding_mutex
+from tfspecs.agents._buffers._whole_items import holding_mutex
 
 _Buffer = TypeVar("_Buffer")
 

@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Spec, Tensor
+from tfspecs.agents._patching import Patch
 from tfspecs.agents._upstream import upstream
 
 _SPECS = ("time_step_spec", "action_spec", "policy_state_spec", "info_spec")
+
+_patch = Patch(
+    __name__,
+    reason="PyTFEagerPolicy refuses a policy from tf.saved_model.load, which has no specs",
+    permanent=False,
+)
+
+
+@_patch.replace("tf_agents.policies.py_tf_eager_policy:PyTFEagerPolicy.__init__")
+def _accepting_loaded_policies(original: Callable[..., None]) -> Callable[..., None]:
+    def __init__(self: object, *args: object, **kwargs: object) -> None:
+        args, kwargs = with_policy_specs(args, kwargs)
+        original(self, *args, **kwargs)
+
+    return __init__
 
 
 @unconverted

@@ -23,7 +23,7 @@ import numpy as np
 
 from tfspecs._tensorflow import SavedObject
 from tfspecs._types import Array, Path
-from tfspecs.agents._checked._checkpoint_layout import (
+from tfspecs.agents._buffers._checkpoint_layout import (
     Layout,
     StoredLeaf,
     mismatch_error,
@@ -31,8 +31,8 @@ from tfspecs.agents._checked._checkpoint_layout import (
     saved_order,
     stored_path,
 )
-from tfspecs.agents._checked._ring import Counters, Ring
-from tfspecs.agents._checked._runs import Runs
+from tfspecs.agents._buffers._ring import Counters, Ring
+from tfspecs.agents._buffers._runs import Runs
 from tfspecs.nest._paths import show_path
 
 COUNTERS = ("size", "cur_id", "item_count")

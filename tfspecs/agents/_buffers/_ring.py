@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tfspecs._types import Array
-from tfspecs.agents._checked._runs import Numbers, Runs
+from tfspecs.agents._buffers._runs import Numbers, Runs
 from tfspecs.replay._columns import Column
 
 
