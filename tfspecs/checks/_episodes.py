@@ -18,8 +18,8 @@ from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._structure import flatten_with_structure
 from tfspecs.specs._algebra import without_datasets, without_outer_dims
 from tfspecs.specs._any_spec import bounds_of, is_spec
-from tfspecs.specs._datasets import has_element_spec, is_dataset
 from tfspecs.specs._describe import describe
+from tfspecs.specs._values import has_element_spec, is_dataset
 
 #: `explain` for values, specs and an outer rank, with the caller's other arguments.
 Explain = Callable[[Nest, Nest, "int | None"], Report]

@@ -14,7 +14,7 @@ from tfspecs._tensorflow import require_tensorflow, tf
 from tfspecs._types import Nest
 from tfspecs.checks import Fault, Report, explain
 from tfspecs.checks._stored_leaves import stored_leaves
-from tfspecs.cli._progress import progress_bar
+from tfspecs.cli._terminal import progress_bar
 from tfspecs.formats._files import read_specs
 from tfspecs.formats._record_specs import SPEC_SUFFIX
 from tfspecs.formats._tfrecord import read_records

@@ -1,4 +1,4 @@
-"""Errors that say where in a file, or in the specs, the problem is."""
+"""The limits on a spec file, and errors that say where in it the problem is."""
 
 from __future__ import annotations
 
@@ -7,8 +7,12 @@ from collections.abc import Iterator
 
 from tfspecs._tensorflow import pass_through
 from tfspecs._types import Path
-from tfspecs.formats._limits import MAX_FILE_DEPTH, TOO_DEEP
 from tfspecs.nest._paths import show_path
+
+MAX_BYTES = 64 * 2**20
+MAX_FILE_DEPTH = 100
+TOO_LARGE = f"the file is too large: the size limit is {MAX_BYTES // 2**20} MiB"
+TOO_DEEP = f"the specs are too deep: a file's depth limit is {MAX_FILE_DEPTH} levels"
 
 
 @pass_through

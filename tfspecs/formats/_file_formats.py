@@ -9,8 +9,8 @@ from collections.abc import Callable
 from tfspecs._tensorflow import classes, is_available, is_loaded
 from tfspecs._types import Nest, Spec
 from tfspecs.formats import _json, _pbtxt
+from tfspecs.formats._errors import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._json_leaves import SpecTypes
-from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, imported_agents_class
 from tfspecs.formats._read_back import require_same
 from tfspecs.nest._records import record_class

@@ -9,9 +9,9 @@ from typing import Union
 from tfspecs._storage.files import replacing
 from tfspecs._tensorflow import is_available, unconverted
 from tfspecs._types import Nest
+from tfspecs.formats._errors import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._file_formats import WRITERS, checked_text, decode_text, known_spec, parse
 from tfspecs.formats._json_leaves import SpecTypes
-from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._namedtuples import ClassFinder, agents_class, imported_agents_class
 from tfspecs.formats._record_specs import is_binary, parse_binary, spec_file_of
 from tfspecs.specs._any_spec import map_specs

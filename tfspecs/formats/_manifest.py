@@ -17,9 +17,9 @@ import json
 import pathlib
 from typing import NamedTuple, TypeVar
 
+from tfspecs.formats._errors import MAX_BYTES, TOO_DEEP, TOO_LARGE
 from tfspecs.formats._file_formats import decode_text
 from tfspecs.formats._json_data import expect, expect_fields, parse
-from tfspecs.formats._limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 
 _T = TypeVar("_T")
 MANIFEST_FILE = "function.json"

@@ -12,9 +12,8 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, private, require_tensorflow, tf
 from tfspecs._types import Array, Nest, Path, Shape, Spec
-from tfspecs.formats._errors import PlacedError, errors_at
+from tfspecs.formats._errors import MAX_BYTES, PlacedError, errors_at
 from tfspecs.formats._json import is_json_key
-from tfspecs.formats._limits import MAX_BYTES
 from tfspecs.formats._namedtuples import ClassFinder
 from tfspecs.formats._ragged import ragged_spec
 from tfspecs.nest._kinds import kind_of

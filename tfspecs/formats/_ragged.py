@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tfspecs._tensorflow import classes, tf
 from tfspecs._types import Spec
-from tfspecs.formats._limits import MAX_FILE_DEPTH
+from tfspecs.formats._errors import MAX_FILE_DEPTH
 from tfspecs.specs._dtypes import DType
 
 

@@ -8,8 +8,8 @@ from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
 from tfspecs.nest._errors import with_path
 from tfspecs.nest._structure import flatten_with_structure
-from tfspecs.specs._datasets import is_dataset
 from tfspecs.specs._describe import DENSE, describe
+from tfspecs.specs._values import is_dataset
 
 _BATCH = 1024
 

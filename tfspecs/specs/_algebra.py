@@ -29,10 +29,10 @@ from tfspecs.specs._any_spec import (
 )
 from tfspecs.specs._array_spec import ArraySpec, TextArraySpec, as_shape
 from tfspecs.specs._choices import Choices
-from tfspecs.specs._datasets import has_element_spec
 from tfspecs.specs._describe import DENSE, RAGGED, SPARSE, Leaf, describe, dims, show_shape
 from tfspecs.specs._dtypes import STRING, DType, as_dtype, is_real
 from tfspecs.specs._replicas import per_replica
+from tfspecs.specs._values import has_element_spec
 
 
 def _gives_array_spec(source: object) -> bool:

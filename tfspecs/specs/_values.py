@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tfspecs._tensorflow import classes, is_tensor, tf
+from tfspecs._tensorflow import classes, is_loaded, is_tensor, tf
 from tfspecs._types import Array
 
 _T = TypeVar("_T")
@@ -59,3 +59,12 @@ def as_plain(leaf: _T) -> _T:
     if isinstance(getattr(leaf, "dtype", None), str) and is_tensor(leaf):
         return tf.convert_to_tensor(leaf)
     return leaf
+
+
+def is_dataset(node: object) -> bool:
+    return is_loaded() and isinstance(node, tf.data.Dataset)
+
+
+def has_element_spec(node: object) -> bool:
+    """Whether it is a dataset, or the spec of one."""
+    return is_loaded() and isinstance(node, (tf.data.Dataset, tf.data.DatasetSpec))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
+from tfspecs._tensorflow import pass_through
 from tfspecs.agents._patching._source_edits import edit_functions
 from tfspecs.agents._patching._stock import is_programs_own, note_replacement
 
@@ -21,6 +22,7 @@ _INHERITED = object()
 patches: list[Patch] = []
 
 
+@pass_through
 class PatchError(ImportError):
     """A library lacks what a patch is to change."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 
-from tfspecs.cli._colour import GREEN, RED, paint
 from tfspecs.cli._command import DIFFERENCE, MATCH, Command
 from tfspecs.cli._spec_files import add_select_option, holds_records, load_selected, step_specs
+from tfspecs.cli._terminal import GREEN, RED, paint
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from tfspecs.cli._colour import GREEN, RED, YELLOW, paint
 from tfspecs.cli._command import DIFFERENCE, MATCH, Command
 from tfspecs.cli._spec_files import add_select_option, load_selected
+from tfspecs.cli._terminal import GREEN, RED, YELLOW, paint
 
 if TYPE_CHECKING:
     from tfspecs._types import Nest

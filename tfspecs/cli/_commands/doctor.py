@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 
-from tfspecs.cli._colour import GREEN, RED, paint
 from tfspecs.cli._command import DIFFERENCE, MATCH, Command
+from tfspecs.cli._terminal import GREEN, RED, paint
 
 _REVERB = {
     "real": "the real one; the local one if that fails to import, or with --local-reverb",
