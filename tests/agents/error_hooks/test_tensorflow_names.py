@@ -7,7 +7,7 @@ import importlib
 import sys
 from types import FunctionType, ModuleType
 
-from tfspecs.agents import error_hooks, fast_paths, installed
+from tfspecs.agents import _patching, installed
 
 LIBRARIES = ("tensorflow", "tensorflow_probability", "tf_keras", "keras")
 
@@ -44,8 +44,10 @@ def is_ours(value):
 
 def test_no_name_of_tensorflow_is_replaced():
     with installed():  # Some of these modules import `reverb`.
-        for name in {**error_hooks.PATCHES, **fast_paths.PATCHES}:
-            importlib.import_module(f"tf_agents.{name}")
+        for patch in _patching.declared("corrections", "fast_paths", "error_hooks"):
+            for change in patch.changes:
+                if change.module.startswith("tf_agents."):
+                    importlib.import_module(change.module)
     before = definitions()
     with installed(trace_policies=True):
         after = definitions()

@@ -8,19 +8,16 @@ so the output is accepted here.
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Spec
-from tfspecs.agents.error_hooks._explain import hook, mismatch, reworded
+from tfspecs.agents._upstream import upstream
+from tfspecs.agents.error_hooks._explain import hook, mismatch, patch, reworded
 from tfspecs.checks import Fault
 from tfspecs.nest import map_structure
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
 _STOCK_NETWORK = "ActorDistributionNetwork(observation_spec, action_spec)"
 _HINTS = {
@@ -32,42 +29,38 @@ _HINTS = {
 }
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "CategoricalProjectionNetwork"):
-        hook(patcher, module.CategoricalProjectionNetwork, "__init__", _explain_bounds)
-        return
-    categorical = module.tfp.distributions.Categorical
+def _sample_spec(output: Any) -> Spec:
+    """The spec of what a policy draws from one of the network's outputs."""
+    utils = upstream("distributions.utils")
+    if not isinstance(output, utils.DistributionSpecV2):
+        return output
+    if output.parameters.type_ is not utils.tfp.distributions.Categorical:
+        return output.event_spec
+    parameters = output.parameters.params
+    table = parameters["probs"] if parameters.get("logits") is None else parameters["logits"]
+    return tf.TensorSpec(table.shape[:-1], output.event_spec.dtype)
 
-    def sample_spec(output: Any) -> Spec:
-        """The spec of what a policy draws from one of the network's outputs."""
-        if not isinstance(output, module.DistributionSpecV2):
-            return output
-        if output.parameters.type_ is not categorical:
-            return output.event_spec
-        parameters = output.parameters.params
-        table = parameters["probs"] if parameters.get("logits") is None else parameters["logits"]
-        return tf.TensorSpec(table.shape[:-1], output.event_spec.dtype)
 
-    def make(original: Callable[[Nest, Nest, str], None]) -> Callable[[Nest, Nest, str], None]:
-        @unconverted
-        def compare(network_output_spec: Nest, spec: Nest, message_prefix: str) -> None:
-            try:
-                original(network_output_spec, spec, message_prefix)
-            except ValueError:
-                original(map_structure(sample_spec, network_output_spec), spec, message_prefix)
+@patch.replace("tf_agents.distributions.utils:assert_specs_are_compatible")
+def _accepting_batches(original: Callable[[Nest, Nest, str], None]) -> Callable[..., None]:
+    @unconverted
+    def compare(network_output_spec: Nest, spec: Nest, message_prefix: str) -> None:
+        try:
+            original(network_output_spec, spec, message_prefix)
+        except ValueError:
+            original(map_structure(_sample_spec, network_output_spec), spec, message_prefix)
 
-        return compare
+    return compare
 
-    def explain_outputs(
-        error: Exception, network_output_spec: Nest, spec: Nest, message_prefix: str
-    ) -> Exception | None:
-        outputs = map_structure(sample_spec, network_output_spec)
-        return mismatch(
-            error, outputs, spec, 0, "The network's output", spec_name="`action_spec`", hint=_hint
-        )
 
-    patcher.replace(module, "assert_specs_are_compatible", make)
-    hook(patcher, module, "assert_specs_are_compatible", explain_outputs)
+@hook("tf_agents.distributions.utils:assert_specs_are_compatible")
+def _explain_outputs(
+    error: Exception, network_output_spec: Nest, spec: Nest, message_prefix: str
+) -> Exception | None:
+    outputs = map_structure(_sample_spec, network_output_spec)
+    return mismatch(
+        error, outputs, spec, 0, "The network's output", spec_name="`action_spec`", hint=_hint
+    )
 
 
 def _hint(fault: Fault) -> str:
@@ -75,6 +68,7 @@ def _hint(fault: Fault) -> str:
     return _HINTS.get("shape" if fault.kind == "outer" else fault.kind, general)
 
 
+@hook("tf_agents.networks.categorical_projection_network:CategoricalProjectionNetwork.__init__")
 def _explain_bounds(
     error: Exception, network: object, sample_spec: Any, *_: object, **__: object
 ) -> Exception | None:

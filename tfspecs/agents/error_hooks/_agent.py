@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
@@ -15,9 +14,6 @@ from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten
 from tfspecs.specs._describe import describe, show_shape
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
 _CONVERTERS = "tf_agents.agents.data_converter"
 _NOT_PREPROCESSED = (
     "the agent adds it: pass agent.preprocess_sequence(experience), or give as_dataset"
@@ -26,11 +22,7 @@ _NOT_PREPROCESSED = (
 _OTHER_POLICY = "collect with agent.collect_policy, into a buffer made from agent.collect_data_spec"
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    for name in ("train", "loss"):
-        hook(patcher, module.TFAgent, name, _explain_experience)
-
-
+@hook("tf_agents.agents.tf_agent:TFAgent.train", "tf_agents.agents.tf_agent:TFAgent.loss")
 def _explain_experience(
     error: Exception,
     agent: Any,

@@ -8,18 +8,14 @@ from __future__ import annotations
 
 import re
 import sys
-import threading
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tfspecs.agents._packages import _requirements
-from tfspecs.agents.error_hooks._explain import hook
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+from tfspecs.agents._patching import Patch
+from tfspecs.agents.error_hooks._explain import hooked
 
 _REFUSAL = re.compile(
     r"only 0-dimensional arrays can be converted"
@@ -31,17 +27,30 @@ _CAUSE = (
 )
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if np.lib.NumpyVersion(np.__version__) < "2.4.0.dev0":
-        return
-    for name in ("step", "reset"):
-        hook(patcher, module.PyEnvironment, name, lambda error, *args, **kwargs: _add_note(error))
-    patcher.set(sys, "excepthook", _with_note(sys.excepthook, lambda *info: info[1]))
-    in_thread = _with_note(threading.excepthook, lambda info: info.exc_value)
-    patcher.set(threading, "excepthook", in_thread)
-    if ipython := sys.modules.get("IPython.core.interactiveshell"):
-        shell = ipython.InteractiveShell
-        patcher.replace(shell, "showtraceback", lambda show: _with_note(show, _current_error))
+_patch = Patch(__name__, when=lambda: np.lib.NumpyVersion(np.__version__) >= "2.4.0.dev0")
+
+
+@_patch.replace(
+    "tf_agents.environments.py_environment:PyEnvironment.step",
+    "tf_agents.environments.py_environment:PyEnvironment.reset",
+)
+def _in_environment(original: Callable[..., object]) -> Callable[..., object]:
+    return hooked(lambda error, *args, **kwargs: _add_note(error), original)
+
+
+@_patch.replace("sys:excepthook")
+def _in_program(report: Callable[..., object]) -> Callable[..., None]:
+    return _with_note(report, lambda *info: info[1])
+
+
+@_patch.replace("threading:excepthook")
+def _in_thread(report: Callable[..., object]) -> Callable[..., None]:
+    return _with_note(report, lambda info: info.exc_value)
+
+
+@_patch.replace("IPython.core.interactiveshell:InteractiveShell.showtraceback")
+def _in_notebook(report: Callable[..., object]) -> Callable[..., None]:
+    return _with_note(report, _current_error)
 
 
 def _current_error(*_: object) -> BaseException | None:

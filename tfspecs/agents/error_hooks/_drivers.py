@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._types import Nest
 from tfspecs.agents._upstream import upstream
@@ -23,22 +22,15 @@ from tfspecs.agents.error_hooks._policies import examine_state, fix_for_saved_si
 from tfspecs.checks import Report
 from tfspecs.nest import flatten
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
-_CLASSES = {
-    "dynamic_episode_driver": "DynamicEpisodeDriver",
-    "dynamic_step_driver": "DynamicStepDriver",
-    "py_driver": "PyDriver",
-    "tf_driver": "TFDriver",
-}
 _NO_RANK = "'tuple' object has no attribute 'rank'"
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    hook(patcher, getattr(module, _CLASSES[module.__name__.rpartition(".")[2]]), "run", _explain)
-
-
+@hook(
+    "tf_agents.drivers.dynamic_episode_driver:DynamicEpisodeDriver.run",
+    "tf_agents.drivers.dynamic_step_driver:DynamicStepDriver.run",
+    "tf_agents.drivers.py_driver:PyDriver.run",
+    "tf_agents.drivers.tf_driver:TFDriver.run",
+)
 def _explain(
     error: Exception,
     self: Any,

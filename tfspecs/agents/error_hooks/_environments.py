@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._types import Nest, Shape
 from tfspecs.agents.error_hooks._explain import Hint, first_words, hook, is_explained
@@ -22,34 +21,17 @@ from tfspecs.agents.error_hooks._origins import may_be_mismatch, method_variable
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import pack_sequence_as
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
 #: The words of the one wrapper that refuses an action for its precision.
 _EXACT_DTYPE = "Action shape/dtype different"
 _SPECS_DIFFER = "All environments must have the same"
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    name = module.__name__.rpartition(".")[2]
-    if name == "py_environment":
-        hook(patcher, module.PyEnvironment, "step", _explain_step)
-        hook(patcher, module.PyEnvironment, "reset", _explain_inner_steps)
-    elif name == "tf_environment":
-        hook(patcher, module.TFEnvironment, "step", _explain_tf_step)
-    elif name == "gym_wrapper":
-        hook(patcher, module.GymWrapper, "_to_obs_space_dtype", _explain_gym_observation)
-    elif name == "batched_py_environment":
-        hook(patcher, module.BatchedPyEnvironment, "__init__", _explain_different_specs)
-    else:
-        hook(patcher, module.ParallelPyEnvironment, "__init__", _explain_different_specs)
-        hook(patcher, module.ParallelPyEnvironment, "_stack_time_steps", _explain_parallel_steps)
-
-
+@hook("tf_agents.environments.py_environment:PyEnvironment.step")
 def _explain_step(error: Exception, self: Any, action: Nest) -> Exception | None:
     return _explain_action(error, self, action) or _explain_inner_steps(error, self)
 
 
+@hook("tf_agents.environments.tf_environment:TFEnvironment.step")
 def _explain_tf_step(error: Exception, self: Any, action: Nest) -> Exception | None:
     return explain_missing_step(error, self) or _explain_action(error, self, action)
 
@@ -128,6 +110,7 @@ def returned_by(name: str) -> str:
     return f"The time step that {name} returned does not match its time_step_spec()"
 
 
+@hook("tf_agents.environments.py_environment:PyEnvironment.reset")
 def _explain_inner_steps(error: Exception, self: Any) -> Exception | None:
     """A wrapper or a batch has failed on what the environments inside it returned."""
     if is_explained(error) or not may_be_mismatch(error):
@@ -140,6 +123,7 @@ def _explain_inner_steps(error: Exception, self: Any) -> Exception | None:
     return _explain_first_wrong_step(error, inner, steps)
 
 
+@hook("tf_agents.environments.parallel_py_environment:ParallelPyEnvironment._stack_time_steps")
 def _explain_parallel_steps(error: Exception, self: Any, time_steps: list) -> Exception | None:
     if self._flatten:
         time_steps = [pack_sequence_as(self.time_step_spec(), step) for step in time_steps]
@@ -161,6 +145,7 @@ def _explain_first_wrong_step(
     return None
 
 
+@hook("tf_agents.environments.gym_wrapper:GymWrapper._to_obs_space_dtype")
 def _explain_gym_observation(error: Exception, self: Any, observation: Nest) -> Exception | None:
     def hint(fault: Fault) -> str | None:
         is_pair = isinstance(observation, tuple) and len(observation) == 2
@@ -177,6 +162,10 @@ def _explain_gym_observation(error: Exception, self: Any, observation: Nest) -> 
     return with_reports(error, [(heading, only(report, lambda fault: not is_precision(fault)))])
 
 
+@hook(
+    "tf_agents.environments.batched_py_environment:BatchedPyEnvironment.__init__",
+    "tf_agents.environments.parallel_py_environment:ParallelPyEnvironment.__init__",
+)
 def _explain_different_specs(
     error: Exception, self: Any, *_: object, **__: object
 ) -> Exception | None:

@@ -8,19 +8,22 @@ pass untouched.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import re
 from collections.abc import Callable, Container
-from typing import TYPE_CHECKING, Optional
+from typing import Optional
 
 from tfspecs._tensorflow import pass_through, tf, unconverted
 from tfspecs._types import Nest
+from tfspecs.agents._patching import Patch
 from tfspecs.checks import Fault, Report, explain
 from tfspecs.checks._checker import checker_for
 from tfspecs.checks._fit import Outer
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
+patch = Patch(
+    __name__, "messages", "an error for a value that does not match its spec names no leaf"
+)
 
 #: Takes the error and then the arguments of the call that raised it.
 Explainer = Callable[..., Optional[Exception]]
@@ -43,23 +46,28 @@ _PREAMBLE = re.compile(
 )
 
 
-def hook(patcher: Patcher, owner: object, name: str, explainer: Explainer) -> None:
-    """Lets `explainer(error, *args, **kwargs)` replace an error of a method or a function."""
+def hook(*targets: str) -> Callable[[Explainer], Explainer]:
+    """Lets the decorated `explainer(error, *args, **kwargs)` replace an error of each target."""
 
-    def make(original: Callable[..., object]) -> Callable[..., object]:
-        # AutoGraph converts this, so that it still reaches the original and a user's code.
-        def hooked(*args: object, **kwargs: object) -> object:
-            try:
-                return original(*args, **kwargs)
-            except Exception as error:
-                raise_explained(error, explainer, args, kwargs)
-                raise
+    def declare(explainer: Explainer) -> Explainer:
+        patch.replace(*targets)(functools.partial(hooked, explainer))
+        return explainer
 
-        # `tf.function` names the inputs of a trace after the parameters.
-        vars(hooked)["__signature__"] = inspect.signature(original)
-        return hooked
+    return declare
 
-    patcher.replace(owner, name, make)
+
+def hooked(explainer: Explainer, original: Callable[..., object]) -> Callable[..., object]:
+    # AutoGraph converts this, so that it still reaches the original and a user's code.
+    def call(*args: object, **kwargs: object) -> object:
+        try:
+            return original(*args, **kwargs)
+        except Exception as error:
+            raise_explained(error, explainer, args, kwargs)
+            raise
+
+    # `tf.function` names the inputs of a trace after the parameters.
+    vars(call)["__signature__"] = inspect.signature(original)
+    return call
 
 
 @unconverted

@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.checks._container_hints import in_words
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
 _PAIR_UP = "dataset.map(lambda experience: (experience, ()))"
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    hook(patcher, module.Learner, "__init__", _explain_own_dataset)
-    hook(patcher, module.Learner, "single_train_step", _explain_iterator)
-    hook(patcher, module.Learner, "loss", _explain_loss)
-
-
+@hook("tf_agents.train.learner:Learner.__init__")
 def _explain_own_dataset(
     error: Exception, learner: Any, *_: object, **__: object
 ) -> Exception | None:
     return _explain_iterator(error, learner, learner._experience_iterator)
 
 
+@hook("tf_agents.train.learner:Learner.single_train_step")
 def _explain_iterator(error: Exception, learner: Any, iterator: Any) -> Exception | None:
     fix = f"Make the dataset, in `experience_dataset_fn` or for `iterator`, with {_PAIR_UP}."
     return _explain_element(error, iterator.element_spec, "each element of the dataset", fix)
 
 
+@hook("tf_agents.train.learner:Learner.loss")
 def _explain_loss(
     error: Exception,
     learner: Any,

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
@@ -12,17 +11,8 @@ from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten, is_nested
 from tfspecs.specs._describe import describe
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
-
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "StreamingMetric"):
-        hook(patcher, module.StreamingMetric, "call", _explain_py_metric)
-    else:
-        hook(patcher, module.TFStepMetric, "__call__", _explain)
-
-
+@hook("tf_agents.metrics.py_metrics:StreamingMetric.call")
 def _explain_py_metric(error: Exception, metric: Any, trajectory: Nest) -> Exception | None:
     if not may_be_mismatch(error):
         return None
@@ -47,6 +37,7 @@ def _explain_py_metric(error: Exception, metric: Any, trajectory: Nest) -> Excep
     return None
 
 
+@hook("tf_agents.metrics.tf_metric:TFStepMetric.__call__")
 def _explain(error: Exception, metric: Any, trajectory: Nest) -> Exception | None:
     sums = getattr(metric, "_return_accumulator", getattr(metric, "_length_accumulator", None))
     if sums is None or not may_be_mismatch(error):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._arrays import explain_arrays
@@ -12,9 +11,6 @@ from tfspecs.agents.error_hooks._explain import find_faults, hook, reworded
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.checks import Report
 from tfspecs.nest import flatten
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
 _NO_BATCH = "it lacks the batch axis"
 _ADD_BATCH = "A network takes a batch: pass tf.nest.map_structure(lambda x: x[None], inputs)."
@@ -24,10 +20,7 @@ _STATE = (
 )
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    hook(patcher, module.Network, "__call__", _explain_call)
-
-
+@hook("tf_agents.networks.network:Network.__call__")
 def _explain_call(
     error: Exception, network: Any, inputs: Nest, *args: object, **kwargs: object
 ) -> Exception | None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
@@ -12,9 +11,6 @@ from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._paths import listing, show_path
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
 _FLATTEN_EACH = "tf.nest.map_structure(lambda _: tf.keras.layers.Flatten(), observation_spec)"
 _COMBINE = (
@@ -27,25 +23,12 @@ _COMBINE_IN_SEQUENCE = (
 )
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    name = module.__name__.rpartition(".")[2]
-    if name == "network":
-        hook(patcher, module.Network, "create_variables", _explain_first_call)
-    elif name == "encoding_network":
-        hook(patcher, module.EncodingNetwork, "__init__", _explain_preprocessing)
-    elif name == "critic_network":
-        hook(patcher, module.CriticNetwork, "__init__", _explain_critic)
-    elif name == "actor_network":
-        hook(patcher, module.ActorNetwork, "__init__", _explain_actor)
-    else:
-        hook(patcher, module, "check_single_floating_network_output", _explain_output)
-
-
 def _leaves(specs: Nest) -> str:
     paths = [show_path(path) for path, _ in flatten_with_tuple_paths(specs)]
     return f"The observation has the leaves {listing(paths, 8)}."
 
 
+@hook("tf_agents.networks.encoding_network:EncodingNetwork.__init__")
 def _explain_preprocessing(
     error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
 ) -> Exception | None:
@@ -57,6 +40,7 @@ def _explain_preprocessing(
     return None
 
 
+@hook("tf_agents.agents.ddpg.actor_network:ActorNetwork.__init__")
 def _explain_actor(
     error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
 ) -> Exception | None:
@@ -66,12 +50,14 @@ def _explain_actor(
     return reworded(error, f"{_leaves(input_tensor_spec)} {fix}")
 
 
+@hook("tf_agents.agents.ddpg.critic_network:CriticNetwork.__init__")
 def _explain_critic(
     error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
 ) -> Exception | None:
     return _explain_actor(error, network, input_tensor_spec[0])
 
 
+@hook("tf_agents.networks.network:Network.create_variables")
 def _explain_first_call(
     error: Exception, network: Any, input_tensor_spec: Nest = None, **_: object
 ) -> Exception | None:
@@ -101,6 +87,7 @@ def _explain_first_call(
     return None
 
 
+@hook("tf_agents.networks.utils:check_single_floating_network_output")
 def _explain_output(
     error: Exception, output_spec: Nest, expected_output_shape: tuple[int, ...], label: str
 ) -> Exception:

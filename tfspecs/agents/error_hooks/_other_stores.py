@@ -2,32 +2,22 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._types import Nest, Shape
 from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.specs._describe import describe
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
-
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "TFRecordObserver"):
-        hook(patcher, module.TFRecordObserver, "__call__", _explain_record)
-    else:
-        hook(patcher, module.EpisodicReplayBuffer, "add_batch", _explain_batch)
-        hook(patcher, module.EpisodicReplayBuffer, "add_sequence", _explain_items)
-
-
+@hook("tf_agents.replay_buffers.episodic_replay_buffer:EpisodicReplayBuffer.add_batch")
 def _explain_batch(
     error: Exception, buffer: Any, items: Nest, episode_ids: Nest
 ) -> Exception | None:
     return _explain_items(error, buffer, items, episode_ids, describe(episode_ids).shape or (None,))
 
 
+@hook("tf_agents.replay_buffers.episodic_replay_buffer:EpisodicReplayBuffer.add_sequence")
 def _explain_items(
     error: Exception, buffer: Any, items: Nest, episode_id: Nest, outer: Shape = (None,)
 ) -> Exception | None:
@@ -37,6 +27,7 @@ def _explain_items(
     return mismatch(error, items, buffer.data_spec, outer, "`items`", spec_name=name, ignore=ignore)
 
 
+@hook("tf_agents.utils.example_encoding_dataset:TFRecordObserver.__call__")
 def _explain_record(error: Exception, observer: Any, data: Nest) -> Exception | None:
     if not may_be_mismatch(error):
         return None

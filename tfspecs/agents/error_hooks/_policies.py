@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,24 +24,10 @@ from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch,
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, map_structure
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
 _NO_TRACE = "Could not find matching concrete function"
 _WRONG_ACTION_DTYPE = "Policy produced an action with a dtype that doesn't match its action_spec."
 #: Most policies read none of these fields.
 _UNREAD = (("step_type",), ("reward",), ("discount",))
-
-
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    name = module.__name__.rpartition(".")[2]
-    if name == "tf_policy":
-        hook(patcher, module.TFPolicy, "action", explain_tf_policy)
-        hook(patcher, module.TFPolicy, "distribution", explain_tf_policy)
-    elif name == "py_policy":
-        hook(patcher, module.PyPolicy, "action", _explain_py_policy)
-    else:
-        hook(patcher, module.SavedModelPyTFEagerPolicy, "__init__", _explain_loading)
 
 
 class _Inputs(NamedTuple):
@@ -63,6 +48,10 @@ def inputs_of(policy: Any) -> _Inputs:
     return _Inputs(step, state, True, batched[0].step_type.shape[0])
 
 
+@hook(
+    "tf_agents.policies.tf_policy:TFPolicy.action",
+    "tf_agents.policies.tf_policy:TFPolicy.distribution",
+)
 def explain_tf_policy(
     error: Exception, self: Any, time_step: Nest, policy_state: Nest = (), seed: object = None
 ) -> Exception | None:
@@ -173,6 +162,7 @@ def _explain_action_dtype(error: Exception, policy: Any) -> Exception | None:
     return with_reports(error, [(heading, report)], lead=_WRONG_ACTION_DTYPE)
 
 
+@hook("tf_agents.policies.py_policy:PyPolicy.action")
 def _explain_py_policy(
     error: Exception, self: Any, time_step: Nest, policy_state: Nest = (), seed: object = None
 ) -> Exception | None:
@@ -212,6 +202,7 @@ def _explain_wrapper(
     return _explain_call(error, inputs, report, state, outer or (1,), "")
 
 
+@hook("tf_agents.policies.py_tf_eager_policy:SavedModelPyTFEagerPolicy.__init__")
 def _explain_loading(error: Exception, self: Any, *_: object, **__: object) -> Exception | None:
     """The constructor calls the saved policy once, on a batch of 1 made from the given specs."""
     if _NO_TRACE not in str(error):

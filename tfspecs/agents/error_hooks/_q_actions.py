@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._paths import shorten, show_path
 from tfspecs.specs._describe import show_shape
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
 _MOST_SHOWN = 6
 _NO_BOUNDS = re.compile(r"no attribute '(?:minimum|maximum)'")
@@ -29,27 +25,21 @@ _REFUSALS = (
 )
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "DqnAgent"):
-        hook(patcher, module.DqnAgent, "_check_action_spec", _explain_agent)
-        hook(patcher, module.DqnAgent, "_compute_q_values", _explain_nested_action)
-    elif hasattr(module, "QPolicy"):
-        hook(patcher, module.QPolicy, "__init__", _explain_second_argument)
-    else:
-        hook(patcher, module, "validate_specs", _explain)
-        hook(patcher, module.QNetwork, "__init__", _explain_second_argument)
-
-
+@hook("tf_agents.agents.dqn.dqn_agent:DqnAgent._check_action_spec")
 def _explain_agent(error: Exception, agent: object, action_spec: Nest) -> Exception | None:
     return _explain(error, action_spec)
 
 
+@hook(
+    "tf_agents.policies.q_policy:QPolicy.__init__", "tf_agents.networks.q_network:QNetwork.__init__"
+)
 def _explain_second_argument(
     error: Exception, self: object, *args: Nest, action_spec: Nest = None, **_: object
 ) -> Exception | None:
     return _explain(error, args[1] if action_spec is None else action_spec)
 
 
+@hook("tf_agents.agents.dqn.dqn_agent:DqnAgent._compute_q_values")
 def _explain_nested_action(
     error: Exception, agent: Any, *_: object, **__: object
 ) -> Exception | None:
@@ -64,6 +54,7 @@ def _explain_nested_action(
     )
 
 
+@hook("tf_agents.networks.q_network:validate_specs")
 def _explain(error: Exception, action_spec: Nest, *_: object, **__: object) -> Exception | None:
     if isinstance(error, AttributeError) and _NO_BOUNDS.search(str(error)):
         return _explain_missing_bounds(error, action_spec)

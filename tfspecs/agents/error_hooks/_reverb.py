@@ -9,8 +9,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
@@ -21,6 +20,7 @@ from tfspecs.agents.error_hooks._explain import (
     hook,
     is_explained,
     mismatch,
+    patch,
     raise_explained,
     reworded,
 )
@@ -29,9 +29,6 @@ from tfspecs.agents.error_hooks._positions import would_misplace
 from tfspecs.agents.local_reverb._leaves import as_stored
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 from tfspecs.specs import spec_of
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
 _OBSERVERS = (
     "ReverbAddEpisodeObserver",
@@ -47,16 +44,10 @@ _writers: dict[int, tuple[weakref.ref[Any], Nest]] = {}
 _readers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "ReverbReplayBuffer"):
-        for name in ("_as_dataset", "_single_deterministic_pass_dataset"):
-            patcher.replace(module.ReverbReplayBuffer, name, _checking_writers)
-        hook(patcher, module.ReverbReplayBuffer, "_verify_num_steps", _explain_num_steps)
-        return
-    for name in _OBSERVERS:
-        patcher.replace(getattr(module, name), "__call__", _checking_first_step)
-
-
+@patch.replace(
+    "tf_agents.replay_buffers.reverb_replay_buffer:ReverbReplayBuffer._as_dataset",
+    "tf_agents.replay_buffers.reverb_replay_buffer:ReverbReplayBuffer._single_deterministic_pass_dataset",
+)
 def _checking_writers(original: Callable[..., object]) -> Callable[..., object]:
     def as_dataset(self: object, *args: object, **kwargs: object) -> object:
         dataset = original(self, *args, **kwargs)
@@ -66,6 +57,7 @@ def _checking_writers(original: Callable[..., object]) -> Callable[..., object]:
     return as_dataset
 
 
+@patch.replace(*(f"tf_agents.replay_buffers.reverb_utils:{name}.__call__" for name in _OBSERVERS))
 def _checking_first_step(original: Callable[[object, Nest], None]) -> Callable[..., None]:
     def call(self: object, trajectory: Nest) -> None:
         if id(self) not in _writers:
@@ -139,6 +131,7 @@ def _explain_step(error: Exception, observer: Any, step: Nest) -> Exception | No
     return mismatch(error, stored, first, 0, "`trajectory`", spec_name="this observer's first step")
 
 
+@hook("tf_agents.replay_buffers.reverb_replay_buffer:ReverbReplayBuffer._verify_num_steps")
 def _explain_num_steps(error: Exception, buffer: Any, num_steps: int) -> Exception:
     return reworded(
         error,

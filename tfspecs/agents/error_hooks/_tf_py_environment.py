@@ -14,7 +14,7 @@ import logging
 import weakref
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents._patching._module_views import view
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
-from tfspecs.agents.error_hooks._explain import hook, is_explained
+from tfspecs.agents.error_hooks._explain import hook, is_explained, patch
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
     is_precision,
@@ -34,9 +34,6 @@ from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks import Report
 from tfspecs.nest import map_structure
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
 _OPS_THAT_RETURN_STEPS = ("step_py_func", "current_time_step_py_func")
 #: TensorFlow's words for these dtypes.
 _C_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
@@ -44,12 +41,12 @@ _C_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _logged: weakref.WeakSet[object] = weakref.WeakSet()
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    hook(patcher, module.TFPyEnvironment, "_time_step_from_numpy_function_outputs", _explain)
-    hook(patcher, module.TFPyEnvironment, "__init__", _explain_gym)
-    patcher.set(module, "tf", view(module.tf, numpy_function=_numpy_function))
+@patch.replace("tf_agents.environments.tf_py_environment:tf")
+def _with_numpy_function(library: ModuleType) -> ModuleType:
+    return view(library, numpy_function=_numpy_function)
 
 
+@hook("tf_agents.environments.tf_py_environment:TFPyEnvironment.__init__")
 def _explain_gym(
     error: Exception, self: object, environment: object, *_: object, **__: object
 ) -> Exception | None:
@@ -71,6 +68,9 @@ def _section(env: Any) -> tuple[str, Report]:
     return returned_by(type(inner[0] if len(inner) == 1 else env.pyenv).__name__), report
 
 
+@hook(
+    "tf_agents.environments.tf_py_environment:TFPyEnvironment._time_step_from_numpy_function_outputs"
+)
 def _explain(error: Exception, self: Any, outputs: object) -> Exception | None:
     if is_explained(error) or not may_be_mismatch(error):
         return None

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-from typing import TYPE_CHECKING
-
 from tfspecs._types import Nest
 from tfspecs.agents.error_hooks._explain import hook, reworded
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._paths import show_path
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
-
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    hook(patcher, module, "to_transition", _explain)
-
-
+@hook("tf_agents.trajectories.trajectory:to_transition")
 def _explain(error: Exception, trajectory: Nest, next_trajectory: Nest = None) -> Exception | None:
     if next_trajectory is not None:
         return None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Shape
@@ -13,6 +12,7 @@ from tfspecs.agents.error_hooks._explain import (
     find_faults,
     hook,
     mismatch,
+    patch,
     raise_explained,
     reworded,
 )
@@ -21,9 +21,6 @@ from tfspecs.agents.error_hooks._positions import would_misplace
 from tfspecs.checks._report import report_error
 from tfspecs.nest import flatten
 from tfspecs.nest._structure import flatten_with_structure, without_wrappers
-
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
 
 _SPEC = "the buffer's `data_spec`"
 _ADD_BATCH = (
@@ -34,27 +31,20 @@ _ADD_BATCH = (
 _in_order: weakref.WeakKeyDictionary[object, object] = weakref.WeakKeyDictionary()
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "TFUniformReplayBuffer"):
-        hook(patcher, module.TFUniformReplayBuffer, "_add_batch", _explain_tf_items)
-        hook(patcher, module.TFUniformReplayBuffer, "__init__", _explain_array_specs)
-        return
+@patch.replace("tf_agents.replay_buffers.py_uniform_replay_buffer:PyUniformReplayBuffer._add_batch")
+def _by_key(original: Callable[[object, Nest], None]) -> Callable[[object, Nest], None]:
+    def add_batch(self: object, items: Nest) -> None:
+        ordered = _in_order_of_spec(self, items)
+        try:
+            return original(self, ordered)
+        except Exception as error:
+            raise_explained(error, _explain_py_items, (self, items), {})
+            raise
 
-    def make(original: Callable[[object, Nest], None]) -> Callable[[object, Nest], None]:
-        def add_batch(self: object, items: Nest) -> None:
-            ordered = _in_order_of_spec(self, items)
-            try:
-                return original(self, ordered)
-            except Exception as error:
-                raise_explained(error, _explain_py_items, (self, items), {})
-                raise
-
-        return add_batch
-
-    patcher.replace(module.PyUniformReplayBuffer, "_add_batch", make)
-    hook(patcher, module.PyUniformReplayBuffer, "__init__", _explain_tensor_specs)
+    return add_batch
 
 
+@hook("tf_agents.replay_buffers.tf_uniform_replay_buffer:TFUniformReplayBuffer.__init__")
 def _explain_array_specs(
     error: Exception, buffer: object, data_spec: Nest, *_: object, **__: object
 ) -> Exception | None:
@@ -63,6 +53,7 @@ def _explain_array_specs(
     return reworded(error, "This buffer takes TensorSpecs: pass tensor_spec.from_spec(data_spec).")
 
 
+@hook("tf_agents.replay_buffers.py_uniform_replay_buffer:PyUniformReplayBuffer.__init__")
 def _explain_tensor_specs(error: Exception, *_: object, **__: object) -> Exception | None:
     if not str(error).startswith("The data_spec parameter must be"):
         return None
@@ -106,6 +97,7 @@ def _explain_py_items(error: Exception, buffer: Any, items: Nest) -> Exception |
     return _explain_items(error, buffer, items, 1, resize)
 
 
+@hook("tf_agents.replay_buffers.tf_uniform_replay_buffer:TFUniformReplayBuffer._add_batch")
 def _explain_tf_items(error: Exception, buffer: Any, items: Nest) -> Exception | None:
     if not may_be_mismatch(error):
         return None

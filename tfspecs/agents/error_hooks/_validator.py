@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,20 +19,10 @@ from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, flatten_with_tuple_paths
 from tfspecs.nest._paths import show_path
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
-_NAME = "validate_py_environment"
 _LEAD = "Given `time_step`: TimeStep(...) does not match expected `time_step_spec`:"
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    package, original = sys.modules["tf_agents.environments"], getattr(module, _NAME)
-    hook(patcher, module, _NAME, _explain)
-    if vars(package).get(_NAME) is original:
-        patcher.set(package, _NAME, getattr(module, _NAME))
-
-
+@hook("tf_agents.environments.utils:validate_py_environment")
 def _explain(error: Exception, environment: Any, *_: object, **__: object) -> Exception | None:
     if "either tensor or array specs" in str(error):
         return _explain_tensor_specs(error, environment)

@@ -10,38 +10,35 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, SparseTensor, Tensor
+from tfspecs.agents._patching import Patch
 from tfspecs.specs._describe import describe
 
-if TYPE_CHECKING:
-    from tfspecs.agents._patches import Patcher
-
-_NAME = "to_n_step_transition"
 #: `StepType.LAST`.
 _LAST = 2
 
 
-def patch(module: ModuleType, patcher: Patcher) -> None:
-    if hasattr(module, "CategoricalDqnAgent"):
-        patcher.replace(module.CategoricalDqnAgent, "_loss", _categorical_loss)
-        return
+_patch = Patch(
+    __name__,
+    reason="an n-step return runs on into the next episode where a time limit has ended one",
+)
 
-    def make(original: Callable[[Nest, float], Nest]) -> Callable[[Nest, float], Nest]:
-        def to_n_step_transition(trajectory: Nest, gamma: float) -> Nest:
-            transition = original(trajectory, gamma)
-            return _shortened(transition, trajectory, gamma, patcher)
 
-        return to_n_step_transition
+@_patch.replace("tf_agents.trajectories.trajectory:to_n_step_transition")
+def _transition(original: Callable[[Nest, float], Nest]) -> Callable[[Nest, float], Nest]:
+    def to_n_step_transition(trajectory: Nest, gamma: float) -> Nest:
+        return _shortened(original(trajectory, gamma), trajectory, gamma)
 
-    stock = getattr(module, _NAME)
-    patcher.replace(module, _NAME, make)
-    for other in list(sys.modules.values()):  # Those that imported the function by name.
-        bound = vars(other).get(_NAME) if type(other) is ModuleType else None
-        if other is not module and stock in (bound, getattr(bound, "__wrapped__", None)):
-            patcher.set(other, _NAME, getattr(module, _NAME))
+    # A program that has imported it by name would get wrong returns with no sign. Its name can
+    # keep the replacement, which does nothing after `uninstall`.
+    for name, module in list(sys.modules.items()):
+        is_programs = type(module) is ModuleType and name.partition(".")[0] != "tf_agents"
+        if is_programs and vars(module).get(original.__name__) is original:
+            setattr(module, original.__name__, to_n_step_transition)
+    return to_n_step_transition
 
 
 def _steps_past_limit(trajectory: Nest) -> Tensor | None:
@@ -62,8 +59,8 @@ def _steps_past_limit(trajectory: Nest) -> Tensor | None:
 
 
 @unconverted
-def _shortened(transition: Nest, trajectory: Nest, gamma: float, patcher: Patcher) -> Nest:
-    is_past = _steps_past_limit(trajectory) if patcher.is_active else None
+def _shortened(transition: Nest, trajectory: Nest, gamma: float) -> Nest:
+    is_past = _steps_past_limit(trajectory) if _patch.is_active else None
     if is_past is None:
         return transition
     step = transition.next_time_step
@@ -100,6 +97,7 @@ def _step_at(leaf: Any, times: Tensor) -> Tensor | SparseTensor:
     return step
 
 
+@_patch.replace("tf_agents.agents.categorical_dqn.categorical_dqn_agent:CategoricalDqnAgent._loss")
 def _categorical_loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
     """`CategoricalDqnAgent` sums its own returns, so it gets experience that ends at the limit."""
 
