@@ -12,6 +12,7 @@ from tfspecs._tensorflow import is_tensor, tf
 from tfspecs._types import Array, Path
 from tfspecs.checks import _assertions, _elements
 from tfspecs.checks._fit import dtype_fits
+from tfspecs.checks._float64 import as_python_float
 from tfspecs.checks._pairing import Pair
 from tfspecs.checks._report import Fault
 from tfspecs.nest._paths import show_path
@@ -32,12 +33,14 @@ class CastPolicy(enum.Enum):
     EXACT = 0
     #: An integer to an integer or a float, and a float to a wider float.
     LOSSLESS = 1
+    #: A single float64 number, which counts as a Python float.
+    FOR_STORAGE = 2
     #: A float to any float.
-    ROUND_FLOATS = 2
+    ROUND_FLOATS = 3
     #: A bool to any number, and any number to a complex one.
-    INTO_VECTOR = 3
+    INTO_VECTOR = 4
     #: Any number to any number. A float is rounded to the nearest integer.
-    FROM_VECTOR = 4
+    FROM_VECTOR = 5
 
 
 def _least_policy(source: DType, target: DType) -> CastPolicy | None:
@@ -144,6 +147,8 @@ class Caster:
         self.assertions: list[object] = []
 
     def __call__(self, pair: Pair) -> Pair:
+        if self._policy is CastPolicy.FOR_STORAGE:
+            pair = pair._replace(value=as_python_float(pair.value))
         leaf, target = describe(pair.value), describe(pair.spec).dtype
         if target is None:
             return pair

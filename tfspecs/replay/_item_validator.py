@@ -18,7 +18,10 @@ from tfspecs.specs._outer_axes import add_axis
 
 @unconverted
 class ItemValidator:
-    """Checks a whole item by key, and casts only where no value can change."""
+    """Checks a whole item by key, and casts only where no value can change.
+
+    A single float64 number is rounded, as a Python float is.
+    """
 
     def __init__(self, data_spec: Nest, drop_extra_keys: bool) -> None:
         self.checker = checker_for(data_spec)
@@ -28,13 +31,15 @@ class ItemValidator:
     def validate(self, items: Nest, outer: Outer) -> Validated:
         try:
             return self.checker.validate(
-                items, outer, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
+                items, outer, self._drop_extra_keys, cast=CastPolicy.FOR_STORAGE
             )
         except SpecError:
             items = self._with_bools_as_numbers(items)
             if items is None:
                 raise
-        return self.checker.validate(items, outer, self._drop_extra_keys, cast=CastPolicy.LOSSLESS)
+        return self.checker.validate(
+            items, outer, self._drop_extra_keys, cast=CastPolicy.FOR_STORAGE
+        )
 
     def _with_bools_as_numbers(self, items: object) -> object:
         """`items` with 0 and 1 for bools whose spec is numeric, or None if it has no such bool.

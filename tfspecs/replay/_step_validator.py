@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from tfspecs._types import Array, Nest, Path
-from tfspecs.checks import SpecError
+from tfspecs.checks._float64 import rounded
 from tfspecs.nest import Structure
 from tfspecs.nest._errors import map_flat
 from tfspecs.nest._kinds import kind_of
-from tfspecs.nest._paths import show_path
 from tfspecs.nest._rebuild import rebuild
 from tfspecs.nest._structure import are_alike, flatten_with_structure
 from tfspecs.replay._eager import as_plain_array, numbers_of_tensor
@@ -21,7 +20,7 @@ from tfspecs.replay._item_validator import ItemValidator
 from tfspecs.replay._row_reader import RowReader, is_in_rows
 from tfspecs.replay._settings import LeafLayout
 from tfspecs.specs._describe import Leaf
-from tfspecs.specs._dtypes import DType, as_dtype
+from tfspecs.specs._dtypes import as_dtype
 
 #: Every float dtype that has 16 bits or more holds the integers up to this one.
 _SMALL_INTEGER = 256
@@ -41,23 +40,9 @@ def _scalar_ranges(leaf: Leaf) -> dict[type, tuple[float, float] | None]:
     return {**ranges, dtype.as_numpy_dtype: None}
 
 
-def _rounded(numbers: Array, dtype: DType, path: Path) -> Array:
-    """float64 numbers in a narrower float dtype, which must have room for them."""
-    sizes = np.abs(numbers)
-    if not sizes.max(initial=0) <= dtype.limits[1]:
-        too_large = np.asarray(numbers)[np.isfinite(sizes) & (sizes > dtype.limits[1])]
-        if too_large.size:
-            raise SpecError(
-                f"{show_path(path)}: {dtype.name} cannot hold {too_large[0]}: rescale it, or"
-                " declare a wider dtype"
-            )
-    return np.asarray(numbers, dtype.numpy)
-
-
 class StepValidator(ItemValidator):
-    """Accepts what `validate` accepts, and float64 wherever the spec has one narrower float.
+    """Accepts what `validate` accepts, and batches of float64 numbers for a spec of one number.
 
-    Gymnasium gives a reward as a Python float or as NumPy's float64, so both are rounded alike.
     A leaf that is ragged or has a None dim may also be given row by row.
     """
 
@@ -139,7 +124,7 @@ class StepValidator(ItemValidator):
         for index, (path, leaf) in enumerate(zip(structure.paths, given)):
             is_numpy = type(leaf) is np.ndarray or type(leaf) is np.float64
             if is_numpy and path in self._narrow_floats and leaf.dtype == np.float64:
-                leaves[index], is_changed = _rounded(leaf, self._narrow_floats[path], path), True
+                leaves[index], is_changed = rounded(leaf, self._narrow_floats[path], path), True
         if isinstance(outer, tuple):
             arrays = list(map(numbers_of_tensor, leaves))  # A batched policy's actions are tensors.
             if self._are_exact(structure, arrays, outer):

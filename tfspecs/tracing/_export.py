@@ -10,13 +10,13 @@ from tfspecs._tensorflow import captured_objects, require_tensorflow, tf, unconv
 from tfspecs._types import Nest, Operand
 from tfspecs.checks import SpecError
 from tfspecs.checks._checker import checker_for
+from tfspecs.checks._float64 import with_python_floats
 from tfspecs.formats._directories import replacing_directory
 from tfspecs.formats._file_formats import specs_to_json
 from tfspecs.formats._files import EXPORT_SPECS_FILE
 from tfspecs.formats._manifest import Manifest, PythonParameter, SavedTrace, write_manifest
 from tfspecs.tracing._checked_function import CheckedFunction, TraceKey
 from tfspecs.tracing._function import checked_function_of
-from tfspecs.tracing._inputs import with_python_floats
 from tfspecs.tracing._plain_calls import is_storable, nest_call, serving_signatures
 from tfspecs.tracing._python_arguments import text_of
 from tfspecs.tracing._python_calls import refuse_python_calls

@@ -6,14 +6,13 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest, Operand, Shape, Size
 from tfspecs.checks import SpecError
 from tfspecs.checks._checker import SpecChecker, checker_for
+from tfspecs.checks._float64 import with_python_floats
 from tfspecs.nest import structure
-from tfspecs.nest._structure import flatten_with_structure, without_wrappers
+from tfspecs.nest._structure import without_wrappers
 from tfspecs.ops._operands import require_same_outer_dims
 from tfspecs.ops._reshape import with_outer_sizes
 from tfspecs.ops._tile_and_pad import tile_leaf
@@ -172,14 +171,6 @@ def places_of(arguments: Sequence[Argument]) -> Places:
 
 def _takes_floats(leaf: Leaf) -> bool:
     return leaf.dtype is not None and (leaf.dtype.is_floating or leaf.dtype.is_complex)
-
-
-def with_python_floats(value: Nest) -> Nest:
-    """An `np.float64` is a Python float, and fits wherever one does."""
-    layout, leaves = flatten_with_structure(value)
-    if np.float64 not in map(type, leaves):
-        return value
-    return layout.pack([float(leaf) if type(leaf) is np.float64 else leaf for leaf in leaves])
 
 
 def _check(checker: SpecChecker, values: Nest, is_shared: bool) -> tuple[list[Operand], Shape]:

@@ -17,9 +17,10 @@ import tfspecs
 from tests.agents.checked.test_buffers import ORIGINALS, OURS, SPEC, batch, both
 from tests.support import S, assert_same
 from tfspecs import agents, nest
-from tfspecs.agents._checked import _checkpoint_layout, _py_buffer, _ring, _runs
+from tfspecs.agents._buffers import _checkpoint_layout, _ring, _runs
+from tfspecs.agents._checked import _py_buffer
 
-DATA = pathlib.Path(__file__).parents[1] / "data" / "checkpoints"
+DATA = pathlib.Path(__file__).parents[2] / "data" / "checkpoints"
 WRITER = runpy.run_path(str(DATA / "write.py"))
 Forward = collections.namedtuple("Forward", "pos vel")
 Backward = collections.namedtuple("Backward", "vel pos")

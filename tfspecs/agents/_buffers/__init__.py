@@ -1,3 +1,1 @@
-"""What the checked buffers, the fast paths and the corrections of the uniform buffers share."""
-
-EMPTY_BUFFER = "PyUniformReplayBuffer is empty: add items before sampling it"
+"""Replay buffers and observers: what the checked classes and the patches share."""

@@ -7,14 +7,20 @@ have no spare slot, so a change that is interrupted is completed and cannot be d
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tfspecs._types import Array
+from tfspecs._types import Array, Nest
 from tfspecs.agents._buffers._runs import Numbers, Runs
+from tfspecs.agents._patching._stock import attributes
 from tfspecs.replay._columns import Column
+
+#: The methods through which a subclass sees each item.
+ITEM_HOOKS = ("_encoded_data_spec", "_encode", "_decode", "_on_delete")
+EMPTY_BUFFER = "PyUniformReplayBuffer is empty: add items before sampling it"
+COUNTERS = ("size", "cur_id", "item_count")
 
 
 class Cell(Protocol):
@@ -79,27 +85,26 @@ class _CellColumn(Column):
 
 
 class Ring:
-    """Not thread-safe. A change that is interrupted is completed before anything is read.
+    """The storage of a buffer, which it does not keep alive. Hold the buffer's lock to use it.
 
-    Args:
-        capacity: how many items it keeps.
+    A change that is interrupted is completed before anything is read.
+
+    Attributes:
         specs: the spec of each leaf.
-        counters: the cells of the size, the head and the number of items ever added.
         cells: the cell of each leaf.
+        counter_cells: the cells of `COUNTERS`.
     """
 
-    def __init__(
-        self,
-        capacity: int,
-        specs: Sequence[LeafSpec],
-        counters: Sequence[Cell],
-        cells: Sequence[Cell],
-    ) -> None:
-        self.capacity, self.specs, self.cells = capacity, specs, cells
-        self._size, self._head, self._added = counters
+    def __init__(self, buffer: Any) -> None:
+        storage = buffer._storage
+        self.capacity = int(buffer._capacity)
+        self.specs: list[LeafSpec] = list(storage._flat_specs)
+        self.cells: list[Cell] = [attributes(storage._np_state)[x] for x in storage._buf_names]
+        self.counter_cells: list[Cell] = [attributes(buffer._np_state)[x] for x in COUNTERS]
+        self._size, self._head, self._added = self.counter_cells
         self._runs = Runs.of_single_items()
         self._unfinished: _Change | None = None
-        self._columns = [_CellColumn(cell, spec, capacity) for cell, spec in zip(cells, specs)]
+        self._columns = [_CellColumn(*pair, self.capacity) for pair in zip(self.cells, self.specs)]
 
     def counters(self) -> Counters:
         if self._unfinished is not None:
@@ -107,6 +112,12 @@ class Ring:
         size = int(self._size.array)
         added = max(int(self._added.array), size)  # A subclass that adds may not count.
         return Counters(size, int(self._head.array), added, self._runs)
+
+    def counters_if_not_empty(self) -> Counters:
+        counters = self.counters()
+        if not counters.size:
+            raise ValueError(EMPTY_BUFFER)
+        return counters
 
     def _apply(self, change: _Change) -> None:
         try:
@@ -158,3 +169,20 @@ class Ring:
         """Copies of the items that have these numbers."""
         places = self.places(numbers)
         return [column.read(places) for column in self._columns]
+
+    def sample(
+        self,
+        read: Callable[[Numbers], Nest],
+        count: int | None,
+        steps: int | None,
+        time_stacked: bool,
+    ) -> Nest:
+        """What `get_next` returns. `read` gives the nest of the items that have some numbers.
+
+        If the items were added one by one, this draws from `np.random` what TF-Agents draws.
+        """
+        counters = self.counters_if_not_empty()
+        numbers = counters.runs.sample(counters.stored, count, steps)
+        if steps is None or time_stacked:
+            return read(numbers)
+        return [read(numbers[..., step]) for step in range(steps)]

@@ -31,11 +31,10 @@ from tfspecs.agents._buffers._checkpoint_layout import (
     saved_order,
     stored_path,
 )
-from tfspecs.agents._buffers._ring import Counters, Ring
+from tfspecs.agents._buffers._ring import COUNTERS, Counters, Ring
 from tfspecs.agents._buffers._runs import Runs
 from tfspecs.nest._paths import show_path
 
-COUNTERS = ("size", "cur_id", "item_count")
 _TEXTS = b"tfspecs texts\n"
 
 
@@ -46,7 +45,6 @@ class RingCheckpoint:
         ring: the storage.
         lock: the lock that every user of the ring holds.
         paths: the path of each leaf.
-        counters: the cells of `COUNTERS`, the first of which TensorFlow saves first.
     """
 
     def __init__(
@@ -54,10 +52,10 @@ class RingCheckpoint:
         ring: Ring,
         lock: AbstractContextManager[bool],
         paths: Sequence[Path],
-        counters: Sequence[Any],
     ) -> None:
         self._ring, self._lock, self._paths = ring, lock, paths
-        self._cells: list[Any] = [*counters, *ring.cells]
+        # TensorFlow saves the first of these first.
+        self._cells: list[Any] = [*ring.counter_cells, *ring.cells]
         self._saving = threading.local()
         leaves = [
             StoredLeaf(stored_path(path), _dtype_name(spec.dtype), tuple(map(int, spec.shape)))

@@ -71,9 +71,15 @@ class Runs:
     def sample(self, stored: range, count: int | None, steps: int | None) -> Numbers:
         """The numbers of uniformly drawn items, or of windows of `steps` steps."""
         later_steps = (steps or 1) - 1
+        end = stored.stop - later_steps * self.last_size
+        if self.last_start <= stored.start < end:  # All the items are in the last run.
+            numbers = np.asarray(np.random.randint(stored.start, end, size=count))
+            return (
+                numbers if steps is None else numbers[..., None] + self.last_size * np.arange(steps)
+            )
         totals, (starts, sizes) = self._windows_before(later_steps + 1), self._table
         first = self._run_of(stored.start)
-        in_last = max(stored.stop - self.last_start - later_steps * self.last_size, 0)
+        in_last = max(end - self.last_start, 0)
         high = int(totals[-1]) + in_last
         after_first = int(totals[first + 1]) if first + 1 < self._length else high
         low = min(int(totals[first] - starts[first]) + stored.start, after_first)

@@ -22,6 +22,7 @@ from tfspecs.agents._buffers._checkpoint_layout import (
     saved_order,
 )
 from tfspecs.agents._buffers._whole_items import holding_mutex
+from tfspecs.agents.repairs._noise import threads_of_agents
 
 
 class EagerAccess:
@@ -63,13 +64,9 @@ class EagerAccess:
         others = self.adding_threads - {threading.get_ident()}
         if others != {None}:
             return bool(others)
-        # Every `TFPyEnvironment` has a pool, whose threads only step its environments.
+        # The pools that TF-Agents makes only step its environments and policies.
         threads = [t for t in threading.enumerate() if t is not threading.current_thread()]
-        return any(not _is_in_pool(thread) for thread in threads)
-
-
-def _is_in_pool(thread: threading.Thread) -> bool:
-    return getattr(getattr(thread, "_target", None), "__module__", "") == "multiprocessing.pool"
+        return any(thread not in threads_of_agents for thread in threads)
 
 
 def _copied_value(access: weakref.ref[EagerAccess], index: int) -> Tensor | None:

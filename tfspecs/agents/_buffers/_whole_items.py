@@ -16,6 +16,7 @@ from typing import Any
 
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest
+from tfspecs.agents._buffers._tables import is_stock_buffer
 
 _Method = Callable[..., Nest]
 
@@ -44,13 +45,9 @@ def holding_mutex(method: _Method) -> _Method:
 
 @unconverted
 def _can_hold(buffer: Any) -> bool:
-    # A program's own code in these could call a traced function that waits for the mutex.
-    is_usual = all(
-        getattr(getattr(buffer, name), "__module__", "").startswith("tf_agents.")
-        for name in ("_get_last_id", "_increment_last_id", "_get_rows_for_id", "_table_fn")
-    )
-    # Replicas wait for each other, so none may keep the others out.
-    return is_usual and not _thread.holds and not tf.distribute.has_strategy()
+    # A program's own methods could call a traced function that waits for the mutex. Replicas wait
+    # for each other, so none may keep the others out.
+    return not _thread.holds and is_stock_buffer(buffer) and not tf.distribute.has_strategy()
 
 
 def _mutex(buffer: Any) -> object:

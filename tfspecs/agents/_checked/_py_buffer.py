@@ -10,10 +10,9 @@ import numpy as np
 from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import SavedObject, callbacks, tf, unconverted
 from tfspecs._types import Array, Nest
-from tfspecs.agents._buffers import EMPTY_BUFFER
 from tfspecs.agents._buffers._checkpoint_layout import CheckedRestore, Layout
-from tfspecs.agents._buffers._ring import Counters, Ring
-from tfspecs.agents._buffers._ring_checkpoint import COUNTERS, RingCheckpoint
+from tfspecs.agents._buffers._ring import ITEM_HOOKS, Ring
+from tfspecs.agents._buffers._ring_checkpoint import RingCheckpoint
 from tfspecs.agents._buffers._runs import Numbers
 from tfspecs.agents._checked._buffer_items import (
     normalized_batch,
@@ -30,8 +29,6 @@ from tfspecs.specs._algebra import as_rank
 from tfspecs.specs._describe import describe
 
 _Base: Any = upstream("replay_buffers.py_uniform_replay_buffer").PyUniformReplayBuffer
-
-_ITEM_HOOKS = ("_encoded_data_spec", "_encode", "_decode", "_on_delete")
 
 
 @unconverted
@@ -70,14 +67,12 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         self._validator, self._drop_extra_keys = validator, drop_extra_keys
         self._lock = Lock()
         self._class_has_hooks = any(
-            getattr(type(self), name) is not getattr(_Base, name) for name in _ITEM_HOOKS
+            getattr(type(self), name) is not getattr(_Base, name) for name in ITEM_HOOKS
         )
         structure, specs = flatten_with_structure(self._storage._data_spec)
         self._encoded_structure = without_wrappers(structure)
-        counters = [vars(self._np_state)[name] for name in COUNTERS]
-        cells = [vars(self._storage._np_state)[f"buffer{index}"] for index in range(len(specs))]
-        self._ring = Ring(capacity, specs, counters, cells)
-        self._saver = RingCheckpoint(self._ring, self._lock, structure.paths, counters)
+        self._ring = Ring(self)
+        self._saver = RingCheckpoint(self._ring, self._lock, structure.paths)
         self._has_text = any(spec.dtype.kind in "SU" for spec in specs)
 
     def add(self, item: Nest) -> None:
@@ -85,7 +80,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         self.add_batch(self._validator.as_batch(item))
 
     def _has_hooks(self) -> bool:
-        return self._class_has_hooks or not vars(self).keys().isdisjoint(_ITEM_HOOKS)
+        return self._class_has_hooks or not vars(self).keys().isdisjoint(ITEM_HOOKS)
 
     def _stored_layout(self) -> Layout:
         return self._saver.layout
@@ -167,16 +162,6 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
             for spec in self._validator.checker.specs
         ]
 
-    def _counters_if_not_empty(self) -> Counters:
-        counters = self._ring.counters()
-        if not counters.size:
-            raise ValueError(EMPTY_BUFFER)
-        return counters
-
-    def _draw(self, count: int | None, steps: int | None) -> Numbers:
-        counters = self._counters_if_not_empty()
-        return counters.runs.sample(counters.stored, count, steps)
-
     def _get_next(
         self,
         sample_batch_size: int | None = None,
@@ -186,10 +171,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         _require_positive(num_steps=num_steps)
         sample_batch_size, num_steps = _as_int(sample_batch_size), _as_int(num_steps)
         with self._lock:
-            numbers = self._draw(sample_batch_size, num_steps)
-            if num_steps is None or time_stacked:
-                return self._read(numbers)
-            return [self._read(numbers[..., step]) for step in range(num_steps)]
+            return self._ring.sample(self._read, sample_batch_size, num_steps, time_stacked)
 
     def _as_dataset(
         self,
@@ -207,7 +189,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
         def samples() -> Iterator[object]:
             while True:
                 with self._lock:
-                    items = self._read(self._draw(sample_batch_size, num_steps))
+                    items = self._ring.sample(self._read, sample_batch_size, num_steps, True)
                 yield items
 
         return self._dataset_of(samples, outer, sequence_preprocess_fn, num_parallel_calls)
@@ -224,7 +206,7 @@ class PyUniformReplayBuffer(CheckedRestore, _Base):
 
         def in_order() -> Iterator[object]:
             with self._lock:
-                counters = self._counters_if_not_empty()
+                counters = self._ring.counters_if_not_empty()
             for numbers in counters.runs.single_pass(counters.stored, sample_batch_size, num_steps):
                 with self._lock:
                     if int(numbers.min()) not in self._ring.counters().stored:

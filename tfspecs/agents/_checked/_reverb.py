@@ -7,7 +7,7 @@ from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Spec
-from tfspecs.agents._checked._reverb_items import writes_whole_steps
+from tfspecs.agents._buffers._observers import writes_whole_steps
 from tfspecs.agents._checked._reverb_steps import StepChecker
 from tfspecs.agents._upstream import upstream
 from tfspecs.convert import to_tensor_spec

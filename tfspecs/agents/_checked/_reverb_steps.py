@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
-from tfspecs.agents._checked._reverb_batches import explain_batch
+from tfspecs.agents._buffers._observers import explain_batch
 from tfspecs.agents.local_reverb._leaves import as_stored, require_unmasked
 from tfspecs.checks import SpecError, explain
 from tfspecs.checks._cast import CastPolicy
@@ -91,7 +91,7 @@ class StepChecker:
             structure, leaves = flatten_with_structure(prune_extra_keys(checker.nest, step))
         if not _pairs_in_order(structure, checker.structure):
             leaves = checker.validate(
-                step, 0, self._drop_extra_keys, cast=CastPolicy.LOSSLESS
+                step, 0, self._drop_extra_keys, cast=CastPolicy.FOR_STORAGE
             ).leaves
             return without_wrappers(checker.structure).pack(
                 _private_copies(checker.structure, leaves)
@@ -102,7 +102,7 @@ class StepChecker:
             structure = checker.structure
         copy = without_wrappers(checker.structure).pack(_private_copies(structure, leaves))
         return without_wrappers(structure).pack(
-            checker.validate(copy, 0, cast=CastPolicy.LOSSLESS).leaves
+            checker.validate(copy, 0, cast=CastPolicy.FOR_STORAGE).leaves
         )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +16,7 @@ from tfspecs.agents._buffers._checkpoint_layout import (
 )
 from tfspecs.agents._buffers._single_pass import for_single_pass
 from tfspecs.agents._buffers._table_checkpoint import EagerAccess, restore_table
+from tfspecs.agents._buffers._tables import has_stock_tables, is_stock_buffer, traced_add
 from tfspecs.agents._buffers._whole_items import holding_mutex
 from tfspecs.agents._checked._buffer_items import require_fixed_shapes
 from tfspecs.agents._upstream import upstream, with_arguments_of
@@ -24,12 +24,10 @@ from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import flatten
 from tfspecs.replay._item_validator import ItemValidator
 from tfspecs.specs._describe import describe
-from tfspecs.tracing._traced_function import TracedFunction, as_input, signature_spec
+from tfspecs.tracing._traced_function import TracedFunction, as_input
 
 _original = upstream("replay_buffers.tf_uniform_replay_buffer")
 _Base: Any = _original.TFUniformReplayBuffer
-
-_WRITE_HOOKS = ("_increment_last_id", "_get_rows_for_id")
 
 
 @unconverted
@@ -70,7 +68,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
             super().__init__(*args, **kwargs)
         finally:
             # If the parent failed on a spec, this names the leaf. Other tables may take any leaf.
-            if vars(self).get("_table_fn") is _original.table.Table:
+            if has_stock_tables(self):
                 require_fixed_shapes(self._data_spec)
         size = tf.get_static_value(self._batch_size)
         self._outer = (None if size is None else int(size),)
@@ -82,9 +80,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         self._writer: TracedFunction | None = None
         self._access = EagerAccess()
         self._is_traceable = (
-            self._table_fn is _original.table.Table
-            and super()._add_batch.__func__ is _Base._add_batch
-            and all(getattr(type(self), name) is getattr(_Base, name) for name in _WRITE_HOOKS)
+            is_stock_buffer(self) and super()._add_batch.__func__ is _Base._add_batch
         )
 
     def __getstate__(self) -> dict[str, object]:
@@ -107,9 +103,8 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         return Layout(leaves, sizes)
 
     def _prepare_to_save(self) -> None:
-        is_plain = self._table_fn is _original.table.Table
         is_distributed = isinstance(self._last_id, tf.distribute.DistributedValues)
-        if is_plain and self._access.adding_threads and not is_distributed:
+        if has_stock_tables(self) and self._access.adding_threads and not is_distributed:
             tables = [*self._id_table.variables(), *self._data_table.variables()]
             self._access.prepare_to_save(self, [self._last_id, *tables])
 
@@ -122,16 +117,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
 
     def _traced_function(self) -> TracedFunction:
         if self._writer is None:
-            buffer = weakref.ref(self)  # So that dropping a buffer frees its memory at once.
-
-            def write(items: Nest) -> tuple[()]:
-                holding_mutex(_Base._add_batch)(buffer(), items)
-                return ()
-
-            specs = [signature_spec(spec, self._outer) for spec in self._validator.checker.specs]
-            self._writer = TracedFunction(
-                write, self._validator.structure, specs, jit_compile=False
-            )
+            self._writer = traced_add(self, holding_mutex(_Base._add_batch), self._outer[0])
         return self._writer
 
     def _inherited(self, name: str) -> Callable[..., Nest]:

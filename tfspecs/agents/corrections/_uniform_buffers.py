@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import copy
-import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents._buffers import EMPTY_BUFFER
+from tfspecs.agents._buffers._ring import EMPTY_BUFFER
 from tfspecs.agents._buffers._single_pass import for_single_pass
+from tfspecs.agents._buffers._tables import has_stock_tables
 from tfspecs.agents._buffers._whole_items import holding_mutex
 from tfspecs.agents._patching import Patch
 
@@ -60,10 +59,9 @@ def _refusing_if_empty(original: _Method) -> _Method:
     return get_next
 
 
-@_failed_add.replace(f"{_TF}._add_batch", with_owner=True)
-def _restoring_tables(original: _Method, owner: type) -> _Method:
-    table = sys.modules[owner.__module__].table.Table
-    return _undoing(original, functools.partial(_undo_for_tables, table))
+@_failed_add.replace(f"{_TF}._add_batch")
+def _restoring_tables(original: _Method) -> _Method:
+    return _undoing(original, _undo_for_tables)
 
 
 @_failed_add.replace(f"{_PY}._add_batch")
@@ -90,8 +88,8 @@ def _undoing(original: _Method, prepare: Callable[[Any], _Undo | None]) -> _Meth
 
 
 @unconverted
-def _undo_for_tables(table: type, buffer: Any) -> _Undo | None:
-    if not tf.executing_eagerly() or tf.distribute.has_strategy() or buffer._table_fn is not table:
+def _undo_for_tables(buffer: Any) -> _Undo | None:
+    if not tf.executing_eagerly() or tf.distribute.has_strategy() or not has_stock_tables(buffer):
         return None
     last_id = tf.identity(buffer._last_id)
     rows = buffer._batch_offsets + (last_id + 1) % buffer._max_length

@@ -13,8 +13,7 @@ from typing import Any
 
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
-from tfspecs.agents._checked._reverb_batches import explain_batch
-from tfspecs.agents._checked._reverb_items import writes_whole_steps
+from tfspecs.agents._buffers._observers import explain_batch, writes_whole_steps
 from tfspecs.agents.error_hooks._explain import (
     find_faults,
     hook,

@@ -17,15 +17,14 @@ import numpy as np
 
 from tfspecs._tensorflow import classes, private, tf, to_tensor, unconverted
 from tfspecs._types import Nest, Operand, Tensor
+from tfspecs.agents._buffers._tables import MODULE, is_stock_buffer, traced_add
 from tfspecs.agents._buffers._whole_items import holding_mutex
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods, is_stock
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
 from tfspecs.nest._structure import are_alike, flatten_with_structure
-from tfspecs.tracing._traced_function import TracedFunction
 
 _patch = Patch(__name__)
-_MODULE = "tf_agents.replay_buffers.tf_uniform_replay_buffer"
 
 #: Tracing costs about as much as this many calls of the original, so a buffer that is used only a
 #: few times is never traced.
@@ -43,7 +42,7 @@ _traced_parts = operator.attrgetter(
 )
 
 
-@_patch.replace(f"{_MODULE}:TFUniformReplayBuffer._add_batch")
+@_patch.replace(f"{MODULE}:TFUniformReplayBuffer._add_batch")
 def _fast_add(original: Method) -> Method:
     access = _Access()
 
@@ -55,7 +54,7 @@ def _fast_add(original: Method) -> Method:
     return add_batch
 
 
-@_patch.replace(f"{_MODULE}:TFUniformReplayBuffer._get_next")
+@_patch.replace(f"{MODULE}:TFUniformReplayBuffer._get_next")
 def _fast_sample(original: Method) -> Method:
     return sampling_with(_Access().sample, original)
 
@@ -63,9 +62,7 @@ def _fast_sample(original: Method) -> Method:
 @unconverted
 class _Access:
     def __init__(self) -> None:
-        self._module = module = sys.modules[_MODULE]
-        hooks = ("_increment_last_id", "_get_last_id", "_get_rows_for_id")
-        self._of_buffer = StockMethods(module.TFUniformReplayBuffer, *hooks)
+        self._module = module = sys.modules[MODULE]
         self._of_table = StockMethods(module.table.Table, "read", "write")
         #: By the id of a buffer, since a subclass may define equality.
         self._writers: dict[int, _Writer] = {}
@@ -73,7 +70,7 @@ class _Access:
     def _is_usual(self, buffer: Any) -> bool:
         return (
             tf.executing_eagerly()
-            and self._of_buffer.are_used_by(buffer)
+            and is_stock_buffer(buffer)
             and self._of_table.are_used_by(buffer._data_table)
             and self._of_table.are_used_by(buffer._id_table)
             and isinstance(buffer._batch_size, (int, np.signedinteger))
@@ -95,8 +92,6 @@ class _Access:
     def sample(self, buffer: Any, count: Any, steps: Any, time_stacked: bool) -> Nest:
         """What `get_next` returns, or None if nothing was drawn."""
         if not self._is_usual(buffer) or not is_stock(self._module._valid_range_ids):
-            return None
-        if not all(size is None or (type(size) is int and size > 0) for size in (count, steps)):
             return None
         return holding_mutex(self._draw)(buffer, count, steps, time_stacked)
 
@@ -125,13 +120,8 @@ class _Writer:
 
     def __init__(self, buffer: Any, original: Method, writers: dict[int, _Writer]) -> None:
         key = id(buffer)
-        alive = self._alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
+        self._alive = weakref.ref(buffer, lambda _: writers.pop(key, None))
         structure, specs = flatten_with_structure(buffer._data_spec)
-
-        def write(items: Nest) -> tuple[()]:
-            original(alive(), items)
-            return ()
-
         self.parts = _traced_parts(buffer)
         self._structure = structure
         self._adds = 0
@@ -139,8 +129,7 @@ class _Writer:
         if all(isinstance(spec, tf.TensorSpec) and spec.shape.is_fully_defined() for spec in specs):
             size = int(buffer._batch_size)
             self._leaves = [((size, *spec.shape.as_list()), spec.dtype) for spec in specs]
-            signature = [tf.TensorSpec(shape, dtype) for shape, dtype in self._leaves]
-            self._function = TracedFunction(write, structure, signature, False, "add_batch")
+            self._function = traced_add(buffer, original, size)
 
     def add(self, items: Nest) -> bool:
         self._adds += 1

@@ -1,10 +1,12 @@
-"""What to tell a program that gives a Reverb observer the steps of a batched environment."""
+"""What the checked Reverb observers and the error hooks ask about an observer and its steps."""
 
 from __future__ import annotations
 
 import dataclasses
 
+from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest
+from tfspecs.agents._patching._stock import is_stock
 from tfspecs.checks import Report, explain
 from tfspecs.nest import map_structure
 from tfspecs.specs import remove_outer_dims, spec_of
@@ -16,6 +18,13 @@ A Reverb observer writes the steps of one environment, and this is a batch of {s
     def observe(batch):
         for index, observer in enumerate(observers):
             observer(tf.nest.map_structure(lambda x: x[index], batch))"""
+
+
+@unconverted
+def writes_whole_steps(observer: object) -> bool:
+    """False if the program has changed how steps become items, so that an item can be anything."""
+    methods = (getattr(observer, name, None) for name in ("_write_cached_steps", "_get_writer"))
+    return all(is_stock(getattr(method, "__func__", None)) for method in methods)
 
 
 def explain_batch(step: Nest, specs: Nest = None) -> tuple[Report, str] | None:
