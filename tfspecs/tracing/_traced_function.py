@@ -99,7 +99,7 @@ class TracedFunction:
         return results
 
     @functools.cached_property
-    def _direct(self) -> DirectCall | None:
+    def _direct(self) -> Callable[[list[Any]], list[Any]] | None:
         """None unless each leaf, in and out, is one tensor of the graph."""
         concrete = self.concrete()
         is_dense = all(isinstance(spec, tf.TensorSpec) for spec in self.specs) and all(

@@ -13,7 +13,7 @@ from tests.agents.local_reverb.test_storage import frame_stack, noise
 from tests.support import run_python
 
 Checkpointer = local.checkpointers.DefaultCheckpointer
-DATA = pathlib.Path(__file__).parents[1] / "data" / "local_reverb"
+DATA = pathlib.Path(__file__).parents[2] / "data" / "local_reverb"
 
 
 def tables():
