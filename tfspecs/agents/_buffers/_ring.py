@@ -102,6 +102,7 @@ class Ring:
         self.cells: list[Cell] = [attributes(storage._np_state)[x] for x in storage._buf_names]
         self.counter_cells: list[Cell] = [attributes(buffer._np_state)[x] for x in COUNTERS]
         self._size, self._head, self._added = self.counter_cells
+        self._holds_numbers = all(spec.dtype.kind in "biufc" for spec in self.specs)
         self._runs = Runs.of_single_items()
         self._unfinished: _Change | None = None
         self._columns = [_CellColumn(*pair, self.capacity) for pair in zip(self.cells, self.specs)]
@@ -133,6 +134,8 @@ class Ring:
         for cell, column, value in zip(self.cells, self._columns, values):
             if first is None:
                 cell.array = value
+            elif len(value) == 1 and cell.array.ndim:  # The usual case, at a third of the cost.
+                cell.array[first : first + 1] = value
             else:
                 column.write(first, value, (), 0)
         self._size.array, self._head.array = np.int64(size), np.int64(head)
@@ -153,13 +156,14 @@ class Ring:
         size, head, added, runs = self.counters()
         capacity, rows = self.capacity, len(leaves[0])
         skipped = max(rows - capacity, 0)
-        encoded = [column.encode(leaf[skipped:]) for column, leaf in zip(self._columns, leaves)]
+        if skipped or not self._holds_numbers:
+            leaves = [column.encode(leaf[skipped:]) for column, leaf in zip(self._columns, leaves)]
         if batch_size is not None:
             runs = runs.followed_by(batch_size, range(added - size, added))
         counters = Counters(
             min(size + rows, capacity), (head + rows) % capacity, added + rows, runs
         )
-        self._apply(_Change(counters, head + skipped, encoded))
+        self._apply(_Change(counters, (head + skipped) % capacity, leaves))
 
     def places(self, numbers: Numbers | int) -> Numbers:
         counters = self.counters()

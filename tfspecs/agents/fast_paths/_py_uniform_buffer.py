@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import unconverted
-from tfspecs._types import Array, Nest
+from tfspecs._types import Nest
 from tfspecs.agents._buffers._ring import ITEM_HOOKS, Ring
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods, attributes
@@ -18,6 +18,7 @@ from tfspecs.nest import flatten
 from tfspecs.nest._structure import flatten_with_structure
 
 _patch = Patch(__name__)
+_NUMBERS = frozenset(map(np.dtype, "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]))
 _MODULE = "tf_agents.replay_buffers.py_uniform_replay_buffer"
 
 
@@ -63,7 +64,7 @@ class _Access:
         # A checkpoint can bring arrays of another length, and a vector for the count.
         for cell in ring.cells:
             array = cell.array
-            if not array.ndim or len(array) != capacity or not _holds_numbers(array):
+            if not array.ndim or len(array) != capacity or array.dtype not in _NUMBERS:
                 return None
         return ring if ring.cells and not state["item_count"].array.ndim else None
 
@@ -80,7 +81,7 @@ class _Access:
                 if type(leaf) is not np.ndarray or leaf.shape != (1, *array.shape[1:]):
                     return False
                 if leaf.dtype is not array.dtype:
-                    if not _holds_numbers(leaf):
+                    if leaf.dtype not in _NUMBERS:
                         return False
                     leaf = leaf.astype(array.dtype)  # Any warning comes before the first write.
                 rows.append(leaf)
@@ -97,8 +98,3 @@ class _Access:
                 return None
             pack = flatten_with_structure(buffer._storage._data_spec)[0].pack
             return ring.sample(lambda numbers: pack(ring.read(numbers)), count, steps, time_stacked)
-
-
-def _holds_numbers(array: Array) -> bool:
-    dtype = array.dtype
-    return dtype.kind in "biufc" and dtype.isnative
