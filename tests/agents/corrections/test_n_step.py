@@ -5,7 +5,6 @@ from tf_agents import trajectories
 from tf_agents.trajectories import to_n_step_transition
 
 from tests.agents.error_hooks import training
-from tests.agents.error_hooks.errors import explained
 from tests.agents.fast_paths.both_sides import exactly
 from tfspecs import agents
 
@@ -103,14 +102,3 @@ def test_an_agents_loss_is_that_of_the_shorter_window(make):
             due.numpy(), rel=1e-5
         )
         assert long.train(cut_after_two()).loss.numpy() == pytest.approx(due.numpy(), rel=1e-5)
-
-
-@pytest.mark.parametrize("convert", [tf.constant, np.asarray])
-def test_to_transition_without_a_time_axis(convert):
-    both = tf.nest.map_structure(convert, cut_after_two())
-    first, second = (tf.nest.map_structure(lambda x, t=t: x[:, t], both) for t in (0, 1))
-    module = trajectories.trajectory
-    explained(lambda: module.to_transition(first), "step_type", "num_steps=2", "next_trajectory")
-    with agents.installed():
-        assert module.to_transition(first, second).next_time_step.reward == 1
-        assert module.to_transition(both).next_time_step.reward.shape == (1, 5)

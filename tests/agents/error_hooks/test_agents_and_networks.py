@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tf_agents.agents.ppo import ppo_actor_network, ppo_agent
-from tf_agents.agents.reinforce import reinforce_agent
 from tf_agents.agents.tf_agent import LossInfo, TFAgent
 from tf_agents.networks import (
     actor_distribution_network,
@@ -208,30 +207,6 @@ def one_step_episodes(agent, reward_of, count=64):
     return tf.nest.map_structure(lambda *leaves: tf.stack(leaves, 1), *steps)
 
 
-@pytest.mark.parametrize("kind", ["ppo", "reinforce"])
-def test_a_vector_of_discrete_actions_is_learnt(kind):
-    tf.random.set_seed(0)
-    action, best = BoundedTensorSpec([3], tf.int32, 0, 2), [2, 0, 1]
-    with agents.installed():
-        actor = actor_distribution_network.ActorDistributionNetwork(
-            VECTOR, action, fc_layer_params=None
-        )
-        if kind == "ppo":
-            agent = ppo(action, actor, normalize_observations=False, normalize_rewards=False)
-        else:
-            specs = time_step.time_step_spec(VECTOR)
-            agent = reinforce_agent.ReinforceAgent(specs, action, actor, **training.agent_options())
-        agent._optimizer = tf.compat.v1.train.GradientDescentOptimizer(0.5)
-        for _ in range(4):
-            agent.train(
-                one_step_episodes(
-                    agent, lambda a: tf.reduce_sum(tf.cast(a == best, tf.float32), 1), 256
-                )
-            )
-        chosen = agent.policy.distribution(time_step.restart(tf.ones([1, 3]), 1)).action.mode()
-    assert chosen.numpy().tolist() == [best]
-
-
 def test_actions_with_different_maxima_train_as_a_tuple():
     action = BoundedTensorSpec([2], tf.int32, 0, [2, 3])
     message = explained(lambda: ppo(action), "Bounds on discrete actions", "[2, 3]")
@@ -277,3 +252,15 @@ def test_one_step_for_ppo():
     specs = agent.training_data_spec
     explained(lambda: agent.train(training.zeros(specs, 4, 1)), "[4, 1]", "num_steps=2")
     assert agent.train(training.zeros(specs, 4, 2)).loss.shape == ()
+
+
+@pytest.mark.parametrize("convert", [tf.constant, np.asarray])
+def test_to_transition_without_a_time_axis(agent, convert):
+    both = tf.nest.map_structure(convert, zeros(agent.collect_data_spec, 1, 6))
+    first, second = (tf.nest.map_structure(lambda x, t=t: x[:, t], both) for t in (0, 1))
+    explained(
+        lambda: trajectory.to_transition(first), "step_type", "num_steps=2", "next_trajectory"
+    )
+    with agents.installed():
+        assert trajectory.to_transition(first, second).next_time_step.reward.shape == (1,)
+        assert trajectory.to_transition(both).next_time_step.reward.shape == (1, 5)

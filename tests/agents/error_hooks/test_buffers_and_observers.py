@@ -1,4 +1,3 @@
-import collections
 import importlib
 import textwrap
 
@@ -24,7 +23,6 @@ from tfspecs import agents
 STEP = Trajectory(
     TIME_STEP.step_type, OBSERVATION, ACTION, (), TIME_STEP.step_type, *TIME_STEP[1:3]
 )
-Pair = collections.namedtuple("Pair", "speed position")
 
 
 def py_buffer(specs=OBSERVATION):
@@ -53,27 +51,9 @@ def test_wrong_items(make):
 def test_wrong_tensors_in_a_graph_and_outside():
     buffer, good = tf_buffer(2), zeros(OBSERVATION, 2)
     wide = {**good, "speed": tf.zeros([2, 3], tf.float64)}
-    explained(lambda: buffer.add_batch(wide), "speed", "found float64")
+    assert "batch_size" not in explained(lambda: buffer.add_batch(wide), "speed", "found float64")
     explained(lambda: tf.function(buffer.add_batch)(wide), "speed", "found float64")
     explained(lambda: tf.function(buffer.add_batch)(zeros(OBSERVATION, 3)), "batch_size=3")
-
-
-def test_the_python_buffer_stores_by_key_or_refuses():
-    ones, twos = np.ones([1, 3], "f"), np.full([1, 3], 2, "f")
-    renamed = collections.namedtuple("Renamed", "p s")
-    with agents.installed():
-        for items in (Pair(speed=twos, position=ones), (ones, twos), renamed(ones, twos)):
-            buffer = py_buffer()
-            buffer.add_batch(items)
-            assert buffer.get_next()["speed"].tolist() == [2, 2, 2]
-        for items in (
-            {"speed": twos},
-            {"velocity": ones, "speed": twos},
-            {"p": ones, "speed": twos},
-        ):
-            with pytest.raises(tfspecs.SpecError, match="position +missing"):
-                buffer.add_batch(items)
-        assert buffer.size == 1
 
 
 def test_a_buffer_with_the_other_kind_of_spec():

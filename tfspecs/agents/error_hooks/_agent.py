@@ -6,15 +6,21 @@ from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._arrays import explain_arrays
-from tfspecs.agents.error_hooks._explain import find_faults, hook, mismatch, reworded
-from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, modules_passed
+from tfspecs.agents.error_hooks._explain import find_faults, mismatch, reworded
+from tfspecs.agents.error_hooks._hook import hook, is_a
+from tfspecs.agents.error_hooks._input_reports import explain_arrays
+from tfspecs.agents.error_hooks._origins import (
+    came_from,
+    harmless_kinds,
+    may_be_mismatch,
+    note_passing,
+)
 from tfspecs.checks import Fault
 from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten
 from tfspecs.specs._describe import describe, show_shape
 
-_CONVERTERS = "tf_agents.agents.data_converter"
+_CONVERTED_TO = ("Trajectory", "Transition", "HalfTransition", "NStepTransition")
 _NOT_PREPROCESSED = (
     "the agent adds it: pass agent.preprocess_sequence(experience), or give as_dataset"
     " sequence_preprocess_fn=agent.preprocess_sequence"
@@ -52,7 +58,7 @@ def _explain_experience(
         specs, name = agent.data_context.transition_spec, "`agent.data_context.transition_spec`"
         is_recurrent = bool(flatten(agent.policy.policy_state_spec))
         due = (None,) if length is not None and not is_recurrent else (None,) * len(due)
-    elif not _is_like(experience, specs) and _CONVERTERS not in modules_passed(error):
+    elif not _is_like(experience, specs) and not came_from(error, agent.data_context):
         return None  # An agent of the program's own may take anything.
 
     options: dict[str, Any] = {"allow_extra_fields": True, "ignore": harmless_kinds(error)}
@@ -73,37 +79,46 @@ def _explain_experience(
     if not report.ok:
         text = f"`experience` does not match {name}: {report}\n{fix}"
         return reworded(error, text, report=report)
-    if fix and _CONVERTERS in modules_passed(error):
+    if fix and came_from(error, agent.data_context):
         return reworded(
             error, f"`experience` has outer dims {show_shape(found)}: {problem}.\n{fix}"
         )
-    if "must have >1 num_steps" in str(error):
-        return reworded(
-            error,
-            f"`experience` has outer dims {show_shape(report.outer_dims or ())}, and its time axis"
-            " needs 2 steps or more. Sample with as_dataset(sample_batch_size=..., num_steps=2).",
-        )
-    if "does not index into" in str(error):
-        return _explain_bounds_of_action(error, agent, experience)
     return (
         explain_arrays(error, experience, "experience")
         or explain_arrays(error, weights, "weights")
-        or _explain_weights(error, weights, report.outer_dims or ())
+        or _explain_bounds_of_action(error, agent, experience)
+        or _explain_weights(error, agent, weights, report.outer_dims or ())
+    )
+
+
+@hook(*(f"tf_agents.agents.data_converter:As{name}.__call__" for name in _CONVERTED_TO))
+def _note_conversion(error: Exception, converter: Any, *_: object, **__: object) -> None:
+    """Lets the agent's hook tell that the experience itself was refused."""
+    note_passing(error, converter._data_context)
+
+
+@hook("tf_agents.agents.ppo.ppo_agent:PPOAgent._preprocess")
+def _explain_one_step(error: Exception, agent: object, experience: Nest) -> Exception | None:
+    outer = describe(experience.step_type).shape or ()
+    if outer[-1:] != (1,):
+        return None
+    return reworded(
+        error,
+        f"`experience` has outer dims {show_shape(outer)}, and its time axis needs 2 steps or"
+        " more. Sample with as_dataset(sample_batch_size=..., num_steps=2).",
     )
 
 
 def _explain_bounds_of_action(error: Exception, agent: Any, experience: Nest) -> Exception | None:
-    return mismatch(
-        error,
-        experience.action,
-        agent.action_spec,
-        None,
-        "`experience.action`",
-        spec_name="`agent.action_spec`",
-        bounds=True,
-        ignore=("dtype",),
-        hint=lambda _: "give the agent and its network the action_spec of the environment",
-    )
+    """A discrete action is used as an index."""
+    specs = agent.action_spec
+    is_discrete = all(spec.dtype.is_integer for spec in flatten(specs))
+    if not (is_discrete and isinstance(error, tf.errors.OpError) and hasattr(experience, "action")):
+        return None
+    hint = "give the agent and its network the action_spec of the environment"
+    names = "`experience.action`", "`agent.action_spec`"
+    options: dict[str, Any] = {"bounds": True, "ignore": ("dtype",), "hint": lambda _: hint}
+    return mismatch(error, experience.action, specs, None, *names, **options)
 
 
 def _is_like(value: Nest, specs: Nest) -> bool:
@@ -147,9 +162,11 @@ def _outer_dims_advice(found: Shape, due: Shape) -> tuple[str, str]:
     return problem, f"The agent takes outer dims {layout}. {fix}"
 
 
-def _explain_weights(error: Exception, weights: Nest, outer: Shape) -> Exception | None:
+def _explain_weights(error: Exception, agent: Any, weights: Nest, outer: Shape) -> Exception | None:
     shape = None if weights is None else describe(weights).shape
-    if len(outer) == 2 and shape == outer[:1] and f"[{outer[0]},{outer[1]}]" in str(error):
+    # These agents multiply by the weights as they are. The others add the time axis.
+    weighs_steps = is_a(agent, "PPOAgent") or is_a(agent, "ReinforceAgent")
+    if weighs_steps and len(outer) == 2 and shape == outer[:1] and outer[0] not in (1, outer[1]):
         return reworded(
             error,
             f"`weights` is {in_words(weights)}, and this agent takes one for each step,"

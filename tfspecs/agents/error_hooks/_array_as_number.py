@@ -15,7 +15,7 @@ import numpy as np
 
 from tfspecs.agents._packages import _requirements
 from tfspecs.agents._patching import Patch
-from tfspecs.agents.error_hooks._explain import hooked
+from tfspecs.agents.error_hooks._hook import hooked
 
 _REFUSAL = re.compile(
     r"only 0-dimensional arrays can be converted"

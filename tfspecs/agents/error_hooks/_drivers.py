@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfspecs._types import Nest
-from tfspecs.agents._upstream import upstream
+from tfspecs._types import Nest, Path
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
-from tfspecs.agents.error_hooks._explain import hook, is_explained
+from tfspecs.agents.error_hooks._explain import is_explained
+from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
     examine,
@@ -17,7 +17,7 @@ from tfspecs.agents.error_hooks._input_reports import (
     with_reports,
     with_text,
 )
-from tfspecs.agents.error_hooks._origins import came_through, may_be_mismatch, method_variables
+from tfspecs.agents.error_hooks._origins import came_from, may_be_mismatch
 from tfspecs.agents.error_hooks._policies import examine_state, fix_for_saved_size, inputs_of
 from tfspecs.checks import Report
 from tfspecs.nest import flatten
@@ -41,42 +41,47 @@ def _explain(
 ) -> Exception | None:
     if not may_be_mismatch(error) or (is_explained(error) and not is_about_inputs(error)):
         return None
-    if _is_from_observer(error, self):
-        return None
     if _has_array_specs_in_episode_driver(self):
         error = AttributeError(_NO_RANK).with_traceback(error.__traceback__)
+    explained = _explain_parts(error, self, time_step, policy_state)
+    # One of tfspecs' observers, for one, may have named leaves that the parts do not account for.
+    is_of_parts = is_explained(error) or came_from(error, self.policy) or came_from(error, self.env)
+    return explained if is_of_parts or _paths(error) <= _paths(explained) else None
+
+
+def _paths(error: Exception | None) -> set[Path]:
+    return {fault.path for fault in getattr(error, "report", Report()).faults}
+
+
+def _explain_parts(error: Exception, driver: Any, time_step: Nest, state: Nest) -> Exception | None:
+    env, policy = driver.env, driver.policy
     # TF-Agents runs some parts of the wrong kind, so specs that differ are reported beside it.
-    fix = _fix_for_wrong_kind(self) or ""
-    if explained := with_reports(error, _compare_specs(error, self.env, self.policy), fix):
+    fix = _fix_for_wrong_kind(driver) or ""
+    if explained := with_reports(error, _compare_specs(error, env, policy), fix):
         return explained
     if fix:
         return with_text(error, fix, report=getattr(error, "report", None))
     if is_explained(error):
         return None
-    inputs, outer = inputs_of(self.policy), batch_dims(self.env)
-    if inputs.batch_size is not None and outer != (inputs.batch_size,):
-        text = f"The environment has batch_size={self.env.batch_size}. {fix_for_saved_size(inputs)}"
+    inputs = inputs_of(policy)
+    if inputs.batch_size is not None and batch_dims(env) != (inputs.batch_size,):
+        text = f"The environment has batch_size={env.batch_size}. {fix_for_saved_size(inputs)}"
         return with_text(error, text)
-    return with_reports(error, _examine_arguments(error, self, time_step, policy_state))
-
-
-def _is_from_observer(error: Exception, driver: Any) -> bool:
-    observers = [*driver.observers, *driver.transition_observers]
-    return any(came_through(error, observer) for observer in observers)
+    return with_reports(error, _examine_arguments(error, driver, time_step, state))
 
 
 def _has_array_specs_in_episode_driver(driver: Any) -> bool:
     """TF-Agents' `get_outer_shape` fails on these. Ours takes them, and `run` fails later."""
-    is_episodic = any(cls.__name__ == "DynamicEpisodeDriver" for cls in type(driver).__mro__)
+    is_episodic = is_a(driver, "DynamicEpisodeDriver")
     return is_episodic and isinstance(flatten(driver.env.time_step_spec())[0].shape, tuple)
 
 
 def _fix_for_wrong_kind(driver: Any) -> str | None:
     """The fix for a Python environment or policy in a TensorFlow driver, or the reverse."""
     name = type(driver).__name__
-    is_py_env = isinstance(driver.env, upstream("environments.py_environment").PyEnvironment)
-    is_py_policy = isinstance(driver.policy, upstream("policies.py_policy").PyPolicy)
-    if isinstance(driver, upstream("drivers.py_driver").PyDriver):
+    is_py_env = is_a(driver.env, "PyEnvironment")
+    is_py_policy = is_a(driver.policy, "PyPolicy")
+    if is_a(driver, "PyDriver"):
         if is_py_env and hasattr(driver.policy, "distribution") and not is_py_policy:
             option = ", batch_time_steps=False" if driver.env.batched else ""
             return f"{name} takes a Python policy: give it PyTFEagerPolicy(policy{option})."
@@ -94,7 +99,7 @@ def _compare_specs(error: Exception, env: Any, policy: Any) -> list[tuple[str, R
     def hint(_: object) -> str:
         return "build the policy or its agent from this environment's specs, wrappers included"
 
-    if method_variables(error, env):
+    if came_from(error, env):
         heading = "The policy's action_spec does not match the environment's action_spec()"
         report = examine(policy.action_spec, env.action_spec(), (), hint=hint)
         return [(heading, only(report, lambda fault: not is_precision(fault)))]
@@ -116,7 +121,7 @@ def _examine_arguments(
 ) -> list[tuple[str, Report]]:
     env = driver.env
     sections: list[tuple[str, Report]] = []
-    if method_variables(error, env):
+    if came_from(error, env):
         return sections
     outer, inputs = batch_dims(env), inputs_of(driver.policy)
     if time_step is not None:
@@ -129,10 +134,8 @@ def _examine_arguments(
         report = examine_time_step(last, env.time_step_spec(), outer)
         if not report.ok:  # Then `time_step` probably came from the environment too.
             sections = [(returned_by("the environment"), report)]
-    # Only a loop in a graph, or a saved policy, minds a state that starts as ().
-    if state is not None and (flatten(state) or inputs.is_saved or "policy_state" in str(error)):
-        heading = "`policy_state` does not match the policy's policy_state_spec"
-        sections.append((heading, examine_state(state, inputs, outer or (1,))))
+    if state is not None:
+        sections.append(examine_state(state, inputs, outer or (1,)))
     is_refusal = hasattr(error, "report") or inputs.is_saved
     faults = [fault for _, report in sections for fault in report.faults]
     return sections if is_refusal or not all(map(is_precision, faults)) else []

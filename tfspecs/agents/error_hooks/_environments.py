@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._explain import Hint, first_words, hook, is_explained
+from tfspecs.agents.error_hooks._explain import Hint, is_explained
+from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
     examine,
@@ -17,13 +18,9 @@ from tfspecs.agents.error_hooks._input_reports import (
     with_reports,
     with_text,
 )
-from tfspecs.agents.error_hooks._origins import may_be_mismatch, method_variables
+from tfspecs.agents.error_hooks._origins import came_from, may_be_mismatch
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import pack_sequence_as
-
-#: The words of the one wrapper that refuses an action for its precision.
-_EXACT_DTYPE = "Action shape/dtype different"
-_SPECS_DIFFER = "All environments must have the same"
 
 
 @hook("tf_agents.environments.py_environment:PyEnvironment.step")
@@ -33,16 +30,17 @@ def _explain_step(error: Exception, self: Any, action: Nest) -> Exception | None
 
 @hook("tf_agents.environments.tf_environment:TFEnvironment.step")
 def _explain_tf_step(error: Exception, self: Any, action: Nest) -> Exception | None:
-    return explain_missing_step(error, self) or _explain_action(error, self, action)
+    return _explain_action(error, self, action) or explain_missing_step(error, self)
 
 
 def explain_missing_step(error: Exception, environment: Any) -> Exception | None:
     """The error that follows a `_step` with no `return`."""
-    if "NoneType" not in str(error):
-        return None
     outer = getattr(environment, "pyenv", environment)
-    for env in vars(outer).get("_envs") or [outer]:
-        if vars(env).get("_current_time_step", ()) is None and not method_variables(error, env):
+    inner = vars(outer).get("_envs") or [outer]
+    if not may_be_mismatch(error) or any(came_from(error, env) for env in inner):
+        return None
+    for env in inner:
+        if vars(env).get("_current_time_step", ()) is None:
             return with_text(
                 error,
                 f"{type(env).__name__}._step returned None, or its _reset did: return a time step"
@@ -56,7 +54,7 @@ def _explain_action(error: Exception, self: Any, action: Nest) -> Exception | No
         return None
     outer = batch_dims(self)
     report = examine(action, self.action_spec(), outer, bounds=True, hint=_action_hint(outer))
-    if _EXACT_DTYPE not in str(error):
+    if not is_a(self, "OneHotActionWrapper"):  # It alone refuses an action for its precision.
         report = only(report, lambda fault: not _is_harmless_action(fault, error))
     heading = f"The action given to {type(self).__name__}.step does not match its action_spec()"
     return with_reports(error, [(heading, report)])
@@ -117,7 +115,7 @@ def _explain_inner_steps(error: Exception, self: Any) -> Exception | None:
         return None
     attributes = vars(self)
     inner = attributes.get("_envs") or [attributes["_env"]]
-    if any(method_variables(error, env) for env in inner):
+    if any(came_from(error, env) for env in inner):
         return None
     steps = [vars(env).get("_current_time_step") for env in inner]
     return _explain_first_wrong_step(error, inner, steps)
@@ -169,9 +167,8 @@ def _explain_gym_observation(error: Exception, self: Any, observation: Nest) -> 
 def _explain_different_specs(
     error: Exception, self: Any, *_: object, **__: object
 ) -> Exception | None:
-    if _SPECS_DIFFER not in str(error):
+    if "_time_step_spec" not in vars(self):  # It has failed before it compares the specs.
         return None
-    lead = first_words(error).partition("  Saw")[0]
     first, *others = self._envs
     for index, other in enumerate(others, 1):
         hint = f"declare it in environment {index} as in environment 0"
@@ -182,6 +179,6 @@ def _explain_different_specs(
             )
             for name in ("action_spec", "time_step_spec")
         ]
-        if explained := with_reports(error, sections, lead=lead):
+        if explained := with_reports(error, sections):
             return explained
     return None

@@ -1,33 +1,19 @@
-"""Turning an error that TF-Agents has raised into the same error with a report of the mismatch.
-
-`hook` wraps a method. After the original has raised, it calls a function with the error and the
-same arguments. That function returns `mismatch(...)` or `reworded(...)`, or None to let the error
-pass untouched.
-"""
+"""Making an error of the same class, with its first words and then a report of the mismatch."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
-import inspect
 import re
 from collections.abc import Callable, Container
-from typing import Optional
+from typing import Any, Optional
 
 from tfspecs._tensorflow import pass_through, tf, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents._patching import Patch
+from tfspecs.agents.error_hooks._origins import PASSED
 from tfspecs.checks import Fault, Report, explain
 from tfspecs.checks._checker import checker_for
 from tfspecs.checks._fit import Outer
 
-patch = Patch(
-    __name__, "messages", "an error for a value that does not match its spec names no leaf"
-)
-
-#: Takes the error and then the arguments of the call that raised it.
-Explainer = Callable[..., Optional[Exception]]
-#: Gives a fault's hint for one place, or None to keep the general one.
 Hint = Callable[[Fault], Optional[str]]
 
 #: The attribute that marks an error as explained.
@@ -36,7 +22,7 @@ _LONGEST_LEAD = 300
 #: Where a message starts to print whole nests, or the rows of an earlier report.
 _END_OF_LEAD = re.compile(
     r"\n|\{|\b(?:TimeStep|Trajectory|Transition|PolicyStep|OrderedDict|DictWrapper)\("
-    r"|<tf\.Tensor|\barray\(| for '= "
+    r"|  Saw| Got:|<tf\.Tensor|\barray\(| for '= "
     r"|(?<=:) (?:\d+ of \d+ lea|the value does not match|The structures differ)"
 )
 #: What TensorFlow, Keras and AutoGraph put in front of a message.
@@ -44,41 +30,6 @@ _PREAMBLE = re.compile(
     r"\{\{.*?\}\} *|\AException encountered when calling layer.*\n+"
     r"|\Ain user code:\n(?:\n| +File .*\n {8}.*\n)* *(?:\w+: )?"
 )
-
-
-def hook(*targets: str) -> Callable[[Explainer], Explainer]:
-    """Lets the decorated `explainer(error, *args, **kwargs)` replace an error of each target."""
-
-    def declare(explainer: Explainer) -> Explainer:
-        patch.replace(*targets)(functools.partial(hooked, explainer))
-        return explainer
-
-    return declare
-
-
-def hooked(explainer: Explainer, original: Callable[..., object]) -> Callable[..., object]:
-    # AutoGraph converts this, so that it still reaches the original and a user's code.
-    def call(*args: object, **kwargs: object) -> object:
-        try:
-            return original(*args, **kwargs)
-        except Exception as error:
-            raise_explained(error, explainer, args, kwargs)
-            raise
-
-    # `tf.function` names the inputs of a trace after the parameters.
-    vars(call)["__signature__"] = inspect.signature(original)
-    return call
-
-
-@unconverted
-def raise_explained(error: Exception, explainer: Explainer, args: tuple, kwargs: dict) -> None:
-    """Raises what `explainer` makes of the error. Returns if it makes nothing of it."""
-    try:
-        explained = explainer(error, *args, **kwargs)
-    except Exception:
-        return  # The arguments are too far from what was due, so the original error says more.
-    if explained is not None:
-        raise explained.with_traceback(error.__traceback__) from None
 
 
 @unconverted
@@ -98,7 +49,11 @@ def find_faults(
     ignore: Container[str] = (),
     hint: Hint | None = None,
 ) -> Report:
-    """`tfspecs.explain`, less the kinds of fault in `ignore`, with hints that suit TF-Agents."""
+    """`tfspecs.explain`, less the kinds of fault in `ignore`, with hints that suit TF-Agents.
+
+    `outer_rank` can also be the outer dims' sizes, in which None is any size. `hint` gives a
+    fault's hint for one place, or None to keep the general one.
+    """
     if isinstance(outer_rank, tuple):
         checker = checker_for(specs)
         examination = checker.examine(values, outer_rank, allow_extra_fields, bounds)
@@ -127,47 +82,18 @@ def mismatch(
     specs: Nest,
     outer_rank: Outer,
     argument: str,
-    *,
-    spec_name: str = "its spec",
+    spec_name: str,
     fix: str = "",
-    lead: str | None = None,
-    allow_extra_fields: bool = False,
-    bounds: bool = False,
-    ignore: Container[str] = (),
-    hint: Hint | None = None,
+    **options: Any,
 ) -> Exception | None:
     """The error with a report, or None if `values` match or the error is explained already.
 
-    Args:
-        error: what the original raised.
-        values: what it was given.
-        specs: what they had to match.
-        outer_rank: how many outer dims were due, or a tuple of their sizes, in which None is any
-            size. None takes what most leaves have.
-        argument: the user's name for the values, such as "`experience`".
-        spec_name: the user's name for the specs, such as "`agent.training_data_spec`".
-        fix: a last line, for a fix that concerns the whole value.
-        lead: the original's words to keep. None keeps its first line, up to any nest.
-        allow_extra_fields: the original accepts keys that the specs lack.
-        bounds: the original checks bounds.
-        ignore: the kinds of fault that the original accepts, and so cannot have raised for.
-        hint: gives a fault's hint for this place, or None to keep the general one.
+    `argument` and `spec_name` are the user's names for the values and the specs. `fix` is a last
+    line, about the whole value. The options are those of `find_faults`.
     """
-    if is_explained(error):
+    if is_explained(error) or (report := find_faults(values, specs, outer_rank, **options)).ok:
         return None
-    report = find_faults(
-        values,
-        specs,
-        outer_rank,
-        allow_extra_fields=allow_extra_fields,
-        bounds=bounds,
-        ignore=ignore,
-        hint=hint,
-    )
-    if report.ok:
-        return None
-    text = f"{argument} does not match {spec_name}: {report}\n{fix}".rstrip()
-    return reworded(error, text, lead=lead, report=report)
+    return reworded(error, f"{argument} does not match {spec_name}: {report}\n{fix}", report=report)
 
 
 @unconverted
@@ -177,7 +103,7 @@ def reworded(
     """An error of the same type, with the original's first words and then `text`."""
     lead = first_words(error) if lead is None else lead
     explained = _like(error, f"{lead}\n{text}".strip())
-    vars(explained)[_MARK] = True
+    vars(explained).update({_MARK: True, PASSED: getattr(error, PASSED, ())})
     if report is not None:
         vars(explained)["report"] = report
     return pass_through(explained)

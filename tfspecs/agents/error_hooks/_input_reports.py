@@ -8,35 +8,33 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._explain import Hint, find_faults, first_words, reworded
+from tfspecs.agents.error_hooks._explain import (
+    Hint,
+    find_faults,
+    first_words,
+    is_explained,
+    reworded,
+)
 from tfspecs.agents.error_hooks._origins import is_from_program
 from tfspecs.checks import Fault, Report
+from tfspecs.nest import flatten_with_tuple_paths
+from tfspecs.nest._paths import listing, show_path
 
 #: The attribute in which an error from this module keeps the words of the original.
 _LEAD = "_tfspecs_lead"
 
 
 def examine(
-    values: Nest,
-    specs: Nest,
-    outer: int | Shape | None,
-    *,
-    allow_extra_fields: bool = False,
-    bounds: bool = False,
-    hint: Hint | None = None,
+    values: Nest, specs: Nest, outer: int | Shape | None, hint: Hint | None = None, **options: Any
 ) -> Report:
-    """The faults of `values`. `outer` is the number of outer dims, their sizes, or None for any."""
+    """`find_faults`, with the general hints for time steps, actions and states."""
     return find_faults(
-        values,
-        specs,
-        outer,
-        allow_extra_fields=allow_extra_fields,
-        bounds=bounds,
-        hint=lambda fault: (hint and hint(fault)) or _general_hint(fault),
+        values, specs, outer, hint=lambda f: (hint and hint(f)) or _general_hint(f), **options
     )
 
 
@@ -90,13 +88,6 @@ def is_about_inputs(error: Exception) -> bool:
     return hasattr(error, _LEAD)
 
 
-def original_words(error: Exception) -> str:
-    """What is kept of an error's message. All of it is kept if it is not a library's."""
-    if is_about_inputs(error):
-        return getattr(error, _LEAD)
-    return str(error) if is_from_program(error) else first_words(error)
-
-
 def with_reports(
     error: Exception,
     sections: Iterable[tuple[str, Report]],
@@ -114,7 +105,31 @@ def with_reports(
 def with_text(
     error: Exception, text: str, lead: str | None = None, report: Report | None = None
 ) -> Exception:
-    lead = original_words(error) if lead is None else lead
+    if lead is None:  # All of a message is kept if it is not a library's.
+        lead = getattr(error, _LEAD, str(error) if is_from_program(error) else first_words(error))
     explained = reworded(error, text, lead=lead, report=report)
     vars(explained)[_LEAD] = lead
     return explained
+
+
+def explain_arrays(error: Exception, values: Nest, argument: str) -> Exception | None:
+    """The error of code that reads a tensor's attributes from the arrays in `argument`."""
+    if is_explained(error) or not isinstance(error, AttributeError):
+        return None
+    # Since Python 3.10, the error says what lacks the attribute. An array's shape is a tuple.
+    if getattr(error, "name", None) and not isinstance(
+        getattr(error, "obj", None), (tuple, np.ndarray, np.generic, np.dtype)
+    ):
+        return None
+    paths = [
+        show_path(path)
+        for path, leaf in flatten_with_tuple_paths(values)
+        if isinstance(leaf, (np.ndarray, np.generic))
+    ]
+    if not paths:
+        return None
+    return reworded(
+        error,
+        f"`{argument}` has NumPy arrays where tensors are due, at {listing(paths)}."
+        f" Pass tf.nest.map_structure(tf.convert_to_tensor, {argument}).",
+    )

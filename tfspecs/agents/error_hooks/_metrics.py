@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._explain import hook, reworded
+from tfspecs.agents.error_hooks._explain import reworded
+from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten, is_nested

@@ -6,10 +6,11 @@ from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
+from tfspecs.agents.error_hooks._explain import first_words, is_explained, reworded
+from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks._container_hints import in_words
-from tfspecs.nest import flatten_with_tuple_paths
+from tfspecs.nest import assert_shallow_structure, flatten, flatten_with_tuple_paths, is_nested
 from tfspecs.nest._paths import listing, show_path
 
 _FLATTEN_EACH = "tf.nest.map_structure(lambda _: tf.keras.layers.Flatten(), observation_spec)"
@@ -30,13 +31,22 @@ def _leaves(specs: Nest) -> str:
 
 @hook("tf_agents.networks.encoding_network:EncodingNetwork.__init__")
 def _explain_preprocessing(
-    error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
+    error: Exception,
+    network: object,
+    input_tensor_spec: Nest,
+    preprocessing_layers: Nest = None,
+    preprocessing_combiner: object = None,
+    *_: object,
+    **__: object,
 ) -> Exception | None:
-    if str(error).startswith("preprocessing_combiner layer is required"):
-        return reworded(error, f"{_leaves(input_tensor_spec)} {_COMBINE}")
-    if "shallow" in str(error) or "two structures" in str(error):
+    specs = input_tensor_spec
+    try:
+        assert_shallow_structure(preprocessing_layers, specs if is_nested(specs) else [specs])
+    except (ValueError, TypeError):
         fix = f"`preprocessing_layers` must have its containers and keys, as {_FLATTEN_EACH} has."
-        return reworded(error, f"{_leaves(input_tensor_spec)} {fix}")
+        return reworded(error, f"{_leaves(specs)} {fix}")
+    if preprocessing_combiner is None and len(flatten(specs)) > 1:
+        return reworded(error, f"{_leaves(specs)} {_COMBINE}")
     return None
 
 
@@ -44,7 +54,7 @@ def _explain_preprocessing(
 def _explain_actor(
     error: Exception, network: object, input_tensor_spec: Nest, *_: object, **__: object
 ) -> Exception | None:
-    if not str(error).startswith("Only a single observation"):
+    if len(flatten(input_tensor_spec)) < 2:
         return None
     fix = "Make them one with wrappers.FlattenObservationsWrapper(env)."
     return reworded(error, f"{_leaves(input_tensor_spec)} {fix}")
@@ -63,27 +73,31 @@ def _explain_first_call(
 ) -> Exception | None:
     if is_explained(error) or not may_be_mismatch(error):
         return None
-    specs, message = network.input_tensor_spec, str(error)
-    if "must match the sample_spec.dtype" in message:
-        return reworded(
-            error,
-            "The network computes in another dtype than the action's: declare the action_spec"
-            " as float32.",
-            lead="Inputs to NormalProjectionNetwork must match the sample_spec.dtype.",
-        )
-    is_sequential = type(network).__name__ == "Sequential"
-    if is_sequential and "input(s), but it received" in message:
-        lead = "A layer that takes one input got several."
-        return reworded(error, f"{_leaves(specs)} {_COMBINE_IN_SEQUENCE}", lead=lead)
-    if is_sequential and "min_ndim=2" in message and getattr(specs, "shape", None) == ():
-        fix = "The observation is a scalar: start the layers with tf.keras.layers.Flatten()."
-        return reworded(error, fix)
+    specs = network.input_tensor_spec
+    if is_a(network, "Sequential"):
+        return _explain_first_layer(error, network.layers, specs)
     encoder = getattr(network, "_encoder", network)
     combiner = type(getattr(encoder, "_preprocessing_combiner", None)).__name__
     is_raw = getattr(encoder, "_flat_preprocessing_layers", ()) is None
     if isinstance(error, KeyError) and combiner == "Concatenate" and is_raw:
         lead = "Concatenate takes a list, and got a dict."
         return reworded(error, f"{_leaves(specs)} {_COMBINE}", lead=lead)
+    return None
+
+
+def _explain_first_layer(error: Exception, layers: list[Any], specs: Nest) -> Exception | None:
+    """Keras compares a layer's input with its `input_spec`, and then builds it."""
+    place = next(place for place, layer in enumerate(layers) if not layer.built)
+    wanted = layers[place].input_spec
+    if not is_a(wanted, "InputSpec"):
+        return None
+    is_apart = all(is_a(one, "NestMap") or is_a(one, "NestFlatten") for one in layers[:place])
+    if is_apart and len(flatten(specs)) > 1:
+        lead = "A layer that takes one input got several."
+        return reworded(error, f"{_leaves(specs)} {_COMBINE_IN_SEQUENCE}", lead=lead)
+    if wanted.min_ndim == 2 and getattr(specs, "shape", None) == ():
+        fix = "The observation is a scalar: start the layers with tf.keras.layers.Flatten()."
+        return reworded(error, fix)
     return None
 
 
@@ -96,7 +110,7 @@ def _explain_output(
     if isinstance(output_spec, tf.TensorSpec) and len(output_spec.shape) > 1:
         fix = f"end its layers with tf.keras.layers.Flatten() and tf.keras.layers.Dense({size})"
     fix += ", or give a stock network the agent's action_spec"
-    lead = str(error).partition(";")[0]
+    lead = first_words(error).partition(";")[0]
     return reworded(
         error, f"For one observation, {label} gives {in_words(output_spec)}: {fix}.", lead=lead
     )

@@ -1,83 +1,72 @@
-"""Reading from an error's traceback whether a mismatched input can have caused it."""
+"""Where an error has come from, and so whether a mismatched argument can have caused it.
+
+Each hook notes its object on an error that passes. Only this module looks at a traceback, for two
+things that no argument tells: whether the program has raised the error itself, and the action that
+a policy has made and then refused.
+"""
 
 from __future__ import annotations
 
 import dis
-import re
-from types import TracebackType
+import traceback
+from typing import Any
 
 from tfspecs._tensorflow import tf
 
-_LIBRARIES = frozenset(
-    [
-        "builtins",
-        "gin",
-        "keras",
-        "numpy",
-        "reverb",
-        "tensorflow",
-        "tensorflow_probability",
-        "tf_agents",
-        "tf_keras",
-        "tfspecs",
-        "tree",
-    ]
-)
-_RAISE = dis.opmap["RAISE_VARARGS"]
-#: TensorFlow and NumPy cast many arrays, so a dtype is a cause only if the error speaks of one.
-_ABOUT_DTYPES = re.compile(r"dtype|convert|expected to be a|(?:of|match) type|data ?type", re.I)
-_ABOUT_ELEMENTS = re.compile(r"had (?:NaN|Inf)|assertion failed|Condition x", re.I)
+_TENSORFLOW = ("keras", "tensorflow", "tensorflow_probability", "tf_keras")
+_LIBRARIES = ("builtins", "gin", "numpy", "reverb", "tf_agents", "tfspecs", "tree", *_TENSORFLOW)
+#: The attribute of an error that has the ids of the objects that it has come through.
+PASSED = "_tfspecs_passed"
+
+
+def note_passing(error: Exception, owner: object) -> None:
+    if _is_library(type(error).__module__):  # No hook explains any other class.
+        vars(error)[PASSED] = (*getattr(error, PASSED, ()), id(owner))
+
+
+def came_from(error: Exception, owner: object) -> bool:
+    """Whether the error has come out of a hooked method of `owner`."""
+    return id(owner) in getattr(error, PASSED, ())
 
 
 def _is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
 
-def _entries(error: Exception) -> list[TracebackType]:
-    entries, entry = [], error.__traceback__
-    while entry is not None:
-        entries.append(entry)
+def _raiser(error: Exception) -> Any:
+    entry = error.__traceback__
+    while entry is not None and entry.tb_next is not None:
         entry = entry.tb_next
-    return entries
-
-
-def modules_passed(error: Exception) -> list[str]:
-    """The modules that the error came through. The last one raised it."""
-    return [entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(error)]
+    return entry
 
 
 def is_from_program(error: Exception) -> bool:
     """Whether the error arose outside TF-Agents and the libraries that it is built on."""
-    return not _is_library(modules_passed(error)[-1])
+    return not _is_library(_raiser(error).tb_frame.f_globals.get("__name__", ""))
 
 
 def may_be_mismatch(error: Exception) -> bool:
-    """False for the kinds of error that no mismatch gives, and for a program's own `raise`."""
-    kinds = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
-    if not isinstance(error, (*kinds, tf.errors.InvalidArgumentError)):
+    """False for the classes of error that no mismatch gives, and for a program's own `raise`."""
+    classes = (ValueError, TypeError, LookupError, AttributeError, AssertionError)
+    if not isinstance(error, (*classes, tf.errors.InvalidArgumentError)):
         return False
-    if not _is_library(type(error).__module__) or _ABOUT_ELEMENTS.search(str(error)):
+    if not _is_library(type(error).__module__):
         return False
     if isinstance(error, AssertionError) or not is_from_program(error):
         return True
-    last = _entries(error)[-1]
-    return last.tb_frame.f_code.co_code[last.tb_lasti] != _RAISE
+    # NumPy has no frames, so its errors too arise on a line of the program.
+    last = _raiser(error)
+    return last.tb_frame.f_code.co_code[last.tb_lasti] != dis.opmap["RAISE_VARARGS"]
 
 
 def harmless_kinds(error: Exception) -> tuple[str, ...]:
-    """The kinds of fault that cannot have caused the error."""
-    return () if _ABOUT_DTYPES.search(str(error)) else ("dtype",)
+    """The kinds of fault that are not taken for the error's cause. NumPy casts most dtypes."""
+    is_refusal = isinstance(error, (ValueError, tf.errors.InvalidArgumentError))
+    minds_dtypes = isinstance(error, TypeError) or (is_refusal and not is_from_program(error))
+    return () if minds_dtypes else ("dtype",)
 
 
-def method_variables(error: Exception, instance: object) -> list[dict[str, object]]:
-    """The local variables of each method of `instance` that the error came through."""
-    variables = (entry.tb_frame.f_locals for entry in _entries(error))
-    return [dict(one) for one in variables if one.get("self") is instance]
-
-
-def came_through(error: Exception, function: object) -> bool:
-    """Whether the error came out of a function, a bound method or a callable object."""
-    if method_variables(error, getattr(function, "__self__", function)):
-        return True
-    code = getattr(function, "__code__", None)
-    return any(entry.tb_frame.f_code is code for entry in _entries(error))
+def step_made_by(error: Exception, policy: object) -> Any:
+    """The `PolicyStep` that `TFPolicy.action` was about to return, or None."""
+    variables = (frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__))
+    return next((v["step"] for v in variables if v.get("self") is policy and "step" in v), None)

@@ -8,24 +8,21 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._arrays import explain_arrays
-from tfspecs.agents.error_hooks._explain import Hint, hook, is_explained
+from tfspecs.agents.error_hooks._explain import Hint, first_words, is_explained
+from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._input_reports import (
     examine,
-    is_about_inputs,
+    explain_arrays,
     is_precision,
     only,
-    original_words,
     spare_axes,
     with_reports,
     with_text,
 )
-from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, method_variables
+from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, step_made_by
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, map_structure
 
-_NO_TRACE = "Could not find matching concrete function"
-_WRONG_ACTION_DTYPE = "Policy produced an action with a dtype that doesn't match its action_spec."
 #: Most policies read none of these fields.
 _UNREAD = (("step_type",), ("reward",), ("discount",))
 
@@ -52,35 +49,37 @@ def inputs_of(policy: Any) -> _Inputs:
     "tf_agents.policies.tf_policy:TFPolicy.action",
     "tf_agents.policies.tf_policy:TFPolicy.distribution",
 )
-def explain_tf_policy(
+def _explain_tf_policy(
     error: Exception, self: Any, time_step: Nest, policy_state: Nest = (), seed: object = None
 ) -> Exception | None:
-    if str(error).startswith(_WRONG_ACTION_DTYPE):
-        return _explain_action_dtype(error, self)
     if not may_be_mismatch(error) or not getattr(self, "validate_args", True):
         return None
+    if explained := _explain_action_dtype(error, self):
+        return explained
     inputs = inputs_of(self)
     report = _examine_batch(time_step, inputs)
     fix = ""
-    if _lacks_batch_axis(time_step, inputs):
+    if _outer_dims(time_step, inputs) == ():
         fix = (
             "The time step has no batch axis. Pass tfspecs.batch(time_step), or take it from"
             " TFPyEnvironment(env), or act with PyTFEagerPolicy(policy)."
         )
-    return (
-        _explain_call(error, inputs, report, policy_state, report.outer_dims, fix)
-        or explain_arrays(error, time_step, "time_step")
-        or _explain_mask(error, self)
-    )
+    other = explain_arrays(error, time_step, "time_step") or _explain_mask(error, self)
+    if other and all(map(_is_often_harmless, report.faults)):
+        return other
+    return _explain_call(error, inputs, report, policy_state, report.outer_dims, fix) or other
 
 
 def _explain_mask(error: Exception, policy: Any) -> Exception | None:
     split = getattr(policy, "observation_and_action_constraint_splitter", None)
     if split is None or is_explained(error):
         return None
-    (action,), mask = flatten(policy.action_spec), split(policy.time_step_spec.observation)[1]
-    count = int(action.maximum) - int(action.minimum) + 1
-    if mask.shape[-1] in (1, count):
+    try:
+        (action,), mask = flatten(policy.action_spec), split(policy.time_step_spec.observation)[1]
+        count = int(action.maximum) - int(action.minimum) + 1
+        if mask.shape[-1] in (1, count):
+            return None
+    except Exception:  # A splitter need not take specs.
         return None
     return with_text(
         error,
@@ -108,22 +107,15 @@ def _outer_dims(time_step: Nest, inputs: _Inputs) -> Shape | None:
     return report.outer_dims if is_uniform else None
 
 
-def _lacks_batch_axis(time_step: Nest, inputs: _Inputs) -> bool:
-    return _outer_dims(time_step, inputs) == ()
-
-
 def _explain_call(
     error: Exception, inputs: _Inputs, step: Report, state: Nest, outer: Shape | None, fix: str
 ) -> Exception | None:
     """Adds the faults of the state to those of the time step, if any of them can be the cause."""
-    is_refusal = hasattr(error, "report") or _NO_TRACE in str(error)
-    is_refusal = is_refusal or "dtype" not in harmless_kinds(error)
+    is_refusal = hasattr(error, "report") or not harmless_kinds(error)
     if not is_refusal and all(map(_is_often_harmless, step.faults)):
         step = only(step, lambda _: False)
-    sections = [("`time_step` does not match the policy's time_step_spec", step)]
-    if inputs.is_saved or flatten(state) or "policy_state" in original_words(error):
-        heading = "`policy_state` does not match the policy's policy_state_spec"
-        sections.append((heading, examine_state(state, inputs, outer)))
+    heading = "`time_step` does not match the policy's time_step_spec"
+    sections = [(heading, step), examine_state(state, inputs, outer)]
     if inputs.batch_size is not None and any(fault.kind == "outer" for fault in step.faults):
         fix += f"\n{fix_for_saved_size(inputs)}"
     return with_reports(error, sections, fix.strip() if step.faults else "")
@@ -140,26 +132,28 @@ def _is_often_harmless(fault: Fault) -> bool:
     return is_precision(fault) or (fault.path[:1] in _UNREAD and fault.kind == "dtype")
 
 
-def examine_state(state: Nest, inputs: _Inputs, outer: Shape | None) -> Report:
+def examine_state(state: Nest, inputs: _Inputs, outer: Shape | None) -> tuple[str, Report]:
+    heading = "`policy_state` does not match the policy's policy_state_spec"
+    if not (inputs.is_saved or flatten(state) or flatten(inputs.state)):
+        return heading, Report()
     size = outer[0] if outer else None
     argument = "" if inputs.batch_size else size or ("batch_size" if outer != () else 1)
     hint = f"start from policy.get_initial_state({argument}), then pass on each step's `state`"
     if not flatten(inputs.state):
         hint = "this policy has no state: leave policy_state out"
     dims = None if size is None else (size,)
-    return examine(
+    return heading, examine(
         state, inputs.state, dims, allow_extra_fields=not inputs.is_saved, hint=lambda _: hint
     )
 
 
 def _explain_action_dtype(error: Exception, policy: Any) -> Exception | None:
-    """The action is not among the arguments, so it is read from the method that refused it."""
-    if is_about_inputs(error):
+    step: Any = step_made_by(error, policy) if isinstance(error, TypeError) else None
+    if not hasattr(step, "action"):
         return None
-    step: Any = next(one["step"] for one in method_variables(error, policy) if "step" in one)
     report = only(examine(step.action, policy.action_spec, None), lambda f: f.kind == "dtype")
     heading = f"The action that {type(policy).__name__} made does not match its action_spec"
-    return with_reports(error, [(heading, report)], lead=_WRONG_ACTION_DTYPE)
+    return with_reports(error, [(heading, report)], lead=first_words(error).partition(" Got")[0])
 
 
 @hook("tf_agents.policies.py_policy:PyPolicy.action")
@@ -205,7 +199,7 @@ def _explain_wrapper(
 @hook("tf_agents.policies.py_tf_eager_policy:SavedModelPyTFEagerPolicy.__init__")
 def _explain_loading(error: Exception, self: Any, *_: object, **__: object) -> Exception | None:
     """The constructor calls the saved policy once, on a batch of 1 made from the given specs."""
-    if _NO_TRACE not in str(error):
+    if not isinstance(error, ValueError):
         return None
     inputs = inputs_of(vars(self)["_policy"])
     if inputs.batch_size not in (None, 1):

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
-from tfspecs.agents.error_hooks._explain import hook, is_explained, reworded
+from tfspecs.agents.error_hooks._explain import first_words, is_explained, reworded
+from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._paths import shorten, show_path
 from tfspecs.specs._describe import show_shape
 
 _MOST_SHOWN = 6
-_NO_BOUNDS = re.compile(r"no attribute '(?:minimum|maximum)'")
-_REFUSALS = (
-    "Only scalar actions are supported now",
-    "Action specs should have minimum of 0",
-    "Network only supports action_specs with a single action",
-    "Network only supports action_specs with shape in [(), (1,)]",
-)
 
 
 @hook("tf_agents.agents.dqn.dqn_agent:DqnAgent._check_action_spec")
@@ -30,13 +23,28 @@ def _explain_agent(error: Exception, agent: object, action_spec: Nest) -> Except
     return _explain(error, action_spec)
 
 
-@hook(
-    "tf_agents.policies.q_policy:QPolicy.__init__", "tf_agents.networks.q_network:QNetwork.__init__"
-)
-def _explain_second_argument(
-    error: Exception, self: object, *args: Nest, action_spec: Nest = None, **_: object
+@hook("tf_agents.policies.q_policy:QPolicy.__init__")
+def _explain_policy(
+    error: Exception,
+    self: object,
+    time_step_spec: Nest,
+    action_spec: Nest,
+    *_: object,
+    **__: object,
 ) -> Exception | None:
-    return _explain(error, args[1] if action_spec is None else action_spec)
+    return _explain(error, action_spec)
+
+
+@hook("tf_agents.networks.q_network:QNetwork.__init__")
+def _explain_network(
+    error: Exception,
+    self: object,
+    input_tensor_spec: Nest,
+    action_spec: Nest,
+    *_: object,
+    **__: object,
+) -> Exception | None:
+    return _explain(error, action_spec) if isinstance(error, AttributeError) else None
 
 
 @hook("tf_agents.agents.dqn.dqn_agent:DqnAgent._compute_q_values")
@@ -56,12 +64,13 @@ def _explain_nested_action(
 
 @hook("tf_agents.networks.q_network:validate_specs")
 def _explain(error: Exception, action_spec: Nest, *_: object, **__: object) -> Exception | None:
-    if isinstance(error, AttributeError) and _NO_BOUNDS.search(str(error)):
+    if isinstance(error, AttributeError):
         return _explain_missing_bounds(error, action_spec)
-    lead = next((words for words in _REFUSALS if str(error).startswith(words)), None)
-    if lead is None or is_explained(error):
-        return None
     leaves = flatten_with_tuple_paths(action_spec)
+    is_taken = len(leaves) == 1 and not len(leaves[0][1].shape) and leaves[0][1].minimum == 0
+    if is_taken or is_explained(error) or not isinstance(error, ValueError):
+        return None
+    lead = first_words(error).partition(", but ")[0].rstrip(".")
     found = "; ".join(_in_words(path, spec) for path, spec in leaves[:_MOST_SHOWN])
     text = f"Q-learning takes an action_spec of one integer from 0, and {found}."
     return reworded(error, f"{text}\n{_fix([spec for _, spec in leaves])}", lead=f"{lead}.")

@@ -22,7 +22,8 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Array, Nest
 from tfspecs.agents._patching._module_views import view
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
-from tfspecs.agents.error_hooks._explain import hook, is_explained, patch
+from tfspecs.agents.error_hooks._explain import is_explained
+from tfspecs.agents.error_hooks._hook import hook, is_a, patch
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
     is_precision,
@@ -50,7 +51,7 @@ def _with_numpy_function(library: ModuleType) -> ModuleType:
 def _explain_gym(
     error: Exception, self: object, environment: object, *_: object, **__: object
 ) -> Exception | None:
-    if "should implement" not in str(error) or not hasattr(environment, "observation_space"):
+    if is_a(environment, "PyEnvironment") or not hasattr(environment, "observation_space"):
         return None
     fix = "pass suite_gym.wrap_env(env), or suite_gym.load(name)"
     return with_text(error, f"{type(environment).__name__} has Gym's interface: {fix}.")

@@ -13,8 +13,10 @@ from tfspecs.agents.error_hooks._environments import (
     explain_missing_step,
     returned_by,
 )
-from tfspecs.agents.error_hooks._explain import hook, reworded
+from tfspecs.agents.error_hooks._explain import reworded
+from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._input_reports import batch_dims, with_reports
+from tfspecs.agents.error_hooks._origins import came_from, may_be_mismatch
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, flatten_with_tuple_paths
 from tfspecs.nest._paths import show_path
@@ -24,10 +26,14 @@ _LEAD = "Given `time_step`: TimeStep(...) does not match expected `time_step_spe
 
 @hook("tf_agents.environments.utils:validate_py_environment")
 def _explain(error: Exception, environment: Any, *_: object, **__: object) -> Exception | None:
-    if "either tensor or array specs" in str(error):
-        return _explain_tensor_specs(error, environment)
-    if not str(error).startswith("Given `time_step`"):
+    if came_from(error, environment) or not may_be_mismatch(error):
+        return None
+    if explained := _explain_tensor_specs(error, environment):
+        return explained
+    if environment._current_time_step is None:
         return explain_missing_step(error, environment)
+    if not isinstance(error, ValueError):
+        return None
     step, spec = environment._current_time_step, environment.time_step_spec()
     report = examine_time_step(step, spec, batch_dims(environment), bounds=True)
     if not any(fault.kind in ("container", "missing", "extra") for fault in report.faults):

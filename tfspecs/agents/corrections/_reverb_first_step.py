@@ -1,4 +1,4 @@
-"""The errors of TF-Agents' Reverb observers and of `ReverbReplayBuffer`'s datasets.
+"""Steps that a dataset of `ReverbReplayBuffer` would fail on, or misread, are refused early.
 
 Reverb takes any step, and finds out only inside a dataset's op that it cannot be sampled, where it
 names a leaf by its number. So once a process has both written to a table and made a dataset of it,
@@ -14,26 +14,22 @@ from typing import Any
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._buffers._observers import explain_batch, writes_whole_steps
-from tfspecs.agents.error_hooks._explain import (
-    find_faults,
-    hook,
-    is_explained,
-    mismatch,
-    patch,
-    raise_explained,
-    reworded,
-)
-from tfspecs.agents.error_hooks._origins import may_be_mismatch
-from tfspecs.agents.error_hooks._positions import would_misplace
-from tfspecs.agents.local_reverb._leaves import as_stored
+from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections._buffer_keys import would_misplace
+from tfspecs.agents.error_hooks._explain import find_faults, reworded
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 from tfspecs.specs import spec_of
 
+_patch = Patch(
+    __name__,
+    reason="a Reverb observer writes steps that the ReverbReplayBuffer cannot read, or misreads",
+)
 _OBSERVERS = (
     "ReverbAddEpisodeObserver",
     "ReverbAddTrajectoryObserver",
     "ReverbTrajectorySequenceObserver",
 )
+OBSERVER_CALLS = [f"tf_agents.replay_buffers.reverb_utils:{name}.__call__" for name in _OBSERVERS]
 _INCOMPATIBLE = "Received incompatible tensors."
 _DATA_SPEC = "the `data_spec` of the ReverbReplayBuffer"
 
@@ -43,7 +39,7 @@ _writers: dict[int, tuple[weakref.ref[Any], Nest]] = {}
 _readers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
-@patch.replace(
+@_patch.replace(
     "tf_agents.replay_buffers.reverb_replay_buffer:ReverbReplayBuffer._as_dataset",
     "tf_agents.replay_buffers.reverb_replay_buffer:ReverbReplayBuffer._single_deterministic_pass_dataset",
 )
@@ -56,16 +52,12 @@ def _checking_writers(original: Callable[..., object]) -> Callable[..., object]:
     return as_dataset
 
 
-@patch.replace(*(f"tf_agents.replay_buffers.reverb_utils:{name}.__call__" for name in _OBSERVERS))
+@_patch.replace(*OBSERVER_CALLS)
 def _checking_first_step(original: Callable[[object, Nest], None]) -> Callable[..., None]:
     def call(self: object, trajectory: Nest) -> None:
         if id(self) not in _writers:
             _add_writer(self, trajectory)
-        try:
-            return original(self, trajectory)
-        except Exception as error:
-            raise_explained(error, _explain_step, (self, trajectory), {})
-            raise
+        return original(self, trajectory)
 
     return call
 
@@ -80,7 +72,7 @@ def _add_reader(buffer: Any) -> None:
 @unconverted
 def _add_writer(observer: Any, step: Nest) -> None:
     try:
-        specs = map_structure(_stored_spec, step)
+        specs = map_structure(stored_spec, step)
     except (TypeError, ValueError):
         specs = None  # Reverb judges what no spec describes.
     for buffer in list(_readers.values()):
@@ -89,7 +81,14 @@ def _add_writer(observer: Any, step: Nest) -> None:
     writers[key] = (weakref.ref(observer, lambda _: writers.pop(key, None)), specs)
 
 
-def _stored_spec(leaf: object) -> Spec:
+def first_step_of(observer: object) -> Nest:
+    """The specs of the observer's first step."""
+    return _writers[id(observer)][1]
+
+
+def stored_spec(leaf: object) -> Spec:
+    from tfspecs.agents.local_reverb._leaves import as_stored  # Few programs need that package.
+
     return spec_of(leaf if is_tensor(leaf) else as_stored(leaf))
 
 
@@ -117,23 +116,3 @@ def _require_fit(observer: Any, specs: Nest, buffer: Any) -> None:
             f"The observer of table {table!r} has sequence_length={written}, and the"
             f" ReverbReplayBuffer has sequence_length={read}: give both the same.",
         )
-
-
-def _explain_step(error: Exception, observer: Any, step: Nest) -> Exception | None:
-    if is_explained(error) or not may_be_mismatch(error) or "max_sequence_length" in str(error):
-        return None
-    if "truth value" in str(error) and (batch := explain_batch(step)):
-        report, fix = batch
-        return reworded(error, f"`trajectory` is not one step: {report}\n{fix}", report=report)
-    first = _writers[id(observer)][1]
-    stored = map_structure(_stored_spec, step)
-    return mismatch(error, stored, first, 0, "`trajectory`", spec_name="this observer's first step")
-
-
-@hook("tf_agents.replay_buffers.reverb_replay_buffer:ReverbReplayBuffer._verify_num_steps")
-def _explain_num_steps(error: Exception, buffer: Any, num_steps: int) -> Exception:
-    return reworded(
-        error,
-        f"Ask for num_steps={buffer._sequence_length}, or give the ReverbReplayBuffer and its"
-        f" observer sequence_length={num_steps}.",
-    )
