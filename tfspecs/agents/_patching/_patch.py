@@ -9,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from tfspecs._tensorflow import pass_through
+from tfspecs.agents._patching._missing_modules import missing_modules
 from tfspecs.agents._patching._source_edits import edit_functions
 from tfspecs.agents._patching._stock import is_programs_own, note_replacement
 
@@ -111,6 +112,37 @@ class Patch:
 
         return declare
 
+    def add(self, *targets: str) -> Callable[[_F], _F]:
+        """Decorates `make`, so that each target becomes `make(owner)`. It need not exist yet."""
+
+        def change(path: str, make: Callable[..., object], module: ModuleType) -> Replacement:
+            *parents, name = path.split(".")
+            try:
+                owner = functools.reduce(getattr, parents, module)
+            except AttributeError:
+                raise self._error(f"{module.__name__} has no {'.'.join(parents)}") from None
+            return _set(owner, name, make(owner))
+
+        def declare(make: _F) -> _F:
+            for target in targets:
+                module, _, path = target.partition(":")
+                self.changes.append(Change(module, functools.partial(change, path, make)))
+            return make
+
+        return declare
+
+    def provide(self, name: str, only_if: Callable[[], bool] = lambda: True) -> Callable[[_F], _F]:
+        """Decorates `load`, so that `import name` gives `load()` where there is no such module.
+
+        `load` gives any module, or raises an ImportError. `only_if` is asked at each search.
+        """
+
+        def declare(load: Any) -> Any:
+            self.run(lambda: missing_modules.add(name, load, only_if))
+            return load
+
+        return declare
+
     def edit(
         self,
         module: str,
@@ -156,12 +188,16 @@ class Patch:
             functools.update_wrapper(value, original, updated=())
             vars(value).update(own)
         note_replacement(original, value)
-        replacement = Replacement(owner, name, vars(owner).get(name, _INHERITED), value)
-        setattr(owner, name, value)
-        return replacement
+        return _set(owner, name, value)
 
     def _error(self, cause: str) -> PatchError:
         return PatchError(
             f"tfspecs cannot apply its patch {self.kind}/{self.name}: {cause}. That version has not"
             " been tested; `tfspecs doctor` says what to install."
         )
+
+
+def _set(owner: object, name: str, value: object) -> Replacement:
+    replacement = Replacement(owner, name, vars(owner).get(name, _INHERITED), value)
+    setattr(owner, name, value)
+    return replacement
