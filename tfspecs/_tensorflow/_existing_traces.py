@@ -18,7 +18,7 @@ def is_tf_function(value: object) -> bool:
     return (
         cls is not None
         and isinstance(value, cls)
-        and type(value).__call__ is cls.__call__
+        and (type(value).__call__ is cls.__call__ or "is_called_as_usual" in vars(type(value)))
         and hasattr(value, "_function_cache")
     )
 
@@ -28,8 +28,10 @@ def count_traces(function: Any) -> int:
     return len(function._function_cache)
 
 
-def find_trace(function: Any, args: tuple[Nest, ...]) -> tuple[Any, list[Tensor]] | None:
-    """The concrete function that `function(*args)` would run here, and the tensors it would get.
+def find_trace(
+    function: Any, args: tuple[Nest, ...], kwargs: dict[str, Nest]
+) -> tuple[Any, list[Tensor]] | None:
+    """The concrete function that this call would run here, and the tensors that it would get.
 
     The answer is None if the call would trace, or if it depends on more than the arguments.
     """
@@ -42,7 +44,7 @@ def find_trace(function: Any, args: tuple[Nest, ...]) -> tuple[Any, list[Tensor]
             return None
         types, signature = private.function_types, options.polymorphic_type
         bound = types.canonicalize_function_inputs(
-            args, {}, signature, options.default_values, options.is_pure
+            args, kwargs, signature, options.default_values, options.is_pure
         )
         wanted, _ = types.make_canonicalized_monomorphic_type(
             bound.args, bound.kwargs, {}, signature

@@ -51,6 +51,7 @@ _PLACES = {
     "function_types": ("python.eager.polymorphic_function", "function_type_utils"),
     "in_save_context": ("python.saved_model.save_context", "in_save_context"),
     "in_xla_context": ("python.ops.control_flow_util", "GraphOrParentsInXlaContext"),
+    "summary_state": ("python.ops.summary_ops_v2", "_summary_state"),
 }
 
 

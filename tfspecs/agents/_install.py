@@ -20,7 +20,9 @@ _is_installed = False
 
 
 @unconverted
-def install(*, local_reverb: bool | None = None, trace_policies: bool = False) -> None:
+def install(
+    *, local_reverb: bool | None = None, trace_policies: bool = False, exact: bool = False
+) -> None:
     """Makes TF-Agents run on the installed libraries, and use tfspecs' functions.
 
     It applies the repairs that newer versions of Keras and NumPy need, provides `reverb` where
@@ -35,8 +37,10 @@ def install(*, local_reverb: bool | None = None, trace_policies: bool = False) -
         local_reverb: True makes `import reverb` give the local one, and False never does.
             None keeps an earlier call's choice, and otherwise uses the local one only where the
             real one cannot be imported.
-        trace_policies: also trace the policies that the program calls eagerly. That freezes the
-            Python values which they read. It then stays on until `uninstall`.
+        trace_policies: trace a policy from its second call, also if no guard can show that to be
+            safe. That freezes the Python values which such a policy reads.
+        exact: give stock TF-Agents' own numbers, wrong ones included: no correction, and no
+            tracing. Like `trace_policies`, it then stays on until `uninstall`.
 
     Raises:
         ImportError: TF-Agents is missing, is a version that has not been tested, or was imported
@@ -56,6 +60,7 @@ def install(*, local_reverb: bool | None = None, trace_policies: bool = False) -
             Options(
                 local_reverb=options.local_reverb if local_reverb is None else local_reverb,
                 trace_policies=bool(trace_policies or options.trace_policies),
+                exact=bool(exact or options.exact),
             )
         )
 
@@ -83,7 +88,9 @@ def uninstall() -> None:
 
 @unconverted
 @contextlib.contextmanager
-def installed(*, local_reverb: bool | None = None, trace_policies: bool = False) -> Iterator[None]:
+def installed(
+    *, local_reverb: bool | None = None, trace_policies: bool = False, exact: bool = False
+) -> Iterator[None]:
     """Calls `install` for the length of a `with` block. An earlier `install` stays in force.
 
     >>> from tf_agents.utils import nest_utils
@@ -92,7 +99,7 @@ def installed(*, local_reverb: bool | None = None, trace_policies: bool = False)
     True
     """
     earlier = dataclasses.replace(options) if _is_installed else None
-    install(local_reverb=local_reverb, trace_policies=trace_policies)
+    install(local_reverb=local_reverb, trace_policies=trace_policies, exact=exact)
     try:
         yield
     finally:
@@ -108,6 +115,8 @@ def _install(wanted: Options) -> None:
     """`install`, at no cost to a process that never imports TF-Agents."""
     global _is_installed
     repair()
+    if wanted.exact != options.exact:
+        _patching.undo()
     _is_installed = True
     vars(options).update(vars(wanted))
     _reverb.choose(wanted.local_reverb)
@@ -118,4 +127,5 @@ def _install(wanted: Options) -> None:
 def _patch_agents(_: object) -> None:
     if _is_installed:
         callbacks.end_at_exit()  # The datasets of TF-Agents' Python buffers call Python.
-        _patching.apply(_patching.declared())
+        left_out = _patching.declared("corrections") if options.exact else []
+        _patching.apply(patch for patch in _patching.declared() if patch not in left_out)

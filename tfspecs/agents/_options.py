@@ -9,6 +9,7 @@ import dataclasses
 class Options:
     local_reverb: bool | None = None
     trace_policies: bool = False
+    exact: bool = False
 
 
 #: `install` changes its attributes, so read them at each use.

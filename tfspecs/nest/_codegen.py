@@ -48,6 +48,7 @@ class _Writer:
 
     def finish(self, result: str) -> Any:
         body = "".join(f"    {line}\n" for line in [*self.lines, f"return {result}"])
+        self._constants["__name__"] = __name__
         exec(compile(f"def generated(x):\n{body}", "<string>", "exec"), self._constants)
         return self._constants.pop("generated")
 

@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tf_agents import trajectories
+from tf_agents.drivers.dynamic_episode_driver import DynamicEpisodeDriver
+from tf_agents.drivers.dynamic_step_driver import DynamicStepDriver
 from tf_agents.drivers.py_driver import PyDriver
 from tf_agents.environments import BatchedPyEnvironment, TFPyEnvironment, gym_wrapper, wrappers
 from tf_agents.environments.test_envs import CountingEnv
-from tf_agents.metrics import py_metrics
+from tf_agents.metrics import py_metrics, tf_metrics
 from tf_agents.policies.py_tf_eager_policy import PyTFEagerPolicy
 from tf_agents.policies.random_py_policy import RandomPyPolicy
 from tf_agents.policies.random_tf_policy import RandomTFPolicy
@@ -24,11 +26,14 @@ from tf_agents.replay_buffers.py_uniform_replay_buffer import PyUniformReplayBuf
 from tf_agents.replay_buffers.tf_uniform_replay_buffer import TFUniformReplayBuffer
 from tf_agents.specs import ArraySpec, BoundedTensorSpec
 from tf_agents.train.actor import Actor
+from tf_agents.utils import common
 
 from tests.agents.fast_paths import test_learner, test_reverb
+from tests.agents.fast_paths.tracing import support
 from tfspecs import agents
 from tfspecs.agents._patching import declared
 from tfspecs.agents.fast_paths._tf_uniform_buffer import ADDS_BEFORE_TRACING
+from tfspecs.agents.fast_paths.tracing._schedule import FIRST_WAIT
 
 #: For each target, a function that prepares a call, and what the call must not run besides the
 #: target's original. Targets are written without "tf_agents.".
@@ -155,7 +160,33 @@ def _py_policy(_):
 
 @case("policies.tf_policy:TFPolicy.action")
 def _eager_policy(_):
-    return warm(functools.partial(tf_policy().action, trajectories.restart(tf.zeros([1, 2]), 1)))
+    step = trajectories.restart(tf.zeros([1, 2]), 1)
+    return warm(functools.partial(tf_policy().action, step), FIRST_WAIT + 2)
+
+
+@case("agents.tf_agent:TFAgent.train")
+def _eager_agent(_):
+    return warm(functools.partial(support.dqn().train, support.batch(0)), FIRST_WAIT + 2)
+
+
+@case("drivers.dynamic_step_driver:DynamicStepDriver._run")
+@case("drivers.dynamic_episode_driver:DynamicEpisodeDriver._run")
+def _dynamic_drivers(_):
+    env = TFPyEnvironment(CountingEnv(2))
+    policy = RandomTFPolicy(env.time_step_spec(), env.action_spec())
+    return lambda: (DynamicStepDriver(env, policy).run(), DynamicEpisodeDriver(env, policy).run())
+
+
+@case("metrics.tf_metric:TFStepMetric.__call__", also_avoids=[PUBLIC_CALL])
+def _tf_metric(_):
+    step = tf.nest.map_structure(lambda x: tf.constant([x]), STEP)
+    return warm(functools.partial(tf_metrics.EnvironmentSteps(), step))
+
+
+@case("utils.common:function", also_avoids=[PUBLIC_CALL])
+def _wrapped(_):
+    function = common.function(lambda x, *, scale, y: (x * scale + y, None))
+    return warm(functools.partial(function, tf.ones([]), y=tf.ones([2]), scale=2))
 
 
 @case("replay_buffers.py_uniform_replay_buffer:PyUniformReplayBuffer._add_batch")
@@ -187,9 +218,10 @@ def _learner(directory):
 def test_the_original_runs_only_without_install(target, tmp_path_factory):
     prepare, also_avoids = CASES[target]
     original = look_up(target)
-    slow = set(map(code_of, [*also_avoids, *([] if inspect.ismodule(original) else [original])]))
+    runs_once = inspect.ismodule(original) or target == "utils.common:function"
+    slow = set(map(code_of, [*also_avoids, *([] if runs_once else [original])]))
     assert slow and slow <= code_run_by(prepare(tmp_path_factory.mktemp("stock")))
-    with agents.installed(trace_policies=target.endswith("TFPolicy.action")):
+    with agents.installed():
         assert not slow & code_run_by(prepare(tmp_path_factory.mktemp("installed")))
 
 

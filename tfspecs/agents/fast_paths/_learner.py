@@ -52,7 +52,7 @@ class _Training:
     ) -> _Training | None:
         """The graph that has just given `loss_info`, or None if it cannot be called directly."""
         iterations = tf.constant(1)
-        found = find_trace(train, (iterations, iterator, parallel_iterations))
+        found = find_trace(train, (iterations, iterator, parallel_iterations), {})
         outputs = [leaf for leaf in flatten_with_structure(loss_info)[1] if leaf is not None]
         if found is None or not are_eager_tensors(outputs):
             return None

@@ -19,7 +19,8 @@ from tfspecs._tensorflow import (
 )
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
-from tfspecs.agents.fast_paths._function_calls import Arguments, are_eager_tensors, call_function
+from tfspecs.agents.fast_paths._function_calls import are_eager_tensors
+from tfspecs.agents.fast_paths.tracing._wrappers import call_wrapped_policy
 from tfspecs.nest._structure import flatten_with_structure
 
 _patch = Patch(__name__)
@@ -59,8 +60,8 @@ def _act(module: ModuleType, wrapper: Any, time_step: Nest, state: Nest) -> Nest
     if tensors is None:
         return NotImplemented
     if is_tf_function(function) and (state_tensors := _state_for(function, leaves)) is not None:
-        arguments = Arguments(step_structure, state_structure, tensors + state_tensors)
-        step = call_function(function, arguments)
+        args = step_structure.pack(tensors), state_structure.pack(state_tensors)
+        step = call_wrapped_policy(function, args)
     else:
         step = function(step_structure.pack(tensors), state)
     if not adds_batch:

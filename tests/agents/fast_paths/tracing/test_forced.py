@@ -26,11 +26,11 @@ def act(policy, count=4, size=1):
     return list(episode(policy, [tensor_step(n, size) for n in range(count)], size))
 
 
-def test_nothing_is_traced_unless_asked():
+def test_a_policy_with_an_effect_is_not_traced_unless_asked():
     with agents.installed():
         policy = Recurrent()
-        act(policy)
-    assert policy.runs == [True] * 4
+        act(policy, 30)
+    assert policy.runs == [True] * 30
 
 
 def test_the_second_call_of_each_shape_is_traced_and_gives_the_same():
@@ -154,13 +154,15 @@ def test_no_two_traces_of_a_seeded_program_draw_the_same_numbers():
     assert len({float(result.action[0]) for result in steps}) == len(steps)
 
 
-def test_values_that_are_not_attributes_of_the_policy_are_frozen():
+@pytest.mark.parametrize("has_effect", [True, False])
+def test_other_values_than_its_attributes_are_frozen_only_in_a_policy_that_is_not_safe(has_effect):
     settings = {"offset": 1.0}
     with agents.installed(trace_policies=True):
-        policy = Stateless(lambda a: a + settings["offset"])
+        note = [].append if has_effect else abs
+        policy = Stateless(lambda a: (note(0), a + settings["offset"])[1])
         act(policy)
         settings["offset"] = 2.0
-        assert policy.action(tensor_step(0)).action == 1
+        assert policy.action(tensor_step(0)).action == 2 - has_effect
     assert policy.action(tensor_step(0)).action == 2
 
 
