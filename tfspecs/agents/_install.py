@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from tfspecs._import_hooks import when_imported
 from tfspecs._tensorflow import callbacks, unconverted
-from tfspecs.agents import _patches, _patching  # noqa: F401
+from tfspecs.agents import _patching
 from tfspecs.agents._options import Options, options
 from tfspecs.agents._upstream import repair, upstream
 from tfspecs.agents.repairs import _reverb

@@ -18,7 +18,7 @@ SIDE, FOLDER = sys.argv[1], pathlib.Path(sys.argv[2])
 if SIDE != "stock":
     import tfspecs.agents
 
-    tfspecs.agents.install(local_reverb=SIDE == "local")
+    tfspecs.agents.install(local_reverb=SIDE == "local", exact=True)
 elif importlib.util.find_spec("reverb") is None:
     # On this stack TF-Agents cannot run without the repairs and the local Reverb.
     importlib.import_module("tfspecs.agents._upstream").repair()

@@ -47,7 +47,7 @@ def test_observers_and_results(cls, setting):
         driver = cls(env, policy, [seen.append, *metrics], [seen.append], 5)
         yield (last := driver.run())
         yield driver.run(*last, maximum_iterations=3)
-        yield driver.run(*tf.nest.map_structure(np.asarray, last), maximum_iterations=0)
+        yield driver.run(last[0], tf.nest.map_structure(np.asarray, last[1]), maximum_iterations=0)
         yield driver.run(maximum_iterations=tf.constant(1))
         if cls is DynamicEpisodeDriver:
             yield driver.run(num_episodes=1)

@@ -97,8 +97,9 @@ def _rebind(changes: Iterable[tuple[object, object, object]]) -> None:
             by_package.setdefault(owner.__name__.partition(".")[0], {})[id(old)] = new
     for name, module in list(sys.modules.items()) if by_package else ():
         successors = by_package.get(name.partition(".")[0])
-        if successors and module is not None and name != "sys":  # `sys.__excepthook__` stays.
+        if successors and module is not None:
             for attribute, value in list(vars(module).items()):
-                while id(value) in successors:
+                # `sys.__excepthook__` and its like are there to keep the original.
+                while id(value) in successors and not attribute.startswith("__"):
                     value = successors[id(value)]
                     setattr(module, attribute, value)

@@ -24,7 +24,7 @@ _in_order: weakref.WeakKeyDictionary[object, object] = weakref.WeakKeyDictionary
 
 
 @_patch.replace(f"{_BUFFER}._add_batch")
-def by_key(original: Callable[[object, Nest], None]) -> Callable[[object, Nest], None]:
+def _by_key(original: Callable[[object, Nest], None]) -> Callable[[object, Nest], None]:
     def add_batch(self: object, items: Nest) -> None:
         return original(self, _in_order_of_spec(self, items))
 

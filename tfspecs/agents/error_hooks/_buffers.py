@@ -7,10 +7,10 @@ from typing import Any
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
 from tfspecs.agents._buffers._observers import explain_batch
-from tfspecs.agents.corrections._buffer_keys import by_key, would_misplace
+from tfspecs.agents.corrections._buffer_keys import would_misplace
 from tfspecs.agents.corrections._reverb_first_step import OBSERVER_CALLS, first_step_of, stored_spec
 from tfspecs.agents.error_hooks._explain import find_faults, is_explained, mismatch, reworded
-from tfspecs.agents.error_hooks._hook import hook, is_a, patch
+from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.checks import SpecError
 from tfspecs.nest import flatten, map_structure
@@ -41,10 +41,6 @@ def _explain_tensor_specs(
     if not any(isinstance(spec, tf.TypeSpec) for spec in flatten(data_spec)):
         return None
     return reworded(error, "Pass tensor_spec.to_nest_array_spec(data_spec).")
-
-
-# The fast path pairs leaves by position and skips the correction, so that must be around it too.
-patch.replace(f"{_PY}._add_batch")(by_key)
 
 
 @hook(f"{_PY}._add_batch")

@@ -14,7 +14,6 @@ from tfspecs.agents._buffers._ring import ITEM_HOOKS, Ring
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import StockMethods, attributes
 from tfspecs.agents.fast_paths._buffer_sampling import Method, sampling_with
-from tfspecs.nest import flatten
 from tfspecs.nest._structure import flatten_with_structure
 
 _patch = Patch(__name__)
@@ -70,7 +69,9 @@ class _Access:
 
     def add(self, buffer: Any, items: Nest) -> bool:
         """Adds a batch of one item, or changes nothing and returns False."""
-        leaves = flatten(items)
+        structure, leaves = flatten_with_structure(items)
+        if structure.paths != flatten_with_structure(buffer._data_spec)[0].paths:
+            return False
         with buffer._lock:
             ring = self._ring(buffer)
             if ring is None or len(ring.cells) != len(leaves):

@@ -6,13 +6,15 @@ import functools
 from types import ModuleType
 
 from tfspecs.agents import composite, nest_utils, tensor_spec
+from tfspecs.agents._options import options
 from tfspecs.agents._patching import Patch
 
 _patch = Patch(__name__)
 
 
 def _ours(module: ModuleType, name: str, original: object) -> object:
-    return getattr(module, name)
+    # Ours draw other numbers where the original's are outside the bounds or miss some values.
+    return original if options.exact and name.startswith("sample_") else getattr(module, name)
 
 
 for _theirs, _module in {

@@ -10,9 +10,7 @@ from tfspecs.cli._command import BAD_INPUT
 
 NAME = "run"
 SUMMARY = "run a TF-Agents program, as python would after tfspecs.agents.install()"
-USAGE = (
-    "tfspecs run [-h] [--local-reverb] [--trace-policies] (script.py | -m module) [argument ...]"
-)
+USAGE = "tfspecs run [option ...] (script.py | -m module) [argument ...]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trace-policies",
         action="store_true",
-        help="also trace the policies that the program calls eagerly",
+        help="trace a policy that is called eagerly also where that is not shown to be safe",
+    )
+    parser.add_argument(
+        "--exact",
+        action="store_true",
+        help="give stock TF-Agents' own numbers: no correction and no tracing",
+    )
+    parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="at exit, show where the time went, and why a call was not traced",
     )
     program = parser.add_mutually_exclusive_group(required=True)
     program.add_argument("-m", dest="module", metavar="module", help="run a module")
@@ -61,10 +69,19 @@ def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
     except _program.ProgramNotFoundError as error:
         return _fail(error, error.status)
 
+    if options.profile:
+        from tfspecs.cli import _profile
+
+        _profile.start()
+
     from tfspecs.agents import install
 
     try:
-        install(local_reverb=options.local_reverb, trace_policies=options.trace_policies)
+        install(
+            local_reverb=options.local_reverb,
+            trace_policies=options.trace_policies,
+            exact=options.exact,
+        )
     except ImportError as error:
         return _fail(error, BAD_INPUT)
     _program.call(program)

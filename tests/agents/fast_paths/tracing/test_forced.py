@@ -158,7 +158,7 @@ def test_no_two_traces_of_a_seeded_program_draw_the_same_numbers():
 def test_other_values_than_its_attributes_are_frozen_only_in_a_policy_that_is_not_safe(has_effect):
     settings = {"offset": 1.0}
     with agents.installed(trace_policies=True):
-        note = [].append if has_effect else abs
+        note = print if has_effect else abs
         policy = Stateless(lambda a: (note(0), a + settings["offset"])[1])
         act(policy)
         settings["offset"] = 2.0
