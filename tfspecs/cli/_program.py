@@ -17,6 +17,8 @@ from types import CodeType, ModuleType, TracebackType
 #: What Python itself calls for `-m`. The public `runpy.run_module` takes the module out of
 #: `sys.modules` when its last line has run, while its threads and exit handlers still need it.
 _run_module_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
+#: The packages whose frames come before the program's first one.
+_RUNNERS = ("tfspecs.cli.", "IPython.")
 
 
 class ProgramNotFoundError(Exception):
@@ -34,32 +36,36 @@ def prepare_script(path: str, arguments: Sequence[str]) -> Callable[[], object]:
     if importer is not None:
         if importer.find_spec("__main__") is None:
             raise ProgramNotFoundError(f"can't find '__main__' module in {absolute!r}", 1)
-        _become_main([path, *arguments], absolute)
+        become_main([path, *arguments], absolute)
         if not _has_program_directory():
             sys.path.insert(0, absolute)
         return functools.partial(_run_module_as_main, "__main__", alter_argv=False)
-    try:
-        with io.open_code(absolute) as file:
-            content = file.read()
-    except OSError as error:
-        raise ProgramNotFoundError(f"can't open file {absolute!r}: {error.strerror}", 2) from None
+    content = read_file(absolute)
     code = pkgutil.read_code(io.BytesIO(content))
     loader = SourceFileLoader if code is None else SourcelessFileLoader
     if not isinstance(code, CodeType):
         code = call(functools.partial(compile, content, absolute, "exec", dont_inherit=True))
-    main = _become_main([path, *arguments], os.path.dirname(os.path.realpath(path)))
+    main = become_main([path, *arguments], os.path.dirname(os.path.realpath(path)))
     vars(main).update(__file__=absolute, __cached__=None, __loader__=loader("__main__", absolute))
     return functools.partial(exec, code, vars(main))
 
 
 def prepare_module(name: str, arguments: Sequence[str]) -> Callable[[], object]:
     """Sets up `sys` for a module, and gives the call that runs it."""
-    _become_main(["-m", *arguments], os.getcwd())
+    become_main(["-m", *arguments], os.getcwd())
     # Only the first name can be looked up without running a package's code.
     package = name.partition(".")[0]
     if not package or (package not in sys.modules and importlib.util.find_spec(package) is None):
         raise ProgramNotFoundError(f"No module named {package or name}", 1)
     return functools.partial(_run_module_as_main, name)
+
+
+def read_file(path: str) -> bytes:
+    try:
+        with io.open_code(path) as file:
+            return file.read()
+    except OSError as error:
+        raise ProgramNotFoundError(f"can't open file {path!r}: {error.strerror}", 2) from None
 
 
 def call(program: Callable[[], object]) -> object:
@@ -72,8 +78,10 @@ def call(program: Callable[[], object]) -> object:
     except SystemExit:
         raise
     except BaseException as error:
-        own_frame = error.__traceback__
-        _report_with(error, own_frame.tb_next if own_frame else None)
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(_RUNNERS):
+            frames = frames.tb_next
+        _report_with(error, frames)
         raise
 
 
@@ -90,7 +98,7 @@ def _report_with(error: BaseException, frames: TracebackType | None) -> None:
     sys.excepthook = report
 
 
-def _become_main(argv: list[str], directory: str) -> ModuleType:
+def become_main(argv: list[str], directory: str) -> ModuleType:
     """Gives the program its arguments, its entry in `sys.path` and an empty `__main__`."""
     sys.argv[:] = argv
     if _has_program_directory():

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "script",
         nargs="?",
         metavar="script.py",
-        help="run a script; all that follows it is its own",
+        help="run a script or a notebook (.ipynb); all that follows it is its own",
     )
 
 
@@ -59,13 +59,15 @@ def split_arguments(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
 
 def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
     """Runs the program. Its `SystemExit`, or any other exception, passes through."""
-    from tfspecs.cli import _program
+    from tfspecs.cli import _notebook, _program
 
     try:
-        if options.module is None:
-            program = _program.prepare_script(options.script, arguments)
-        else:
+        if options.module is not None:
             program = _program.prepare_module(options.module, arguments)
+        elif _notebook.is_notebook(options.script):
+            program = _notebook.prepare_notebook(options.script, arguments)
+        else:
+            program = _program.prepare_script(options.script, arguments)
     except _program.ProgramNotFoundError as error:
         return _fail(error, error.status)
 
