@@ -21,7 +21,7 @@ def upstream(module: str) -> Any:
     """A module of TF-Agents, repaired, or an ImportError that says what to install."""
     repair()
     version = _require("tf_agents").__version__
-    if not fits(version, "==0.19.*"):
+    if not fits(version, _requirements.AGENTS_RELEASES):
         command = _requirements.pip("install --no-deps", _requirements.AGENTS)
         raise _refusal(f"found tf-agents {version}. Run: {command}")
     return _require(f"tf_agents.{module}")

@@ -21,6 +21,8 @@ from tfspecs.agents._packages._versions import (
 )
 
 AGENTS = "tf-agents==0.19.0"
+#: The last release of TF-Agents, and its master.
+AGENTS_RELEASES = ">=0.19,<0.21"
 #: The upper bounds of the extra `agents` in setup.cfg; a test keeps the two equal. Our commands
 #: install nothing newer, but a newer release that is already there is not refused.
 TESTED_BELOW = {
@@ -99,7 +101,7 @@ def problems(*, with_gym: bool = True) -> list[str]:
         listed = " and ".join(f"{name} {number}" for name, number in found.items())
         return [f"{listed} are installed over each other. Run: {install_command()}"]
     tensorflow = Need("tensorflow", f">={ORIGINAL_TENSORFLOW}")
-    agents = Need("tf-agents", "==0.19.*")
+    agents = Need("tf-agents", AGENTS_RELEASES)
     if not tensorflow.is_met():
         unmet = [need for need in (tensorflow, agents) if not need.is_met()]
         return [_problem(unmet, install_command())]

@@ -9,7 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from tfspecs._tensorflow import pass_through
-from tfspecs.agents._patching._missing_modules import missing_modules
+from tfspecs.agents._patching._missing_modules import Provided, missing_modules
 from tfspecs.agents._patching._source_edits import edit_functions
 from tfspecs.agents._patching._stock import is_programs_own, note_replacement
 
@@ -131,14 +131,17 @@ class Patch:
 
         return declare
 
-    def provide(self, name: str, only_if: Callable[[], bool] = lambda: True) -> Callable[[_F], _F]:
+    def provide(
+        self, name: str, only_if: Callable[[], bool] = lambda: True, cached: bool = True
+    ) -> Callable[[_F], _F]:
         """Decorates `load`, so that `import name` gives `load()` where there is no such module.
 
-        `load` gives any module, or raises an ImportError. `only_if` is asked at each search.
+        `load` gives any module, or raises an ImportError. `only_if` is asked at each search. A
+        module that is not `cached` stays out of `sys.modules`, so each import is a new search.
         """
 
         def declare(load: Any) -> Any:
-            self.run(lambda: missing_modules.add(name, load, only_if))
+            self.run(lambda: missing_modules.add(name, Provided(load, only_if, cached)))
             return load
 
         return declare
