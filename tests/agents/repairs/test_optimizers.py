@@ -7,7 +7,7 @@ from tfspecs import agents
 optimizers = tf.keras.optimizers
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def installed():
     with agents.installed():
         yield

@@ -27,7 +27,7 @@ OBSERVATION = tf.TensorSpec([4])
 ACTION = tensor_spec.BoundedTensorSpec([], tf.int32, 0, 2)
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def installed():
     with agents.installed():
         yield
