@@ -13,6 +13,7 @@ from tfspecs._tensorflow._direct_calls import (
     DirectCall,
     flush_summaries,
     has_soft_placement_set,
+    has_strategy,
     is_plain_eager,
     variable_numpy,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "find_trace",
     "flush_summaries",
     "has_soft_placement_set",
+    "has_strategy",
     "is_available",
     "is_compiling",
     "is_loaded",

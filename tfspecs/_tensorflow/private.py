@@ -46,6 +46,7 @@ _PLACES = {
     "context": ("python.eager.context", "context"),
     "convert_code": ("python.autograph.impl.api", "convert"),
     "could_record": ("python.eager.record", "could_possibly_record"),
+    "default_graph": ("python.framework.ops", "get_default_graph"),
     "execute_op": ("python.pywrap_tfe", "TFE_Py_Execute"),
     "function_context": ("python.eager.polymorphic_function", "function_context"),
     "function_types": ("python.eager.polymorphic_function", "function_type_utils"),

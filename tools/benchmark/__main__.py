@@ -21,7 +21,7 @@ GROUPS = {
     "dropin": ("dropin", "rows", AGENTS),
     "boundary": ("boundary", "rows", AGENTS),
     "deploying": ("deploying", "rows", ["tensorflow"]),
-    "programs": ("programs", None, [*AGENTS, "reverb"]),
+    "programs": ("programs", None, AGENTS),
     "reverb": ("reverb_storage", None, [*AGENTS, "reverb"]),
     "replay": ("replay", "rows", ["cpprb", "stable_baselines3"]),
     "records": ("records", "rows", AGENTS),

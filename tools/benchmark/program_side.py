@@ -2,6 +2,8 @@
 
 For each line of input, it runs whole iterations for at least that many seconds, and prints the
 seconds that one took. It ends when its input does. The stock side never imports tfspecs.
+On a stack where TF-Agents cannot run without it, the side `repaired` stands in: it has only the
+repairs and the local Reverb.
 """
 
 import argparse
@@ -99,40 +101,40 @@ def driver(_: str) -> None:
         turns()
 
 
-def eager_loop(_: str) -> None:
-    env, agent = cartpole()
-    env = agents("environments.tf_py_environment").TFPyEnvironment(env)
-    buffers = agents("replay_buffers.tf_uniform_replay_buffer")
-    buffer = buffers.TFUniformReplayBuffer(agent.collect_data_spec, env.batch_size, 10_000)
-    trajectory, turns = agents("trajectories.trajectory"), Turns(100)
+def everyday(name: str, warm_up: int) -> None:
+    iteration = getattr(importlib.import_module("tools.benchmark.everyday"), name)()
+    turns = Turns(warm_up)
     while True:
-        before = env.current_time_step()
-        decision = agent.collect_policy.action(before)
-        after = env.step(decision.action)
-        buffer.add_batch(trajectory.from_transition(before, decision, after))
+        iteration()
         turns()
 
 
+EVERYDAY = ("own_loop", "eager_driver", "own_network", "eager_ppo", "bandit", "new_wrapper")
 PROGRAMS: dict[str, Callable[[str], None]] = {
-    program.__name__: program for program in (dqn, sac, ppo, driver, eager_loop)
+    program.__name__: program for program in (dqn, sac, ppo, driver)
 }
 #: For each side, the arguments of `install`.
 SIDES = {
     "stock": None,
+    "repaired": None,
     "installed": {"local_reverb": False},
     "local": {"local_reverb": True},
-    "traced": {"trace_policies": True},
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", choices=PROGRAMS)
+    parser.add_argument("program", choices=[*PROGRAMS, *EVERYDAY])
     parser.add_argument("side", choices=SIDES)
     parser.add_argument("folder", help="for the program's summaries and checkpoints")
     options = parser.parse_args()
     if SIDES[options.side] is not None:
         importlib.import_module("tfspecs.agents").install(**SIDES[options.side])
+    elif options.side == "repaired":
+        importlib.import_module("tfspecs.agents._upstream").repair()
+        importlib.import_module("tfspecs.agents.repairs._reverb").choose(True)
+    if options.program in EVERYDAY:
+        everyday(options.program, 3 if SIDES[options.side] is None else 30)
     PROGRAMS[options.program](options.folder)
 
 

@@ -7,6 +7,7 @@ but without evaluation. SAC and PPO use Pendulum, since their default needs MuJo
 
 import argparse
 import contextlib
+import importlib.util
 import os
 import pathlib
 import subprocess
@@ -33,10 +34,15 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("DQN example, local Reverb", "dqn", "local", 4),
+    Row("everyday: step by step, with the update wrapped", "own_loop", "local", 6),
+    Row("everyday: DQN with nothing wrapped", "eager_driver", "local", 15),
+    Row("everyday: the same with a `Network` subclass", "own_network", "local", 15),
+    Row("everyday: PPO with nothing wrapped", "eager_ppo", "local", 40),
+    Row("everyday: LinUCB with nothing wrapped", "bandit", "local", 8),
+    Row("everyday: a new wrapper and driver for 40 steps", "new_wrapper", "local", 8),
+    Row("DQN example, local Reverb", "dqn", "local", 6),
     Row("DQN example, real Reverb", "dqn", "installed", 1.7),
     Row("`PyDriver` into a uniform buffer, 100 steps", "driver", "installed", 3),
-    Row("eager loop, `trace_policies=True`", "eager_loop", "traced", 5),
     Row("SAC example, local Reverb", "sac", "local"),
     Row("SAC example, real Reverb", "sac", "installed"),
     Row("PPO example, local Reverb", "ppo", "local"),
@@ -88,15 +94,16 @@ def take_turns(program: str, names: list[str], rounds: int) -> dict[str, list[fl
 
 
 def lines(only: str, rounds: int) -> Iterator[str]:
-    """A ratio is the median, over rounds, of stock's time by ours. Stock has the real Reverb."""
+    """A ratio is the median, over rounds, of stock's time by ours."""
     yield "| an iteration of | `install()`, µs | stock, µs | ratio | target |"
     yield "|---|--:|--:|--:|--:|"
-    chosen = [row for row in ROWS if only in row.name]
+    peer = "stock" if importlib.util.find_spec("reverb") else "repaired"
+    chosen = [row for row in ROWS if only in row.name and (peer == "stock" or row.side == "local")]
     for program in dict.fromkeys(row.program for row in chosen):
         rows = [row for row in chosen if row.program == program]
-        times = take_turns(program, ["stock", *(row.side for row in rows)], rounds)
+        times = take_turns(program, [peer, *(row.side for row in rows)], rounds)
         for row in rows:
-            ours, stock = times[row.side], times["stock"]
+            ours, stock = times[row.side], times[peer]
             ratio = median_ratio(stock, ours)
             target = (
                 "" if row.target is None else f"{row.target:g}" + " missed" * (ratio < row.target)

@@ -199,10 +199,11 @@ def _py_buffer(_):
 
 @case("replay_buffers.tf_uniform_replay_buffer:TFUniformReplayBuffer._add_batch")
 @case("replay_buffers.tf_uniform_replay_buffer:TFUniformReplayBuffer._get_next")
+@case("replay_buffers.tf_uniform_replay_buffer:TFUniformReplayBuffer._gather_all")
 def _tf_buffer(_):
     buffer = TFUniformReplayBuffer({"x": tf.TensorSpec([2])}, 1, 4)
     add = warm(lambda: buffer.add_batch({"x": tf.ones([1, 2])}), ADDS_BEFORE_TRACING + 1)
-    return lambda: (add(), buffer.get_next(3, 2))
+    return lambda: (add(), buffer.get_next(3, 2), buffer.gather_all())
 
 
 @case("train.learner:Learner.run", also_avoids=[PUBLIC_CALL])

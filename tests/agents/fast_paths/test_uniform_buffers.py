@@ -211,3 +211,18 @@ def test_a_traced_write_runs_no_python_and_does_not_keep_its_buffer():
         del buffer
         gc.collect()
         assert [reference() for reference in dropped] == [None, None]
+
+
+@pytest.mark.parametrize("environments", [1, 3])
+def test_tf_buffer_gathers_all_while_empty_filling_and_wrapped(environments):
+    def program():
+        spec = {"x": tf.TensorSpec([2]), "name": tf.TensorSpec([], tf.string)}
+        buffer = TFUniformReplayBuffer(spec, environments, max_length=3)
+        for number in range(8):
+            yield buffer.gather_all()
+            rows = tf.range(environments, dtype=tf.float32) + 10 * number
+            buffer.add_batch({"x": tf.stack([rows, -rows], 1), "name": tf.as_string(rows)})
+        buffer.clear()
+        yield buffer.gather_all()
+
+    same_on_both_sides(program)

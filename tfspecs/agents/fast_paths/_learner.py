@@ -28,7 +28,7 @@ from tfspecs._tensorflow import (
 from tfspecs._types import Array, Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._stock import is_stock
-from tfspecs.agents.fast_paths._function_calls import are_eager_tensors
+from tfspecs.agents.fast_paths._function_calls import are_eager_tensors, with_constants
 from tfspecs.nest._structure import flatten_with_structure
 
 _patch = Patch(__name__)
@@ -43,8 +43,10 @@ class _Training:
     def __init__(self, call: DirectCall, handles: list[Tensor], loss_info: Nest) -> None:
         self._call, self._handles = call, handles
         self._structure, leaves = flatten_with_structure(loss_info)
-        self._gaps = [place for place, leaf in enumerate(leaves) if leaf is None]
+        self._gaps = [(place, None) for place, leaf in enumerate(leaves) if leaf is None]
         self._last = (1, tf.constant(1))
+        # The graph has a loop for the iterations after the first.
+        self._call_once = call if call.draws_random_numbers() else call.without_lowering
 
     @classmethod
     def of(
@@ -66,10 +68,8 @@ class _Training:
         last = self._last
         if iterations != last[0]:
             last = self._last = (iterations, tf.constant(iterations))
-        leaves: list[Any] = self._call([last[1], *self._handles])
-        for place in self._gaps:
-            leaves.insert(place, None)
-        return self._structure.pack(leaves)
+        call = self._call_once if iterations == 1 else self._call
+        return self._structure.pack(with_constants(call([last[1], *self._handles]), self._gaps))
 
 
 if TYPE_CHECKING:

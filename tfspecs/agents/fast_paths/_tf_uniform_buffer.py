@@ -1,7 +1,8 @@
 """`TFUniformReplayBuffer` outside a graph.
 
-`add_batch` becomes one call of the original, traced. `get_next` works out its rows with NumPy. It
-draws with the same two ops as the original, because a traced op would give other numbers.
+`add_batch` becomes one call of the original, traced. `get_next` and `gather_all` work out their
+rows with NumPy. `get_next` draws with the same two ops as the original, because a traced op would
+give other numbers.
 
 The replacements have no mark for AutoGraph, so inside a graph it converts the originals as before.
 """
@@ -15,7 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from tfspecs._tensorflow import classes, private, tf, to_tensor, unconverted
+from tfspecs._tensorflow import (
+    classes,
+    has_strategy,
+    private,
+    tf,
+    to_tensor,
+    unconverted,
+    variable_numpy,
+)
 from tfspecs._types import Nest, Operand, Tensor
 from tfspecs.agents._buffers._tables import MODULE, is_stock_buffer, traced_add
 from tfspecs.agents._buffers._whole_items import holding_mutex
@@ -59,6 +68,18 @@ def _fast_sample(original: Method) -> Method:
     return sampling_with(_Access().sample, original)
 
 
+@_patch.replace(f"{MODULE}:TFUniformReplayBuffer._gather_all")
+def _fast_gather(original: Method) -> Method:
+    access = _Access()
+
+    def gather_all(self: object) -> Nest:
+        if access.knows_rows(self):
+            return holding_mutex(access.read_all)(self)
+        return original(self)
+
+    return gather_all
+
+
 @unconverted
 class _Access:
     def __init__(self) -> None:
@@ -75,7 +96,7 @@ class _Access:
             and self._of_table.are_used_by(buffer._id_table)
             and isinstance(buffer._batch_size, (int, np.signedinteger))
             and isinstance(buffer._max_length, (int, np.signedinteger))
-            and not tf.distribute.has_strategy()
+            and not has_strategy()
             and not isinstance(buffer._last_id, tf.distribute.DistributedValues)
         )
 
@@ -91,13 +112,23 @@ class _Access:
 
     def sample(self, buffer: Any, count: Any, steps: Any, time_stacked: bool) -> Nest:
         """What `get_next` returns, or None if nothing was drawn."""
-        if not self._is_usual(buffer) or not is_stock(self._module._valid_range_ids):
+        if not self.knows_rows(buffer):
             return None
         return holding_mutex(self._draw)(buffer, count, steps, time_stacked)
 
+    def knows_rows(self, buffer: object) -> bool:
+        return self._is_usual(buffer) and is_stock(self._module._valid_range_ids)
+
+    def read_all(self, buffer: Any) -> Nest:
+        length, added = int(buffer._max_length), int(variable_numpy(buffer._last_id)) + 1
+        ids = np.arange(max(added - length, 0), added, dtype=np.int64)
+        offsets = np.arange(int(buffer._batch_size), dtype=np.int64) * length
+        with tf.device(buffer._device):
+            return buffer._data_table.read(to_tensor(np.add.outer(offsets, ids % length)))
+
     def _draw(self, buffer: Any, count: Any, steps: Any, time_stacked: bool) -> Nest:
         length, environments = int(buffer._max_length), int(buffer._batch_size)
-        added = int(buffer._last_id.numpy()) + 1
+        added = int(variable_numpy(buffer._last_id)) + 1
         first, end = max(added - length, 0), added - (steps or 1) + 1
         if end <= first or (steps is not None and not time_stacked):
             return None
