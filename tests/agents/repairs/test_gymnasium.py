@@ -88,7 +88,7 @@ def test_a_version_that_only_gymnasium_has():
 @pytest.mark.parametrize(
     ("name", "error"),
     [
-        ("Pendulum-v0", gym.error.DeprecatedEnv),
+        ("Acrobot-v0", gym.error.DeprecatedEnv),
         ("Counter-v1", gym.error.NameNotFound),
         ("not an id", gym.error.Error),
         ("no_such_module:Counter-v0", gym.error.Error),
@@ -185,9 +185,45 @@ def test_render_modes_and_arguments():
         load("Counter-v0", render_kwargs={"width": 5}).render()
 
 
-def test_a_wrapper_of_gyms_around_gymnasium_is_refused():
-    with pytest.raises(ValueError, match="gymnasium.Wrapper"):
-        load("Counter-v0", gym_env_wrappers=[gym.Wrapper])
+class Doubled(gym.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        assert isinstance(env.action_space, gym.spaces.Discrete)
+
+    def step(self, action):
+        observation, reward, done, info = self.env.step(action)
+        return observation, 2 * reward, done, info
+
+
+@pytest.mark.parametrize("doubled", [Doubled, lambda env: Doubled(env)])
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, (3, 1.0)), ({"max_episode_steps": 7}, (7, 1.0)), ({"gym_kwargs": {"end": 2}}, (2, 0.0))],
+)
+def test_gyms_wrappers_around_gymnasium(doubled, options, expected):
+    wrappers = [gymnasium.Wrapper, lambda env: gym.Wrapper(env), doubled]
+    for chosen in (wrappers, wrappers[2:]):
+        env = load("Counter-v0", gym_env_wrappers=chosen, **options)
+        assert episode(env) == episode(env) == expected
+        assert (env.current_time_step().reward, env.count) == (2, expected[0])
+        assert env.render().shape == (2, 2, 3)
+
+
+def test_gymnasiums_wrappers_come_first():
+    with pytest.raises(ValueError, match="must come before gym's"):
+        load("Counter-v0", gym_env_wrappers=[gym.Wrapper, gymnasium.Wrapper])
+
+
+def test_suite_gymnasium():
+    from tf_agents.environments import suite_gymnasium
+
+    assert episode(suite_gymnasium.load("Counter-v0", 0.5)) == (3, 0.5)
+    assert episode(suite_gymnasium.load("Counter-v0", max_episode_steps=0)) == (100, 0.0)
+    assert episode(suite_gymnasium.wrap_env(Counter(), max_episode_steps=2)) == (2, 1.0)
+    gin.parse_config("suite_gymnasium.load.max_episode_steps = 600")
+    env = suite_gymnasium.load("CartPole-v1", render_kwargs={"render_mode": "rgb_array"})
+    assert (env.duration, env.gym.render_mode) == (600, "rgb_array")
+    utils.validate_py_environment(env, episodes=1)
 
 
 def test_uninstall_gives_suite_gym_back():

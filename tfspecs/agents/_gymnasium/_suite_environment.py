@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from tfspecs._types import Array, Nest
 from tfspecs.agents._gymnasium._base import layers
 from tfspecs.agents._gymnasium._environment import GymnasiumEnvironment
+from tfspecs.agents._gymnasium._rendering import render
 from tfspecs.agents._gymnasium._space_values import SpaceValues
 from tfspecs.agents._gymnasium._time_limit import AgentStepLimit
 from tfspecs.agents._upstream import upstream
@@ -59,37 +58,8 @@ class SuiteEnvironment(GymnasiumEnvironment):
         return self._auto_reset and super().should_reset(current_time_step)
 
     def render(self, mode: str = "rgb_array") -> object:
-        """Renders in `mode` if the environment offers it, and otherwise in its own mode.
-
-        Gymnasium takes the mode when an environment is made, and TF-Agents at each call.
-        """
-        inner, modes = self.gym.unwrapped, list(self.gym.metadata.get("render_modes", ()))
-        if mode not in modes and self.gym.render_mode is None:
-            raise ValueError(f"{inner} cannot render as {mode!r}. Its modes are {modes}.")
-        render, own_mode = self._render_method(), inner.render_mode
-        if mode not in modes or mode == own_mode:
-            return copy.copy(render(**self._render_kwargs))
-        inner.render_mode = mode
-        try:
-            return copy.copy(render(**self._render_kwargs))
-        finally:
-            inner.render_mode = own_mode
-
-    def _render_method(self) -> Callable[..., object]:
-        """The outermost `render` that takes `render_kwargs`. Gymnasium's wrappers take none."""
-        env = self.gym
-        while True:
-            try:
-                inspect.signature(env.render).bind(**self._render_kwargs)
-                return env.render
-            except TypeError:
-                if env is env.unwrapped:
-                    raise TypeError(
-                        f"The render() of {env} does not take {list(self._render_kwargs)}."
-                        " Gymnasium takes such options when the environment is made:"
-                        " move them from render_kwargs to gym_kwargs."
-                    ) from None
-            env = env.env
+        """Renders in `mode` if the environment offers it, and otherwise in its own mode."""
+        return render(self.gym, mode, self._render_kwargs)
 
     def _reset(self) -> Nest:
         time_step = super()._reset()  # A wrapper may take steps of its own in this.

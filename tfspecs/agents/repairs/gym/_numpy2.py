@@ -37,3 +37,17 @@ _names = Patch(
 )
 _names.edit(f"{_CONTROL}.acrobot", r"\bnp\.float_\b", "np.float64")
 _names.edit("gym.wrappers.monitoring.video_recorder", r"\.tostring\(", ".tobytes(")
+
+_drawing = Patch(
+    __name__,
+    "gym_scalars",
+    "pygame and Box2D refuse the scalars that NumPy 2 gives in gym's environments",
+    when=_is_needed,
+)
+_drawing.edit(f"{_CONTROL}.pendulum", r"(?<=is_flip = )(self\.last_u > 0)", r"bool(\1)")
+_drawing.edit(
+    "gym.envs.box2d.lunar_lander",
+    r"(np\.clip\(action, -1, \+1\)\.astype\(np\.float32\))",
+    r"\1.astype(np.float64)",
+)
+_drawing.edit("gym.envs.box2d.car_racing", r"(action\[\d\])", r"{helper}(\1)", widen)

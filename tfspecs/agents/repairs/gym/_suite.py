@@ -10,6 +10,7 @@ from __future__ import annotations
 import importlib
 import logging
 import sys
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +18,8 @@ from tfspecs import _imports
 from tfspecs.agents._packages import _requirements
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._module_views import view
+from tfspecs.agents.repairs.gym._ids import FromGymnasium
+from tfspecs.agents.repairs.gym._wrappers import is_gyms
 
 _patch = Patch(
     __name__,
@@ -51,11 +54,14 @@ class _Spec:
         import gym
 
         # `load` passes this on only after it has made the environment.
-        self._given_limit = sys._getframe(1).f_locals.get("max_episode_steps")
+        arguments = sys._getframe(1).f_locals
+        self._given_limit = arguments.get("max_episode_steps")
         try:
             spec = gym.spec(self._name)
         except gym.error.Error as error:
             return self._make_with_gymnasium(self._gymnasium_spec(error), kwargs)
+        if _suits_gymnasium(spec, arguments.get("gym_env_wrappers", ())):
+            return self._make_with_gymnasium(spec.id, kwargs)
         _requirements.require("gym")
         try:
             env = spec.make(**kwargs)
@@ -85,16 +91,21 @@ class _Spec:
         raise gym_error
 
     def _make_with_gymnasium(self, spec: Any, kwargs: dict[str, Any]) -> object:
-        import gymnasium
+        from tfspecs.agents._gymnasium._time_limit import make_with_limit
 
-        limit = kwargs.pop("max_episode_steps", None)
-        self.max_episode_steps = spec.max_episode_steps if limit is None else limit
-        if self._given_limit is None:
-            return gymnasium.make(spec, max_episode_steps=self.max_episode_steps or -1, **kwargs)
-        from tfspecs.agents._gymnasium._time_limit import AgentStepLimit
+        env, self.max_episode_steps = make_with_limit(spec, self._given_limit, kwargs)
+        return env
 
-        env = gymnasium.make(spec, max_episode_steps=-1, **kwargs)
-        return AgentStepLimit(env, int(self._given_limit)) if self._given_limit > 0 else env
+
+def _suits_gymnasium(spec: Any, wrappers: Iterable[object]) -> bool:
+    """Whether one of gym's specs only stands for the same id of Gymnasium's.
+
+    Atari's old ids were gym's, so they keep its interface unless a wrapper may need Gymnasium's.
+    """
+    if spec.entry_point != FromGymnasium(spec.id):
+        return False
+    is_old_game = "game" in spec.kwargs and not spec.namespace
+    return not (is_old_game and all(map(is_gyms, wrappers)))
 
 
 def _has_code(spec: Any) -> bool:
@@ -110,12 +121,16 @@ def _wrap(env: object, **options: Any) -> object:
     gymnasium = sys.modules.get("gymnasium")
     space = getattr(env, "observation_space", None)
     if gymnasium is None or not isinstance(space, gymnasium.Space):
+        if type(getattr(env, "unwrapped", None)).__module__.endswith("._gymnasium._as_gym"):
+            from tfspecs.agents._gymnasium._gym_environment import GymEnvironment
+
+            return GymEnvironment(env, **options)
         wrappers = importlib.import_module("tf_agents.environments.gym_wrapper")
         return wrappers.GymWrapper(env, **options)
     if not isinstance(env, gymnasium.Env):
         raise ValueError(
             f"{type(env).__name__} has Gymnasium's spaces, but is not a gymnasium.Env. Pass a"
-            " single environment, and only subclasses of gymnasium.Wrapper in gym_env_wrappers."
+            " single environment, and put gym's wrappers in gym_env_wrappers."
         )
     from tfspecs.agents._gymnasium._suite_environment import SuiteEnvironment
 
