@@ -34,6 +34,8 @@ PYTHONS = {
     "modern": NEWER,
     "notebook": ("3.12",),
     "newer-numpy": ("3.14",),
+    "games": ("3.13",),
+    "games-tf215": ("3.11",),
     "dqn": OLDER + NEWER,
     "lint": OLDER + NEWER,
     "bench": OLDER,
@@ -41,7 +43,7 @@ PYTHONS = {
     "bench-vector": ("3.11",),
     "versions": ("3.11", *NEWER),
 }
-LANES = ["numpy", "agents", "newest", "modern", "notebook", "newer-numpy"]
+LANES = ["numpy", "agents", "newest", "modern", "notebook", "newer-numpy", "games", "games-tf215"]
 LOCKS = ROOT / "tools" / "locks"
 #: The groups of the benchmark whose peers need an environment of their own.
 SEPARATE_GROUPS = ["replay", "vector"]

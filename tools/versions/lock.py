@@ -20,7 +20,8 @@ def wanted() -> dict[str, list[str]]:
         # tools/run.py installs tox from the base lock, on any Python.
         groups += ["launcher"] if lock == "base" else []
         own = [requirement for group in groups for requirement in resolver.GROUPS[group]]
-        own += [*resolver.requirements(*settings.get("extras", "").split()), *resolver.BUILD, "pip"]
+        extras = settings.get("extras", "").replace(",", " ").split()
+        own += [*resolver.requirements(*extras), *resolver.BUILD, "pip"]
         for python in pythons:
             found[f"{lock}-{python}.txt"] += own
     return found

@@ -5,9 +5,11 @@ import re
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from tests.support import ROOT
 from tfspecs.agents._packages._requirements import TESTED_BELOW
+from tfspecs.agents._packages._simulators import EXTRAS
 from tools import run
 
 SETUP = configparser.ConfigParser()
@@ -41,6 +43,12 @@ def test_all_that_an_extra_names_has_an_upper_bound(extra):
 
 def test_our_commands_keep_to_the_bounds_of_the_extra():
     assert upper_bounds("agents") == {**TESTED_BELOW, "pygame-ce": TESTED_BELOW["pygame"]}
+
+
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_the_command_for_a_simulator_keeps_to_its_extra(extra):
+    listed = {(r.name, r.specifier) for r in requirements("options.extras_require", extra)}
+    assert {(need.name, SpecifierSet(need.releases)) for need in EXTRAS[extra]} <= listed
 
 
 def test_the_two_builds_of_tensorflow_have_the_same_bounds():
