@@ -1,6 +1,7 @@
 """`install()` replaces nothing in TensorFlow's modules and classes, but for `tf.keras`.
 
-Two repairs edit code inside TensorFlow in memory: `summary_steps` and `wrapping_bounds`.
+Some repairs edit its code in memory: `summary_steps`, `wrapping_bounds` and those of the
+optimizers. `old_names` adds names that have been removed.
 """
 
 import importlib

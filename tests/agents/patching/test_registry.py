@@ -90,6 +90,35 @@ def test_an_edit_reaches_names_that_were_imported_earlier_and_stays(library):
     assert double(1) == 3
 
 
+def test_an_edit_leaves_a_module_alone_that_holds_its_own_fix(library):
+    patch = new("repairs")
+    patch.edit("patched.core", r"x \+ x", "3 * x", unless="2 * x")
+    apply([patch])
+    assert library().double(1) == 2
+
+
+def test_an_added_name_is_gone_after_undoing(library):
+    patch = new("repairs", permanent=False)
+    patch.add("patched.core:Base.label")(lambda owner: owner.__name__)
+    apply([patch])
+    assert library().core.Derived.label == "Base"
+    undo()
+    assert not hasattr(library().core.Base, "label")
+
+
+def test_a_module_is_provided_only_where_there_is_none(library):
+    patch = new("repairs")
+    patch.provide("patched.core")(lambda: textwrap)
+    patch.provide("patched.provided")(lambda: textwrap)
+    patch.provide("patched.hidden", lambda: False)(lambda: textwrap)
+    apply([patch])
+    assert library().core.double(1) == 2
+    assert importlib.import_module("patched.provided") is textwrap
+    assert textwrap.__spec__.name == "textwrap"
+    assert importlib.util.find_spec("patched.hidden") is None
+    del sys.modules["patched.provided"]
+
+
 def test_a_patch_that_is_not_needed_is_not_applied(library):
     patch = new("repairs", when=lambda: False)
     patch.edit("patched.core", "absent", "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -152,13 +153,18 @@ class Patch:
         pattern: str,
         replacement: str,
         helper: Callable[..., object] | None = None,
+        *,
+        unless: str | None = None,
     ) -> None:
         """Replaces a regular expression in a module's functions. That cannot be undone.
 
         The replacement must keep the number of lines. In it, `{helper}` is the name of `helper`.
+        A module whose source has the text `unless` holds its own fix, and is left alone.
         """
 
         def make(imported: ModuleType) -> None:
+            if unless is not None and unless in inspect.getsource(imported):
+                return
             if not edit_functions(imported, pattern, replacement, helper):
                 raise self._error(f"no function of {module} has the text that it changes")
 

@@ -40,10 +40,9 @@ _MODULES = (
     "train.utils.test_utils",
     "utils.common",
 )
-#: The places that spell it differently.
+#: `array_spec` spells it differently.
 _OTHERS = {
     "specs.array_spec": r"(np\.broadcast_to\(self\.maximum.*\n.*self\.minimum.*\))(?=\s+\+ 1)",
-    "specs.tensor_spec": r"(?<=maxval = )(maxval)(?= \+ 1)",
 }
 
 _bounds = Patch(
@@ -54,6 +53,13 @@ _bounds = Patch(
 )
 for _module, _pattern in {**dict.fromkeys(_MODULES, _BOUNDS), **_OTHERS}.items():
     _bounds.edit(f"tf_agents.{_module}", _pattern, r"{helper}(\1)", widen)
+_bounds.edit(
+    "tf_agents.specs.tensor_spec",
+    r"(?<=maxval = )(maxval)(?= \+ 1)",
+    r"{helper}(\1)",
+    widen,
+    unless="maxval = int(maxval) + 1",
+)
 
 _WRAPPERS = "tf_agents.environments.wrappers"
 

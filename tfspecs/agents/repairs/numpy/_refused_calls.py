@@ -37,6 +37,7 @@ Patch(
     "tf_agents.networks.categorical_projection_network",
     r"int\((unique_num_actions)\)",
     r"int(\1.item())",
+    unless="int(unique_num_actions.item())",
 )
 
 Patch(
@@ -44,14 +45,19 @@ Patch(
     "scalar_byte_order",
     "NumPy 2 has removed a scalar's newbyteorder, which writing TFRecord files calls",
     when=is_numpy2,
-).edit("tf_agents.utils.example_encoding", r"(?<=\(0\))(?=\.newbyteorder)", ".dtype")
+).edit(
+    "tf_agents.utils.example_encoding",
+    r"(?<=\(0\))(?=\.newbyteorder)",
+    ".dtype",
+    unless="np.dtype(dtype.as_numpy_dtype(0))",
+)
 
 _reshape = Patch(
     __name__, "reshape_keyword", "NumPy 2 has removed reshape's newshape argument", when=is_numpy2
 )
-for _module in (
-    "tf_agents.bandits.environments.ranking_environment",
-    "tf_agents.environments.wrappers",
-    "tensorflow_probability.python.bijectors.pad",
-):
-    _reshape.edit(_module, r"\bnewshape=", "")
+for _module, _fixed in {
+    "tf_agents.bandits.environments.ranking_environment": "global_obs, [self._batch_size",
+    "tf_agents.environments.wrappers": "np.reshape(mapped_action, self.",
+    "tensorflow_probability.python.bijectors.pad": None,
+}.items():
+    _reshape.edit(_module, r"\bnewshape=", "", unless=_fixed)

@@ -37,7 +37,8 @@ def caller() -> FrameType:
 
 
 def instruction(frame: FrameType) -> str:
-    return opcode.opname[frame.f_code.co_code[frame.f_lasti]]
+    codes = frame.f_code.co_code[frame.f_lasti :: 2]
+    return opcode.opname[next(code for code in codes if code != opcode.EXTENDED_ARG)]
 
 
 def sees_old_names(frame: FrameType) -> bool:
