@@ -36,3 +36,12 @@ def test_a_later_item_is_stored_by_key_too():
         for _ in range(4):
             buffer.add_batch(Pair(speed=twos, position=ones))
         assert np.all(buffer.gather_all()["speed"] == 2)
+
+
+def test_a_method_that_the_program_has_wrapped_stores_by_key_too(monkeypatch):
+    buffer = py_buffer()
+    stock = type(buffer)._add_batch
+    monkeypatch.setattr(type(buffer), "_add_batch", lambda self, items: stock(self, items))
+    with agents.installed():
+        buffer.add_batch(Pair(speed=np.full([1, 3], 2, "f"), position=np.ones([1, 3], "f")))
+        assert buffer.get_next()["speed"].tolist() == [2, 2, 2]

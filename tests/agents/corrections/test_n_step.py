@@ -102,3 +102,10 @@ def test_an_agents_loss_is_that_of_the_shorter_window(make):
             due.numpy(), rel=1e-5
         )
         assert long.train(cut_after_two()).loss.numpy() == pytest.approx(due.numpy(), rel=1e-5)
+
+
+def test_a_function_that_the_program_has_wrapped_is_corrected_too(monkeypatch):
+    module, stock = trajectories.trajectory, trajectories.trajectory.to_n_step_transition
+    monkeypatch.setattr(module, "to_n_step_transition", lambda *arguments: stock(*arguments))
+    with agents.installed():
+        assert module.to_n_step_transition(cut_after_two(), 1.0).next_time_step.reward == 2

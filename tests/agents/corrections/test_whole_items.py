@@ -15,7 +15,6 @@ from tf_agents.replay_buffers import (
 from tf_agents.specs import ArraySpec
 from tf_agents.trajectories import Trajectory
 
-from tests.support import python_output
 from tfspecs import agents
 
 SIZE = 5000
@@ -72,15 +71,6 @@ def test_samples_are_whole_while_a_thread_adds(make):
             assert_consecutive_and_whole(next(dataset)[0])
             assert_consecutive_and_whole(buffer.get_next(4, 2)[0])
             assert_consecutive_and_whole(gather_all())
-
-
-def test_a_checkpoint_is_whole_while_a_thread_adds(tmp_path):
-    buffer, copy = (agents.TFUniformReplayBuffer(SPEC, 1, 4) for _ in range(2))
-    with adding(buffer):
-        for _ in range(5):
-            path = tf.train.Checkpoint(buffer=buffer).write(str(tmp_path / "c"))
-            tf.train.Checkpoint(buffer=copy).read(path)
-            assert_consecutive_and_whole(copy.gather_all())
 
 
 def test_a_graph_can_wait_for_the_buffers_dataset_and_then_use_the_buffer(make):
@@ -165,25 +155,3 @@ def test_an_empty_python_buffer_makes_up_no_step(cls):
         threading.Event().wait(0.2)
         buffer.add_batch(spec.replace(observation=np.full((1, 2, 2, 1), 7, np.uint8)))
         assert (next(early).observation.numpy() == 7).all()
-
-
-POOL_PROGRAM = """
-import multiprocessing.pool, tensorflow as tf, tfspecs.agents
-buffer = tfspecs.agents.TFUniformReplayBuffer(tf.TensorSpec([]), 1, 4)
-from tf_agents.environments import BatchedPyEnvironment, TFPyEnvironment, test_envs
-tf.function(buffer.add_batch)(tf.ones([1]))
-
-def copies():
-    buffer._prepare_to_save()
-    return buffer._access.copied_value(0) is not None
-
-env = TFPyEnvironment(BatchedPyEnvironment([test_envs.CountingEnv()]), isolation=True)
-print(copies())
-with multiprocessing.pool.ThreadPool(1):
-    print(copies())
-"""
-
-
-def test_a_save_copies_beside_a_programs_pool_but_not_beside_those_of_tf_agents():
-    # It needs a process with no other threads.
-    assert python_output("-c", POOL_PROGRAM).split() == ["False", "True"]

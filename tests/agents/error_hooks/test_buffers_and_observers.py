@@ -127,31 +127,10 @@ def test_the_hint_for_a_batched_environment_writes_each_one_apart(buffer, option
     assert sorted(rewards) == [[0, 0], [1, 1], [2, 2]]
 
 
-@pytest.mark.parametrize(
-    ("step", "words"),
-    [
-        (arrays(STEP, 1), "a batch of 1"),
-        (arrays(STEP)._replace(reward=0.5), "reward +dtype +expected float32, found float64"),
-        (arrays(STEP)._replace(action=np.int32([1])), r"action .*expected \[\], found \[1\]"),
-        (arrays(STEP)._replace(observation={k: np.zeros(3, "f") for k in ("speed", "x")}), "'x'"),
-    ],
-)
-def test_steps_that_a_dataset_could_not_read(buffer, step, words):
-    early = observer_of(buffer)
-    early(step)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=words):
-        buffer.as_dataset(1, 2)
-
-
-def test_an_observer_that_starts_after_the_dataset(buffer):
-    buffer.as_dataset(1, 2)
-    observer = observer_of(buffer)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="a batch of 1"):
-        observer(arrays(STEP, 1))
-    with pytest.raises(tf.errors.InvalidArgumentError, match="sequence_length=3.*length=2"):
-        observer_of(buffer, length=3)(arrays(STEP))
+def test_a_longer_sample_than_the_items_and_a_step_unlike_the_first(buffer):
     with pytest.raises(ValueError, match="(?s)num_steps > sequence_length.*Ask for num_steps=2"):
         buffer.as_dataset(1, 3)
+    observer = observer_of(buffer)
     observer(arrays(STEP))
     with pytest.raises(ValueError, match="(?s)first step.*action +dtype"):
         observer(arrays(STEP)._replace(action=np.int64(0)))

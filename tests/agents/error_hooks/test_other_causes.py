@@ -1,16 +1,21 @@
 """A hook goes by the arguments, so an error with another cause must get no advice."""
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from tf_agents import networks
 from tf_agents.agents import data_converter
 from tf_agents.agents.tf_agent import TFAgent
+from tf_agents.drivers.py_driver import PyDriver
 from tf_agents.environments import BatchedPyEnvironment, TFPyEnvironment, utils
 from tf_agents.networks import encoding_network, q_network
+from tf_agents.policies import TFPolicy
+from tf_agents.policies.py_policy import PyPolicy
 from tf_agents.specs import BoundedTensorSpec
+from tf_agents.trajectories import PolicyStep
 
 from tests.agents.error_hooks import training
-from tests.agents.error_hooks.acting import Game
+from tests.agents.error_hooks.acting import Game, make_policy, observed
 from tests.agents.error_hooks.errors import explained, untouched
 from tests.agents.error_hooks.training import ACTION, OBSERVATION
 
@@ -62,3 +67,28 @@ def test_an_agent_of_the_programs_own_takes_anything_but_its_converter_does_not(
     agent = own_agent(convert)
     agent.as_trajectory = data_converter.AsTrajectory(agent.data_context, sequence_length=2)
     explained(lambda: agent.train({"steps": np.zeros(3)}), "`agent.training_data_spec`")
+
+
+@pytest.mark.parametrize("observer", [lambda _: int("x"), lambda _: np.stack([])])
+def test_an_observers_own_error_beside_a_mismatch_that_does_no_harm(observer):
+    class Still(PyPolicy):
+        def _action(self, time_step, policy_state):
+            return PolicyStep(np.int32(0))
+
+    env = Game(observed(4))
+    policy = Still(env.time_step_spec(), env.action_spec())
+    untouched(lambda: PyDriver(env, policy, [observer], max_steps=1).run(env.reset()))
+
+
+@pytest.mark.parametrize(
+    "fail", [lambda: int("x"), lambda: tf.debugging.check_numerics(np.nan, "values")]
+)
+def test_a_recurrent_policy_that_starts_from_no_state_and_fails_otherwise(fail):
+    class Own(TFPolicy):
+        def _action(self, time_step, policy_state, seed):
+            return fail()
+
+    stock = make_policy(recurrent=True)
+    policy = Own(stock.time_step_spec, stock.action_spec, stock.policy_state_spec)
+    step = TFPyEnvironment(Game()).reset()
+    untouched(lambda: policy.action(step))

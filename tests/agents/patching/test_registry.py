@@ -41,7 +41,7 @@ def library(tmp_path, monkeypatch):
         patch.is_permanent = False
     undo()
     _patch.patches[:] = known
-    for name in ("patched", "patched.core"):
+    for name in ("patched", "patched.core", "patched.late"):
         sys.modules.pop(name, None)
 
 
@@ -141,13 +141,45 @@ def test_a_missing_target_is_an_error(library, declare, cause, is_imported):
     declare(patch)
     if is_imported:
         library()
-        with pytest.raises(PatchError, match=f"repairs/test: .*{cause}"):
-            apply([patch])
-        return
-    apply([patch])
+    else:
+        apply([patch])
     for _ in range(2):
         with pytest.raises(PatchError, match=f"repairs/test: .*{cause}"):
-            library()
+            apply([patch]) if is_imported else library()
+
+
+def test_the_next_call_finishes_what_an_interrupt_has_left(library, tmp_path):
+    interrupts = [KeyboardInterrupt]
+
+    def rename(original):
+        if interrupts:
+            raise interrupts.pop()
+        return lambda self: "patched"
+
+    (tmp_path / "patched" / "late.py").write_text("size = 1")
+    core, patch = library().core, new("error_hooks")
+    patch.replace("patched.core:double")(lambda original: lambda x: original(x) + 1)
+    patch.replace("patched.core:Base.name")(rename)
+    patch.replace("patched.late:size")(lambda size: size + 1)
+    with pytest.raises(KeyboardInterrupt):
+        apply([patch])
+    apply([patch])
+    late = importlib.import_module("patched.late")
+    assert (core.double(1), core.Base().name(), late.size) == (3, "patched", 2)
+
+
+def test_any_other_error_during_an_import_is_one_warning(library):
+    calls, patch = [], new("error_hooks")
+
+    @patch.replace("patched.core:double")
+    def fail(original):
+        calls.append(original)
+        return original if len(calls) > 2 else {}["absent"]
+
+    apply([patch])
+    with pytest.warns(RuntimeWarning, match="patched.core: KeyError"):
+        assert library().double(1) == 2
+    assert len(calls) == 1
 
 
 def test_every_target_exists_and_none_is_taken_for_a_programs_own(monkeypatch):

@@ -1,7 +1,19 @@
 """What a buffer's checkpoint says of its leaves, and the check that precedes a restore.
 
-The layout is JSON in the *name* of a child that holds no value. TF-Agents' own classes
-ignore such a child, even under `assert_consumed`. Version 1 has no layout.
+A checkpoint keeps the entries of TF-Agents' classes. Version 2 adds:
+
+- The layout: the version, the sizes, and each leaf's path, dtype and shape. It is JSON in the
+  *name* of a child of the buffer that holds no value. TF-Agents' own classes ignore such a child,
+  even under `assert_consumed`.
+- The first item and the batch size of each stretch of like batches. That is a second `.npy` array
+  in the Python buffer's `item_count` entry.
+- For a Python buffer's leaf of `str` or `bytes` objects, arrays of lengths and bytes, with no
+  pickle. TF-Agents cannot read these. Other objects cannot be saved.
+
+Checkpoints of version 1 and of TF-Agents open too, and are refused if the number, shapes or dtypes
+of their leaves or the capacity differ. Those of the Python buffer hold no paths, so a renamed key
+goes unnoticed. Those of the TF buffer hold the keys of dicts and tuples, which are compared, but
+not the batch size.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from tfspecs._storage.locks import Lock
 from tfspecs._tensorflow import SavedObject, save_instead, tf
@@ -22,15 +23,14 @@ from tfspecs.agents._buffers._checkpoint_layout import (
     saved_order,
 )
 from tfspecs.agents._buffers._whole_items import holding_mutex
-from tfspecs.agents.repairs._noise import threads_of_agents
 
 
 class EagerAccess:
-    """The lock of a buffer's eager calls, and the copy that a save takes while a thread adds.
+    """The lock of a buffer's eager calls, and the values that a save keeps while a thread adds.
 
     Attributes:
         adding_threads: up to two of the threads that have added. None is any thread, which can
-            run a graph that adds.
+            run a graph that adds. A dataset's threads are among those, and Python cannot list them.
     """
 
     def __init__(self) -> None:
@@ -48,30 +48,32 @@ class EagerAccess:
         self._buffer, self._variables = weakref.ref(buffer), variables
         for index, variable in enumerate(variables):
             # The reference is weak so that dropping a buffer frees its memory at once.
-            save_instead(variable, functools.partial(_copied_value, weakref.ref(self), index))
+            save_instead(variable, functools.partial(_saved_value, weakref.ref(self), index))
 
-    def copied_value(self, index: int) -> Tensor | None:
-        """A variable's copy, or None if no other thread adds: copies double the memory."""
+    def saved_value(self, index: int) -> Tensor | None:
+        """A variable's value when the save began, or None if only the saving thread adds."""
         if index == 0:
-            self._saving.values = {}
-            if tf.executing_eagerly() and self._may_be_adding():
+            self.forget_values()
+            if tf.executing_eagerly() and self.adding_threads - {threading.get_ident()}:
                 with self.lock:
-                    copy = holding_mutex(lambda _: list(map(tf.identity, self._variables)))
-                    self._saving.values = dict(enumerate(copy(self._buffer())))
+                    read = holding_mutex(lambda _: list(map(_shared_value, self._variables)))
+                    self._saving.values = dict(enumerate(read(self._buffer())))
         return getattr(self._saving, "values", {}).pop(index, None)
 
-    def _may_be_adding(self) -> bool:
-        others = self.adding_threads - {threading.get_ident()}
-        if others != {None}:
-            return bool(others)
-        # The pools that TF-Agents makes only step its environments and policies.
-        threads = [t for t in threading.enumerate() if t is not threading.current_thread()]
-        return any(thread not in threads_of_agents for thread in threads)
+    def forget_values(self) -> None:
+        self._saving.values = {}
 
 
-def _copied_value(access: weakref.ref[EagerAccess], index: int) -> Tensor | None:
+def _shared_value(variable: Any) -> Tensor:
+    """It shares the variable's memory. TensorFlow copies that if the variable is used meanwhile."""
+    tf.raw_ops.DisableCopyOnRead(resource=variable.handle)
+    with tf.device(variable.device):
+        return tf.identity(variable)
+
+
+def _saved_value(access: weakref.ref[EagerAccess], index: int) -> Tensor | None:
     owner = access()
-    return None if owner is None else owner.copied_value(index)
+    return None if owner is None else owner.saved_value(index)
 
 
 def restore_table(saved: SavedObject, table: object, own: Layout) -> None:

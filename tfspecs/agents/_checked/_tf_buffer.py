@@ -114,6 +114,7 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
     def _restore_guarded(self, saved: SavedObject) -> None:
         with self._access.lock:
             super()._restore_guarded(saved)
+            self._access.forget_values()  # A restore too asks the variables what they would save.
 
     def _traced_function(self) -> TracedFunction:
         if self._writer is None:

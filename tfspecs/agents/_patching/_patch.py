@@ -63,6 +63,8 @@ class Patch:
         when: whether the installed versions need it. It must import neither TensorFlow nor
             TF-Agents.
         permanent: whether it holds without `install` and after `uninstall`. By default, repairs do.
+        wraps_own: whether it also wraps a function that the program has put at a target. Repairs
+            and error hooks always do. It suits a correction of only arguments or results.
 
     Attributes:
         is_active: whether it is applied. A program can still hold a replacement after `uninstall`.
@@ -76,6 +78,7 @@ class Patch:
         *,
         when: Callable[[], bool] = lambda: True,
         permanent: bool | None = None,
+        wraps_own: bool = False,
     ) -> None:
         (self.kind,) = set(KINDS).intersection(module.split("."))
         self.name = name or module.rpartition(".")[2].lstrip("_")
@@ -83,6 +86,7 @@ class Patch:
         self.is_needed = when
         self.is_permanent = self.kind == "repairs" if permanent is None else permanent
         self.is_active = False
+        self._wraps_own = wraps_own or self.kind in ("repairs", "error_hooks")
         self.changes: list[Change] = []
         patches.append(self)
 
@@ -97,7 +101,6 @@ class Patch:
 
         A target is written `"package.module:Class.attribute"`. A function that `make` defines takes
         the original's name, and so do the names that the same package has imported it under.
-        Corrections and fast paths leave a function alone that the program has put there.
 
         Args:
             with_owner: call `make(original, owner)`, with the target's class or module.
@@ -186,7 +189,7 @@ class Patch:
             original = getattr(owner, name)
         except AttributeError:
             raise self._error(f"{module.__name__} has no {path}") from None
-        if self.kind in ("corrections", "fast_paths") and is_programs_own(original):
+        if not self._wraps_own and is_programs_own(original):
             return None
         value = make(original, owner) if with_owner else make(original)
         if value is original:

@@ -16,6 +16,8 @@ from tfspecs.agents._patching._patch import KINDS, Change, Patch, Replacement, p
 _lock = threading.RLock()
 #: For each module that is not imported yet, the changes that wait for it.
 _waiting: dict[str, list[tuple[Patch, Change]]] = {}
+#: The modules whose import will run `_make_changes`.
+_hooked: set[str] = set()
 #: What `undo` takes back, oldest first.
 _replacements: list[Replacement] = []
 
@@ -43,34 +45,41 @@ def _import_all(package: str) -> None:
 
 
 def apply(wanted: Iterable[Patch]) -> None:
-    """Applies each of these patches that is needed and is not applied yet."""
-    modules: dict[str, bool] = {}
+    """Applies each of these patches that is needed, and all that an error has left unapplied."""
     with _lock:
         for patch in wanted:
             if not patch.is_active and patch.is_needed():
                 patch.is_active = True
                 for change in patch.changes:
-                    modules.setdefault(change.module, change.module in _waiting)
                     _waiting.setdefault(change.module, []).append((patch, change))
-    for name, has_hook in modules.items():
-        if not has_hook or sys.modules.get(name) is not None:
+        names = list(_waiting)
+    for name in names:
+        if name not in _hooked or sys.modules.get(name) is not None:
+            _hooked.add(name)
             when_imported(name, functools.partial(_make_changes, name))
 
 
 def _make_changes(name: str, module: ModuleType) -> None:
     with _lock:
+        _hooked.discard(name)
         changes = sorted(_waiting.pop(name, []), key=lambda pair: KINDS.index(pair[0].kind))
-    made = []
+    made, done = [], 0
     try:
         for patch, change in changes:
             if patch.is_active and (replacement := change.make(module)):
                 made.append(replacement)
                 if not patch.is_permanent:
                     _replacements.append(replacement)
-    except BaseException:
-        if is_importing(module):  # This fails the import, and the next must fail too.
+            done += 1
+    except BaseException as error:
+        # These fail the import, and the next must fail too. Any other becomes a warning.
+        fails_import = isinstance(error, ImportError) or not isinstance(error, Exception)
+        if is_importing(module) and fails_import:
             _waiting[name] = changes
+            _hooked.add(name)
             after_next_import(name, functools.partial(_make_changes, name))
+        else:
+            _waiting[name] = changes[done:]
         raise
     finally:
         _rebind((one.owner, one.before, one.after) for one in made)

@@ -8,8 +8,8 @@ from typing import Any
 
 from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest
+from tfspecs.agents._messages import find_faults
 from tfspecs.agents._patching import Patch
-from tfspecs.agents.error_hooks._explain import find_faults
 from tfspecs.checks import explain
 from tfspecs.checks._report import report_error
 from tfspecs.nest._structure import flatten_with_structure, without_wrappers
@@ -18,6 +18,7 @@ _BUFFER = "tf_agents.replay_buffers.py_uniform_replay_buffer:PyUniformReplayBuff
 _patch = Patch(
     __name__,
     reason="PyUniformReplayBuffer ignores the keys of an item, and so can mix up its leaves",
+    wraps_own=True,
 )
 #: For each buffer, the last structure of items whose leaves were in the order of its spec.
 _in_order: weakref.WeakKeyDictionary[object, object] = weakref.WeakKeyDictionary()

@@ -19,6 +19,7 @@ _UTILS = "tf_agents.distributions.utils"
 _patch = Patch(
     __name__,
     reason="PPO and REINFORCE refuse TF-Agents' own actor network for a vector of discrete actions",
+    wraps_own=True,
 )
 
 

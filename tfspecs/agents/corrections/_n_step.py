@@ -24,6 +24,7 @@ _LAST = 2
 _patch = Patch(
     __name__,
     reason="an n-step return runs on into the next episode where a time limit has ended one",
+    wraps_own=True,
 )
 
 

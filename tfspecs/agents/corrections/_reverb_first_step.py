@@ -14,15 +14,16 @@ from typing import Any
 from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._buffers._observers import explain_batch, writes_whole_steps
+from tfspecs.agents._messages import find_faults, reworded
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections._buffer_keys import would_misplace
-from tfspecs.agents.error_hooks._explain import find_faults, reworded
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 from tfspecs.specs import spec_of
 
 _patch = Patch(
     __name__,
     reason="a Reverb observer writes steps that the ReverbReplayBuffer cannot read, or misreads",
+    wraps_own=True,
 )
 _OBSERVERS = (
     "ReverbAddEpisodeObserver",

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._explain import find_faults, mismatch, reworded
+from tfspecs.agents._messages import find_faults, mismatch, reworded
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import explain_arrays
 from tfspecs.agents.error_hooks._origins import (

@@ -7,9 +7,9 @@ from typing import Any
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
 from tfspecs.agents._buffers._observers import explain_batch
+from tfspecs.agents._messages import find_faults, is_explained, mismatch, reworded
 from tfspecs.agents.corrections._buffer_keys import would_misplace
 from tfspecs.agents.corrections._reverb_first_step import OBSERVER_CALLS, first_step_of, stored_spec
-from tfspecs.agents.error_hooks._explain import find_faults, is_explained, mismatch, reworded
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
 from tfspecs.checks import SpecError

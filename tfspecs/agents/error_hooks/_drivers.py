@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tfspecs._types import Nest, Path
+from tfspecs.agents._messages import is_explained
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
-from tfspecs.agents.error_hooks._explain import is_explained
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
@@ -17,7 +17,7 @@ from tfspecs.agents.error_hooks._input_reports import (
     with_reports,
     with_text,
 )
-from tfspecs.agents.error_hooks._origins import came_from, may_be_mismatch
+from tfspecs.agents.error_hooks._origins import came_from, has_passed_program, may_be_mismatch
 from tfspecs.agents.error_hooks._policies import examine_state, fix_for_saved_size, inputs_of
 from tfspecs.checks import Report
 from tfspecs.nest import flatten
@@ -41,11 +41,13 @@ def _explain(
 ) -> Exception | None:
     if not may_be_mismatch(error) or (is_explained(error) and not is_about_inputs(error)):
         return None
+    is_of_parts = is_explained(error) or came_from(error, self.policy) or came_from(error, self.env)
+    if not is_of_parts and has_passed_program(error):
+        return None  # It is from one of the program's observers.
     if _has_array_specs_in_episode_driver(self):
         error = AttributeError(_NO_RANK).with_traceback(error.__traceback__)
     explained = _explain_parts(error, self, time_step, policy_state)
     # One of tfspecs' observers, for one, may have named leaves that the parts do not account for.
-    is_of_parts = is_explained(error) or came_from(error, self.policy) or came_from(error, self.env)
     return explained if is_of_parts or _paths(error) <= _paths(explained) else None
 
 

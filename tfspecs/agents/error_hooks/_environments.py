@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._explain import Hint, is_explained
+from tfspecs.agents._messages import Hint, is_explained
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._explain import (
+from tfspecs.agents._messages import (
     Hint,
     find_faults,
     first_words,

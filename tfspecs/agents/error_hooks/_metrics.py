@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._explain import reworded
+from tfspecs.agents._messages import reworded
 from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks._container_hints import in_words

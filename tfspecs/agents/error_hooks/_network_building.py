@@ -6,7 +6,7 @@ from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._explain import first_words, is_explained, reworded
+from tfspecs.agents._messages import first_words, is_explained, reworded
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
 from tfspecs.checks._container_hints import in_words

@@ -9,8 +9,8 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
+from tfspecs.agents._messages import find_faults, mismatch, reworded
 from tfspecs.agents.corrections import _discrete_vectors
-from tfspecs.agents.error_hooks._explain import find_faults, mismatch, reworded
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import explain_arrays
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch

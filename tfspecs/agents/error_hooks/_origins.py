@@ -1,7 +1,7 @@
 """Where an error has come from, and so whether a mismatched argument can have caused it.
 
 Each hook notes its object on an error that passes. Only this module looks at a traceback, for two
-things that no argument tells: whether the program has raised the error itself, and the action that
+things that no argument tells: whether the error is from the program's own code, and the action that
 a policy has made and then refused.
 """
 
@@ -12,11 +12,10 @@ import traceback
 from typing import Any
 
 from tfspecs._tensorflow import tf
+from tfspecs.agents._messages import PASSED
 
 _TENSORFLOW = ("keras", "tensorflow", "tensorflow_probability", "tf_keras")
 _LIBRARIES = ("builtins", "gin", "numpy", "reverb", "tf_agents", "tfspecs", "tree", *_TENSORFLOW)
-#: The attribute of an error that has the ids of the objects that it has come through.
-PASSED = "_tfspecs_passed"
 
 
 def note_passing(error: Exception, owner: object) -> None:
@@ -43,6 +42,12 @@ def _raiser(error: Exception) -> Any:
 def is_from_program(error: Exception) -> bool:
     """Whether the error arose outside TF-Agents and the libraries that it is built on."""
     return not _is_library(_raiser(error).tb_frame.f_globals.get("__name__", ""))
+
+
+def has_passed_program(error: Exception) -> bool:
+    """Whether the error has come through any of the program's own code."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return not all(_is_library(frame.f_globals.get("__name__", "")) for frame, _ in frames)
 
 
 def may_be_mismatch(error: Exception) -> bool:

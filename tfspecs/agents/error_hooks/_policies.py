@@ -8,7 +8,7 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
-from tfspecs.agents.error_hooks._explain import Hint, first_words, is_explained
+from tfspecs.agents._messages import Hint, first_words, is_explained
 from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._input_reports import (
     examine,
@@ -19,7 +19,12 @@ from tfspecs.agents.error_hooks._input_reports import (
     with_reports,
     with_text,
 )
-from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch, step_made_by
+from tfspecs.agents.error_hooks._origins import (
+    harmless_kinds,
+    is_from_program,
+    may_be_mismatch,
+    step_made_by,
+)
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, map_structure
 
@@ -115,7 +120,10 @@ def _explain_call(
     if not is_refusal and all(map(_is_often_harmless, step.faults)):
         step = only(step, lambda _: False)
     heading = "`time_step` does not match the policy's time_step_spec"
-    sections = [(heading, step), examine_state(state, inputs, outer)]
+    sections = [(heading, step)]
+    # Many policies start from no state. Only TF-Agents' own checks and saved policies refuse that.
+    if flatten(state) or not (is_from_program(error) or isinstance(error, tf.errors.OpError)):
+        sections.append(examine_state(state, inputs, outer))
     if inputs.batch_size is not None and any(fault.kind == "outer" for fault in step.faults):
         fix += f"\n{fix_for_saved_size(inputs)}"
     return with_reports(error, sections, fix.strip() if step.faults else "")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
-from tfspecs.agents.error_hooks._explain import first_words, is_explained, reworded
+from tfspecs.agents._messages import first_words, is_explained, reworded
 from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.nest import flatten_with_tuple_paths
 from tfspecs.nest._paths import shorten, show_path

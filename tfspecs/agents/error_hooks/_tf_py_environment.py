@@ -20,9 +20,9 @@ import numpy as np
 
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Array, Nest
+from tfspecs.agents._messages import is_explained
 from tfspecs.agents._patching._module_views import view
 from tfspecs.agents.error_hooks._environments import examine_time_step, returned_by
-from tfspecs.agents.error_hooks._explain import is_explained
 from tfspecs.agents.error_hooks._hook import hook, is_a, patch
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._explain import reworded
+from tfspecs.agents._messages import reworded
 from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten_with_tuple_paths

@@ -8,12 +8,12 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Path
+from tfspecs.agents._messages import reworded
 from tfspecs.agents.error_hooks._environments import (
     examine_time_step,
     explain_missing_step,
     returned_by,
 )
-from tfspecs.agents.error_hooks._explain import reworded
 from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._input_reports import batch_dims, with_reports
 from tfspecs.agents.error_hooks._origins import came_from, may_be_mismatch

@@ -1,4 +1,28 @@
-"""The file of a checkpoint: an archive of JSON and arrays. docs/reference.md has the format."""
+"""The file of a checkpoint, `local_reverb.zip`: an archive of JSON and arrays.
+
+It is a zip without compression, and holds no pickle. Its arrays are raw bytes in C order and the
+machine's byte order, and are int64 unless this list says otherwise. `T` numbers the tables.
+
+- `index.json` has `format`, `version`, which is 2, and `tables`. Each table has its `name`, its
+  counts, `held`, `layouts`, and `pools` with a number of `steps` and their `leaves` as `[dtype,
+  shape]`.
+- `tableT_keys` (uint64), `_priorities` (float64), `_times_sampled` (int32), `_episodes` and
+  `_layouts` have an entry for each item, oldest first. The rate limiter holds back the last `held`
+  items.
+- `tableT_more_episodes` has a pair `(item, episode)` for each further episode of an item.
+- `tableT_steps` has, for each layout, a row of step numbers for each of its items.
+- `tableT_poolP_leafL` has that leaf of each step. For a string, or a leaf of 4,096 bytes or more,
+  it has the number of a value. Such a leaf's value is an LZ4 block if it is shorter than the leaf.
+- `value_sizes` has each value's size, and `values` has the values, joined into blocks. `blocks` has
+  a pair `(values, bytes)` for each block. A block that is shorter than its values is a zlib stream.
+
+A layout lists an item's columns, each with `squeezed` and `pieces`. The piece `[pool, leaf, start,
+stop]` is that leaf of the pool's steps with the numbers `row[start:stop]`.
+
+Version 1 still opens. Its `pools` and `layouts` serve all tables. `poolP_leafL` is raw, except that
+strings are one JSON string a line, decoded as Latin-1. `tableT.jsonl` has a line for each item:
+`[key, priority, layout, row, episodes, times_sampled]`.
+"""
 
 from __future__ import annotations
 

@@ -9,7 +9,6 @@ from typing import Any, Optional
 
 from tfspecs._tensorflow import pass_through, tf, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents.error_hooks._origins import PASSED
 from tfspecs.checks import Fault, Report, explain
 from tfspecs.checks._checker import checker_for
 from tfspecs.checks._fit import Outer
@@ -18,6 +17,8 @@ Hint = Callable[[Fault], Optional[str]]
 
 #: The attribute that marks an error as explained.
 _MARK = "_tfspecs_explained"
+#: The attribute of an error that has the ids of the objects that it has come through.
+PASSED = "_tfspecs_passed"
 _LONGEST_LEAD = 300
 #: Where a message starts to print whole nests, or the rows of an earlier report.
 _END_OF_LEAD = re.compile(
