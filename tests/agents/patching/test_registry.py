@@ -1,5 +1,5 @@
 import functools
-import importlib.util
+import importlib
 import sys
 import textwrap
 from unittest import mock
@@ -190,9 +190,12 @@ def test_every_target_exists_and_none_is_taken_for_a_programs_own(monkeypatch):
     with agents.installed():
         modules = {one.module for patch in declared() if patch.is_active for one in patch.changes}
         for module in sorted(modules):
-            if importlib.util.find_spec(module.partition(".")[0]):
+            try:
                 with flagsaver.flagsaver():  # Several example programs define one flag.
                     importlib.import_module(module)
+            except ModuleNotFoundError as error:
+                # Only a whole package may be missing, such as a simulator.
+                assert "." not in (error.name or ""), module
     assert verdicts
     assert [function for function, verdict in verdicts if verdict] == []
 
