@@ -83,6 +83,14 @@ __all__ = [
     "zeros",
 ]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """IPython calls this for `%load_ext tfspecs`, which does `tfspecs.agents.install()`."""
+    from tfspecs.agents._ipython import load
+
+    load(shell.user_ns)  # type: ignore[attr-defined]
+
+
 if TYPE_CHECKING:
     from tfspecs import keras as keras  # Not in `__all__`, where it would hide Keras itself.
     from tfspecs import nest, records, replay

@@ -21,6 +21,7 @@ Hook = Callable[[ModuleType], None]
 
 _lock = threading.RLock()
 _waiting: dict[str, list[Hook]] = {}
+_failure_hooks: dict[str, Callable[[Exception], None]] = {}
 
 
 def when_imported(name: str, hook: Hook) -> None:
@@ -45,6 +46,12 @@ def after_next_import(name: str, hook: Hook) -> None:
         _waiting.setdefault(name, []).append(hook)
         if _FINDER not in sys.meta_path:
             sys.meta_path.insert(0, _FINDER)
+
+
+def when_import_fails(name: str, hook: Callable[[Exception], None]) -> None:
+    """Calls `hook(error)` if the module's code raises. The hook can raise a better error."""
+    _failure_hooks[name] = hook
+    when_imported(name, lambda _: None)  # Only then is its loader wrapped.
 
 
 def is_importing(module: ModuleType) -> bool:
@@ -158,7 +165,12 @@ class _HookLoader:
         spec = module.__spec__
         if spec is not None and cast(object, spec.loader) is self:
             module.__loader__ = spec.loader = self._loader
-        self._loader.exec_module(module)
+        try:
+            self._loader.exec_module(module)
+        except Exception as error:
+            if self._name in _failure_hooks:
+                _failure_hooks[self._name](error)
+            raise
         _run_hooks(self._name)
 
 

@@ -188,3 +188,13 @@ def test_the_whole_command_with_gin_a_spawned_child_and_ctrl_c(folder):
     assert process.returncode == -signal.SIGINT
     assert "not a log line" in log
     assert f'Traceback (most recent call last):\n  File "{folder / "whole.py"}"' in log
+
+
+@needs_agents
+def test_an_import_that_fails_gets_its_diagnosis(folder):
+    (folder / "gin.py").write_text("raise RuntimeError('not gin')")
+    (folder / "main.py").write_text("print('started')\nimport tf_agents")
+    status, output, log = outcome(folder, "-m", "tfspecs", "run", "main.py")
+    assert (status, output) == (2, "started\n")
+    assert log.count("cannot import tf_agents (RuntimeError: not gin)") == 1
+    assert "gin.py is imported in place of the package gin" in log and "Traceback" not in log

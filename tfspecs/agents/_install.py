@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import sys
 import threading
 from collections.abc import Iterator
 
-from tfspecs._import_hooks import when_imported
+from tfspecs._import_hooks import is_importing, when_imported
 from tfspecs._tensorflow import callbacks, unconverted
 from tfspecs.agents import _patching
 from tfspecs.agents._options import Options, options
-from tfspecs.agents._upstream import repair, upstream
-from tfspecs.agents.repairs import _reverb
+from tfspecs.agents._upstream import explain_failed_imports, repair, upstream
+from tfspecs.agents.repairs import _reverb, _subprocesses
 from tfspecs.agents.repairs._child_processes import repeat_in_children, stop_repeating
+from tfspecs.agents.repairs.keras import _keras2
 
 _lock = threading.RLock()
 _is_installed = False
@@ -28,8 +30,9 @@ def install(
     It applies the repairs that newer versions of Keras and NumPy need, provides `reverb` where
     that is missing, and lets `suite_gym` take Gymnasium's environments. It replaces slow functions
     and methods with ones that give the same results, and makes a mismatch name its leaf. All of
-    it holds in the child processes of `multiprocessing`.
+    it holds in each Python of this environment that the program starts.
 
+    It imports neither TensorFlow nor TF-Agents, and changes each when the program imports it.
     It can be called more than once. Beside Keras 3, call it before TF-Agents is imported.
     A function that your own code has already imported by name stays the original.
 
@@ -54,15 +57,14 @@ def install(
     """
     if local_reverb is not None and not isinstance(local_reverb, bool):
         raise TypeError(f"local_reverb must be True, False or None, not {local_reverb!r}")
+    add_options(Options(local_reverb, bool(trace_policies), bool(exact)))
+
+
+def add_options(asked: Options) -> None:
+    """`install`. An option that has its default keeps the value of an earlier call or a parent."""
+    given = {name: value for name, value in vars(asked).items() if value != getattr(Options, name)}
     with _lock:
-        upstream("utils")  # It fails first if TF-Agents cannot be used.
-        _install(
-            Options(
-                local_reverb=options.local_reverb if local_reverb is None else local_reverb,
-                trace_policies=bool(trace_policies or options.trace_policies),
-                exact=bool(exact or options.exact),
-            )
-        )
+        _install(dataclasses.replace(_subprocesses.take_inherited() or options, **given))
 
 
 @unconverted
@@ -84,6 +86,7 @@ def uninstall() -> None:
         _patching.undo()
         _reverb.choose(False)
         stop_repeating(_install)
+        _subprocesses.stop_passing_on()
 
 
 @unconverted
@@ -112,20 +115,32 @@ def installed(
 
 
 def _install(wanted: Options) -> None:
-    """`install`, at no cost to a process that never imports TF-Agents."""
+    """Puts exactly these options in force."""
     global _is_installed
+    _subprocesses.take_inherited()  # A process that `multiprocessing` spawns gets them twice.
     repair()
+    if "tf_agents" in sys.modules and not is_importing(sys.modules["tf_agents"]):
+        upstream("utils")  # An untested version is refused before anything changes.
+    explain_failed_imports()
     if wanted.exact != options.exact:
         _patching.undo()
     _is_installed = True
     vars(options).update(vars(wanted))
     _reverb.choose(wanted.local_reverb)
+    if wanted.keras2:
+        _keras2.use_for_keras()
     repeat_in_children(_install, wanted)
+    _subprocesses.pass_on(wanted)
     when_imported("tf_agents", _patch_agents)
 
 
-def _patch_agents(_: object) -> None:
+def _patch_agents(imported: object) -> None:
+    # If a module of ours is what imports TF-Agents, the patches may need all of that module.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("tfspecs.") and module is not imported and is_importing(module):
+            return when_imported(name, _patch_agents)
     if _is_installed:
+        upstream("utils")
         callbacks.end_at_exit()  # The datasets of TF-Agents' Python buffers call Python.
         left_out = _patching.declared("corrections") if options.exact else []
         _patching.apply(patch for patch in _patching.declared() if patch not in left_out)

@@ -10,6 +10,8 @@ class Options:
     local_reverb: bool | None = None
     trace_policies: bool = False
     exact: bool = False
+    #: Only `tfspecs run` sets this, since it must come before any import of Keras.
+    keras2: bool = False
 
 
 #: `install` changes its attributes, so read them at each use.

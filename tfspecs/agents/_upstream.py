@@ -6,8 +6,9 @@ import functools
 import importlib
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
+from tfspecs._import_hooks import when_import_fails
 from tfspecs.agents import _patching
 from tfspecs.agents._packages import _requirements
 from tfspecs.agents._packages._versions import fits
@@ -15,6 +16,10 @@ from tfspecs.agents.repairs._child_processes import repeat_in_children
 from tfspecs.agents.repairs.keras._legacy import refuse_if_too_late
 
 _F = TypeVar("_F", bound=Callable[..., object])
+
+
+class PackagesError(ImportError):
+    """The installed packages cannot work together. The message says what cures that."""
 
 
 def upstream(module: str) -> Any:
@@ -41,15 +46,27 @@ def _require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except Exception as error:  # Beside the wrong TensorFlow, a library can raise anything.
-        from tfspecs.agents._packages._diagnosis import diagnose
+        _explain(module, error)
 
-        failure = f"cannot import {module} ({type(error).__name__}: {error})."
-        raise _refusal(f"{failure} {diagnose()}") from error
+
+def explain_failed_imports() -> None:
+    """Gives the program's own imports the diagnosis that `upstream` gives."""
+    for module in ("tensorflow", "tensorflow_probability", "tf_agents"):
+        when_import_fails(module, functools.partial(_explain, module))
+
+
+def _explain(module: str, error: Exception) -> NoReturn:
+    from tfspecs.agents._packages._diagnosis import diagnose
+
+    if isinstance(error, PackagesError):
+        raise error
+    failure = f"cannot import {module} ({type(error).__name__}: {error})."
+    raise _refusal(f"{failure} {diagnose()}") from error
 
 
 def _refusal(*problems: str) -> ImportError:
     lead = f"tfspecs.agents needs {_requirements.AGENTS} and the packages that it runs on."
-    return ImportError("\n".join([lead, *problems]))
+    return PackagesError("\n".join([lead, *problems]))
 
 
 def with_arguments_of(parent: type) -> Callable[[_F], _F]:

@@ -10,7 +10,7 @@ from tfspecs.cli._command import BAD_INPUT
 
 NAME = "run"
 SUMMARY = "run a TF-Agents program, as python would after tfspecs.agents.install()"
-USAGE = "tfspecs run [option ...] (script.py | -m module) [argument ...]"
+USAGE = "tfspecs run [option ...] (script.py | notebook.ipynb | -m module) [argument ...]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--exact",
         action="store_true",
         help="give stock TF-Agents' own numbers: no correction and no tracing",
+    )
+    parser.add_argument(
+        "--keras2",
+        action="store_true",
+        help="make the program's `import keras` give Keras 2, which is tf-keras",
     )
     parser.add_argument(
         "--profile",
@@ -76,17 +81,18 @@ def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
 
         _profile.start()
 
-    from tfspecs.agents import install
+    from tfspecs.agents._install import add_options
+    from tfspecs.agents._options import Options
+    from tfspecs.agents._upstream import PackagesError
 
     try:
-        install(
-            local_reverb=options.local_reverb,
-            trace_policies=options.trace_policies,
-            exact=options.exact,
-        )
+        add_options(Options(**{name: getattr(options, name) for name in vars(Options())}))
     except ImportError as error:
         return _fail(error, BAD_INPUT)
-    _program.call(program)
+    try:
+        _program.call(program)
+    except PackagesError as error:
+        return _fail(error, BAD_INPUT)
     return 0
 
 

@@ -109,7 +109,8 @@ def _refuse_keras3(owner: type, named_values: Iterable[tuple[str, object]]) -> N
                 f"{owner.__name__}: {path} is a Keras 3 {noun} ({cls.__name__}), which"
                 f" TF-Agents can neither train nor save. Take it from {place} instead: write"
                 " `from tensorflow import keras` or `import tf_keras as keras` in place of"
-                " `import keras`, after tfspecs.agents.install()."
+                " `import keras`, after tfspecs.agents.install(). Or leave the program as it is,"
+                " and start it with `tfspecs run --keras2`."
             )
             raise pass_through(TypeError(message))
         pending.extend((path + step, child) for step, child in _children(value))

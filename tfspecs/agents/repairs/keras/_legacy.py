@@ -6,14 +6,19 @@ alias. What it has decided before the variable was set is decided again here.
 
 from __future__ import annotations
 
+import collections
 import importlib
 import os
+import re
 import sys
 import warnings
 from types import ModuleType
+from typing import Any
 
+from tfspecs._import_hooks import is_importing, when_imported
 from tfspecs.agents._packages._versions import has
 from tfspecs.agents._patching import Patch
+from tfspecs.agents._patching._module_views import view
 
 _patch = Patch(
     __name__,
@@ -21,11 +26,17 @@ _patch = Patch(
     "tf.keras is Keras 3, and TF-Agents needs Keras 2, so tf.keras becomes tf-keras",
     when=lambda: has("keras>=3"),
 )
+_variable_patch = Patch(
+    __name__,
+    "legacy_keras_variable",
+    "TF_USE_LEGACY_KERAS can ask for a Keras that TF-Agents cannot use, so TensorFlow ignores it",
+    when=lambda: has("keras>=3") or not has("tf-keras==2.15.*"),
+)
 
 _VARIABLE = "TF_USE_LEGACY_KERAS"
 _FIX = (
     "Call tfspecs.agents.install() before those imports, or start the program with"
-    " `tfspecs run`. In a notebook, restart the kernel first."
+    " `tfspecs run`. In a notebook, run `%load_ext tfspecs`."
 )
 #: The names that TensorFlow's modules have for parts of Keras, and each one's place in Keras.
 _ALIASES = {
@@ -37,6 +48,39 @@ _ALIASES = {
     "layers": ".__internal__.legacy.layers",
     "rnn_cell": ".__internal__.legacy.rnn_cell",
 }
+
+
+class TooLateError(ImportError):
+    """TF-Agents was imported while `tf.keras` was Keras 3."""
+
+
+@_variable_patch.replace("tensorflow.python.util.lazy_loader:os")
+def _with_the_variable_fixed(original: ModuleType) -> ModuleType:
+    """TensorFlow imports this module before it reads the variable anywhere else."""
+    value = "1" if has("keras>=3") else "0"
+    if is_importing(sys.modules["tensorflow"]):
+        programs_value = os.environ.get(_VARIABLE)
+        _set_variable(value)
+        when_imported("tensorflow", lambda _: _set_variable(programs_value))
+    elif value == "0":
+        _add_missing_keras_folders()
+    return view(original, environ=collections.ChainMap({_VARIABLE: value}, os.environ))
+
+
+def _set_variable(value: str | None) -> None:
+    if value is None:
+        os.environ.pop(_VARIABLE, None)
+    else:
+        os.environ[_VARIABLE] = value
+
+
+def _add_missing_keras_folders() -> None:
+    """Where TensorFlow 2.15 has looked for tf-keras in vain, its `__path__` has a None."""
+    for name, module in _modules("tensorflow"):
+        folders = vars(module).get("__path__")
+        if isinstance(folders, list) and None in folders:
+            version = "_v1" if name.endswith(".v1") else "_v2"
+            folders[folders.index(None)] = _folder(importlib.import_module(f"keras.api.{version}"))
 
 
 @_patch.run
@@ -55,10 +99,18 @@ def refuse_if_too_late() -> None:
         for value in list(vars(module).values()):
             is_own_class = issubclass(type(value), type) and value.__module__ == name
             if is_own_class and any(cls.__module__.startswith("keras.") for cls in value.__mro__):
-                raise ImportError(
+                raise TooLateError(
                     f"it is too late to repair TF-Agents: tf_agents was imported while tf.keras"
                     f" was Keras 3, so its {value.__name__} is a Keras 3 class. {_FIX}"
                 )
+
+
+def place_in_tf_keras(module: Any) -> list[str] | None:
+    """For a module of Keras 3 that was taken from `tf.keras`, the names that lead to it."""
+    if not (_patch.is_needed() and "keras" in sys.modules and _is_keras3(module)):
+        return None
+    found = re.fullmatch(r"(?:tensorflow|keras\._tf_keras)\.(keras\b.*)", module.__name__)
+    return ["tensorflow", *found[1].split(".")] if found else None
 
 
 def _warn_of_names_in_use() -> None:
