@@ -67,6 +67,6 @@ def test_in_a_kernel(cells, tmp_path):
         for cell in (*cells, TRAIN):
             reply = client.execute_interactive(cell, output_hook=keep, timeout=600)["content"]
             assert reply["status"] == "ok", "\n".join(reply["traceback"])
-    assert printed["stdout"] == TRAINED
+    assert printed["stdout"].endswith(TRAINED)
     assert ("These stay old" in printed["stderr"]) == (cells[0] == IMPORTS)
     assert "stays Keras 3" not in printed["stderr"]

@@ -120,5 +120,8 @@ class _Shell(InteractiveShell):
     def enable_gui(self, gui: object = None) -> None:
         """There is no window whose events need a loop."""
 
+    def init_prompts(self) -> None:
+        """With `sys.ps1` set, TensorFlow would write its log to standard output."""
+
     def init_virtualenv(self) -> None:
         """IPython would add the packages of the shell's virtual environment to this Python's."""

@@ -27,7 +27,7 @@ from tfspecs.agents._options import options
 
 assert Dense is layers.Dense is tf.keras.layers.Dense is tf.compat.v2.keras.layers.Dense
 assert keras.optimizers.Adam is tf.optimizers.Adam and nest_utils.where is ours.where
-assert os.environ["TF_USE_LEGACY_KERAS"] == {value!r}
+assert os.environ["TF_USE_LEGACY_KERAS"] == "1"
 net = sequential.Sequential([Dense(2)])
 net.create_variables(tf.TensorSpec([3]))
 print(len(net.trainable_weights), reverb.Server.__module__.partition(".")[0], options.exact)
