@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
+import warnings
 from types import FunctionType, ModuleType
 
 from tfspecs.agents._install import install
@@ -14,14 +15,11 @@ from tfspecs.agents.repairs.keras._legacy import TooLateError, place_in_tf_keras
 def load(namespace: dict[str, object]) -> None:
     """Installs, and makes the notebook's names lead to what importing them now would give."""
     imports = {name: place for name, value in namespace.items() if (place := _place(value))}
-    old = {name: namespace.pop(name) for name in imports}  # `install` would warn of some.
+    warnings.filterwarnings("ignore", "tf.keras is tf-keras from now on")  # Its names are updated.
     try:
-        try:
-            install()
-        except TooLateError:
-            _import_agents_again()
-    finally:
-        namespace.update(old)
+        install()
+    except TooLateError:
+        _import_agents_again()
     for name, (module, *attributes) in imports.items():
         namespace[name] = functools.reduce(getattr, attributes, importlib.import_module(module))
 
