@@ -83,7 +83,8 @@ def anchors(page):
 
 
 def test_the_files_that_the_manual_names_exist():
+    folders = ROOT, ROOT / "tfspecs", ROOT / "tfspecs" / "agents"
     for page in PAGES:
         for name in re.findall(r"`((?:\w+/)+\w*(?:\.py)?)`", page.read_text()):
             if name.endswith((".py", "/")):
-                assert (ROOT / name).exists() or (ROOT / "tfspecs" / name).exists(), name
+                assert any((folder / name).exists() for folder in folders), name

@@ -194,8 +194,8 @@ def test_every_target_exists_and_none_is_taken_for_a_programs_own(monkeypatch):
                 with flagsaver.flagsaver():  # Several example programs define one flag.
                     importlib.import_module(module)
             except ModuleNotFoundError as error:
-                # Only a whole package may be missing, such as a simulator.
-                assert "." not in (error.name or ""), module
+                # A simulator may be missing, and so may a module of another version of Keras.
+                assert not (error.name or "").startswith("tf_agents"), module
     assert verdicts
     assert [function for function, verdict in verdicts if verdict] == []
 
