@@ -193,6 +193,17 @@ REMOVED = {
                 "was removed in 2018. Derive from tf_agent.TFAgent",
                 "Base BaseV2",
             ),
+            **_each(
+                "agents.tf_agent:TFAgent.{}",
+                "was removed in TF-Agents 0.8. Check the arguments in your own _train",
+                "train_argspec validate_args",
+            ),
+            "bandits.agents.lin_ucb_agent:update_a_and_b_with_forgetting": (
+                "is now in linear_bandit_agent, and no longer returns eigenvalues"
+            ),
+            "bandits.multi_objective.multi_objective_scalarizer:Scalarizer.call": (
+                "was removed in TF-Agents 0.8. Call the scalarizer itself"
+            ),
             "distributions.layers": (
                 "was removed in 2019. Use the projection networks of tf_agents.networks"
             ),
@@ -217,6 +228,11 @@ REMOVED = {
             "utils.nest_utils:matching_dtypes_and_inner_shapes": (
                 "was removed in TF-Agents 0.6. Write assert_matching_dtypes_and_inner_shapes,"
                 " which raises an error"
+            ),
+            **_each(
+                "utils.tensor_normalizer:TensorNormalizer.{}",
+                "was removed in TF-Agents 0.8. Make another normalizer from the same spec",
+                "copy nested",
             ),
             "utils.rnn_utils": "was removed in 2018. Write tf_agents.keras_layers.DynamicUnroll",
             "utils.training": (
@@ -299,6 +315,7 @@ class Dropped(NamedTuple):
 
 _INPUT = {"observation_spec": "input_tensor_spec"}
 _ACTOR = {**_INPUT, "action_spec": "output_tensor_spec"}
+_PAIRS = Dropped((), "Pass (network, loss) pairs as objective_network_and_loss_fn_sequence")
 _NOISE = Dropped((), "Its noise is now Gaussian: pass exploration_noise_std")
 
 #: For each function of TF-Agents, the present name of each old keyword argument.
@@ -314,6 +331,10 @@ ARGUMENTS: dict[str, dict[str, str | Dropped]] = {
         "policy_state_spec": Dropped(((),), "The policies declare their own state"),
         "train_argspec": Dropped(None),
         "validate_args": Dropped(None),
+    },
+    "bandits.agents.greedy_multi_objective_neural_agent:GreedyMultiObjectiveNeuralAgent.__init__": {
+        "error_loss_fn": _PAIRS,
+        "objective_networks": _PAIRS,
     },
     "bandits.agents.linear_bandit_agent:LinearBanditVariableCollection.__init__": {
         "num_actions": "num_models"
