@@ -17,7 +17,6 @@ from tf_agents.specs import array_spec, tensor_spec
 from tf_agents.trajectories import time_step
 
 from tfspecs import agents
-from tfspecs.agents._packages._versions import has
 from tfspecs.agents.repairs.old_names._lookup import used
 from tfspecs.agents.repairs.old_names._table import ARGUMENTS, MOVED, REMOVED, Dropped
 
@@ -51,8 +50,6 @@ def test_a_moved_name_leads_to_its_successor_unless_it_still_exists(old):
 
 @pytest.mark.parametrize("old", REMOVED)
 def test_a_removed_name_says_what_to_write_unless_it_still_exists(old):
-    if old.startswith(("keras.api", "tf_keras.api")) and old.startswith("tf_") != has("keras>=3"):
-        pytest.skip("the other Keras")
     try:
         value = find(old)
         if inspect.ismodule(value) and value.__spec__ is None:

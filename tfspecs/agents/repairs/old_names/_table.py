@@ -14,6 +14,8 @@ from tfspecs.agents._packages._versions import has
 
 _OWN = "tfspecs.agents.repairs.old_names._equivalents:"
 _V1 = "tensorflow:compat.v1"
+#: The package that is `tf.keras`.
+_KERAS = "tf_keras" if has("keras>=3") else "keras"
 
 
 def _each(old: str, new: str, names: str) -> dict[str, str]:
@@ -258,7 +260,7 @@ REMOVED = {
         "{}.mixed_precision:experimental",
         "was removed in Keras 2.9. Write tf.keras.mixed_precision.set_global_policy, Policy or"
         " LossScaleOptimizer",
-        "keras.api._v2.keras tensorflow.keras tf_keras.api._v2.keras",
+        f"tensorflow.keras {_KERAS}.api._v2.keras",
     ),
     "tensorflow.keras.wrappers": "was removed in Keras 2.13. The package scikeras has its classes",
     # gym
@@ -295,8 +297,7 @@ REMOVED = {
     ),
 }
 
-# Keras 3 has a module of the same name as Keras 2.15.
-_OPTIMIZER = f"{'tf_keras' if has('keras>=3') else 'keras'}.src.optimizers.optimizer:_BaseOptimizer"
+_OPTIMIZER = f"{_KERAS}.src.optimizers.optimizer:_BaseOptimizer"
 MOVED[f"{_OPTIMIZER}._decayed_lr"] = _OWN + "decayed_lr"
 REMOVED |= _each(
     _OPTIMIZER + ".{}",
