@@ -37,8 +37,7 @@ def run_cells(cells: dict[str, str], main: ModuleType) -> None:
     if sys.excepthook is sys.__excepthook__:
         sys.excepthook = traceback.print_exception  # Before Python 3.13, only this finds the lines.
     folder = tempfile.mkdtemp(prefix="tfspecs-ipython-")
-    owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     config = Config({"HistoryManager": {"enabled": False}})
     shell = _Shell.instance(user_module=main, ipython_dir=folder, config=config)
     del vars(main)["exit"], vars(main)["quit"]  # IPython's would not stop the program.
