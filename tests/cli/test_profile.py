@@ -22,7 +22,7 @@ class Noisy(RandomTFPolicy):
 policy = Noisy(inner.time_step_spec, inner.action_spec)
 for _ in range(60):
     policy.action(restart(tf.zeros([1]), 1))
-time.sleep(1)
+time.sleep(np.float(1))
 raise KeyboardInterrupt
 """
 
@@ -34,7 +34,8 @@ def test_the_report_comes_after_ctrl_c(tmp_path, exact):
     done = run_python("-m", "tfspecs", "run", *flags, tmp_path / "program.py")
     assert done.returncode == -signal.SIGINT
     report = done.stderr.partition("KeyboardInterrupt\n")[2].partition("tfspecs profile")[2]
-    assert re.search(r"% +program.py:16 +time.sleep\(1\)", report)
+    assert re.search(r"% +program.py:16 +time.sleep\(", report)
+    assert re.search(r"Old names:\n +numpy.float +builtins.float", report)
     assert re.search(r"Repairs:.*thread_pools", report, re.S)
     if exact:
         assert "eagerly: none" in report

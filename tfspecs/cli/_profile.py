@@ -16,6 +16,7 @@ from tfspecs.agents._patching import declared
 from tfspecs.agents.corrections._notices import reached
 from tfspecs.agents.fast_paths.tracing._origins import Origin, origin_of
 from tfspecs.agents.fast_paths.tracing._tally import Tally, tallies
+from tfspecs.agents.repairs.old_names._lookup import used
 
 _SECONDS_BETWEEN_SAMPLES = 0.005
 _LINES_SHOWN = 12
@@ -79,6 +80,7 @@ def _report(seconds: dict[tuple[str, int], float]) -> Iterator[str]:
         if patch.is_active and any(change.module in sys.modules for change in patch.changes)
     ]
     yield from _section("Repairs", ((patch.name, patch.reason) for patch in applied))
+    yield from _section("Old names", used.items())
     yield from _section("Corrections", ((patch.name, patch.reason) for patch in reached.values()))
 
 

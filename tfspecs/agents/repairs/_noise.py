@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
 import warnings
-import weakref
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._module_views import view
@@ -24,9 +21,6 @@ _pools = Patch(
     "thread_pools",
     "a program with a TFPyEnvironment can end with a traceback from Pool.__del__",
 )
-
-#: The threads of the pools that TF-Agents has made for itself.
-threads_of_agents: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 @_imports.run
@@ -75,11 +69,6 @@ def _quiet_pool() -> type:
         return lambda self: None if is_exiting() else method(self)
 
     class ThreadPool(pool.ThreadPool):
-        def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs)
-            handlers = self._worker_handler, self._task_handler, self._result_handler
-            threads_of_agents.update([*self._pool, *handlers])
-
         __del__ = unless_exiting(pool.ThreadPool.__del__)
         # `BatchedPyPolicy` calls these from its own destructor.
         close = unless_exiting(pool.ThreadPool.close)
