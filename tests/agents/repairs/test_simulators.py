@@ -3,6 +3,7 @@
 Each test needs the real package, or needs it to be absent.
 """
 
+import copy
 import functools
 import importlib
 import importlib.util
@@ -70,6 +71,13 @@ def test_a_retired_id_keeps_its_rules(caplog):
     assert not caplog.text
 
 
+def test_a_copy_of_a_seeded_environment_goes_on_as_it_does():
+    env = gym.make("CartPole-v1")
+    env.reset(seed=1)
+    copies = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
+    assert [one.reset().tolist() for one in copies] == [env.reset().tolist()] * 2
+
+
 def test_a_program_can_register_a_retired_id():
     gym.register("Taxi-v2", entry_point="gym.envs.classic_control:CartPoleEnv")
     try:
@@ -93,7 +101,7 @@ def test_gyms_own_environments_render_after_a_step(name):
     [
         ("ale_py", "ale-py", lambda: suite("atari")),
         ("ale_py", "ale-py", lambda: suite_gym.load("PongDeterministic-v4")),
-        ("ale_py", "ale-py", lambda: gym.make("ALE/Pong-v5")),
+        ("ale_py", "ale-py", lambda: gym.make("ale_py:ALE/Pong-v5")),
         ("Box2D", "box2d", lambda: suite_gym.load("LunarLander-v2")),
         ("Box2D", "box2d", lambda: suite_gym.load("LunarLander-v3")),
         ("Box2D", "box2d", lambda: gym.make("BipedalWalker-v2")),

@@ -35,12 +35,8 @@ def make_with_limit(name: Any, given: int | None, kwargs: dict[str, Any]) -> tup
     """The environment for an id or a spec, and its limit: the given one, or else its own."""
     make = import_gymnasium().make
     if given is None:
-        env = make(name, **{**kwargs, "max_episode_steps": _own_limit(kwargs)})
+        own = kwargs.get("max_episode_steps")
+        env = make(name, **{**kwargs, "max_episode_steps": -1 if own == 0 else own})
         return env, env.spec.max_episode_steps
     env = make(name, **{**kwargs, "max_episode_steps": -1})
     return (AgentStepLimit(env, int(given)) if given > 0 else env), given
-
-
-def _own_limit(kwargs: dict[str, Any]) -> int | None:
-    limit = kwargs.get("max_episode_steps")
-    return -1 if limit == 0 else limit

@@ -56,7 +56,7 @@ class FromGymnasium:
 def _substitute(registered: Any, path: str) -> Any:
     """A spec for an id that gym cannot serve, if there is one. A program's own ids come first."""
     module, _, name = path.rpartition(":")
-    if module and not _imports.optional(module):
+    if module not in ("", "ale_py") and not _imports.optional(module):
         return None
     if name in registered:
         entry_point = str(registered[name].entry_point)

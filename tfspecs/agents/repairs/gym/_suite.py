@@ -119,12 +119,15 @@ def _has_code(spec: Any) -> bool:
 def _wrap(env: object, **options: Any) -> object:
     """`GymWrapper(env)`, or its equivalent if `env` has Gymnasium's spaces."""
     gymnasium = sys.modules.get("gymnasium")
-    space = getattr(env, "observation_space", None)
-    if gymnasium is None or not isinstance(space, gymnasium.Space):
-        if type(getattr(env, "unwrapped", None)).__module__.endswith("._gymnasium._as_gym"):
+    if gymnasium is not None:
+        from tfspecs.agents._gymnasium._as_gym import AsGym
+
+        if isinstance(getattr(env, "unwrapped", None), AsGym):
             from tfspecs.agents._gymnasium._gym_environment import GymEnvironment
 
             return GymEnvironment(env, **options)
+    space = getattr(env, "observation_space", None)
+    if gymnasium is None or not isinstance(space, gymnasium.Space):
         wrappers = importlib.import_module("tf_agents.environments.gym_wrapper")
         return wrappers.GymWrapper(env, **options)
     if not isinstance(env, gymnasium.Env):

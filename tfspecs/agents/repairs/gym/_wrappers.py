@@ -42,8 +42,8 @@ def _wrapped(wrapper: Callable[[Any], object], env: Any) -> object:
     except Exception as error:
         try:
             return wrapper(AsGym(env))
-        except Exception:
-            raise error from None
+        except Exception as error_with_gym:
+            raise error from error_with_gym
     return result if isinstance(result, gymnasium.Env) else wrapper(AsGym(env))
 
 
