@@ -7,13 +7,14 @@ import sys
 
 from tfspecs.agents._packages._requirements import Need, install_beside_tensorflow, pip
 
-_MUJOCO = [Need("mujoco", ">=3.2,<4.3"), Need("imageio", "<3")]
+# Later releases have no wheel for Python 3.9.
+_MUJOCO = Need("mujoco", ">=3.2,<4.3", ">=3.2,<3.4" if sys.version_info < (3, 10) else "")
 #: What each extra of setup.cfg is for; a test keeps the two equal.
 EXTRAS = {
     "atari": [Need("ale-py", ">=0.11,<0.13"), Need("opencv-python-headless", "<6")],
     "box2d": [Need("box2d", ">=2.3.10,<2.4")],
-    "dm-control": [Need("dm-control", ">=1.0.20,<1.1")],
-    "mujoco": _MUJOCO,
+    "dm-control": [Need("dm-control", ">=1.0.20,<1.1"), _MUJOCO],
+    "mujoco": [_MUJOCO, Need("imageio", "<3")],
     "pybullet": [Need("pybullet", ">=3.2.5,<3.3")],
 }
 #: What `dm_control.suite` imports. It does not use labmaze, which has no wheel from Python 3.13.
