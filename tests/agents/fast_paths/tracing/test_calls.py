@@ -4,6 +4,7 @@ import concurrent.futures
 import copy
 import functools
 import gc
+import signal
 import weakref
 
 import cloudpickle
@@ -15,6 +16,7 @@ from tf_agents.agents.ddpg import actor_network, critic_network
 from tf_agents.bandits.agents import lin_ucb_agent
 from tf_agents.networks import actor_distribution_network, categorical_q_network, value_network
 from tf_agents.networks.q_rnn_network import QRnnNetwork
+from tf_agents.networks.sequential import Sequential
 from tf_agents.policies import EpsilonGreedyPolicy
 from tf_agents.policies.py_tf_eager_policy import PyTFEagerPolicy
 from tf_agents.specs import tensor_spec
@@ -34,7 +36,7 @@ from tests.agents.fast_paths.tracing.support import (
 )
 from tests.support import B
 from tfspecs import agents
-from tfspecs.agents.fast_paths.tracing import _schedule
+from tfspecs.agents.fast_paths.tracing import _graphs, _schedule
 from tfspecs.agents.fast_paths.tracing._tally import tallies
 
 FORCES = B([2], tf.float32, -1, 1)
@@ -67,6 +69,12 @@ def recurrent(**options):
     return tfa.DqnAgent(STEPS, ACTIONS, net, adam(), **options)
 
 
+def sequential_gru(**options):
+    gru = tf.keras.layers.GRU(4, return_sequences=True, return_state=True)
+    net = Sequential([gru, tf.keras.layers.Dense(3)])
+    return tfa.DqnAgent(STEPS, ACTIONS, net, adam(), **options)
+
+
 def with_critic(cls, **options):
     net = actor_network.ActorNetwork(STEPS.observation, FORCES, **SMALL)
     return cls(STEPS, FORCES, net, critic(), adam(), adam(), **options)
@@ -75,6 +83,7 @@ def with_critic(cls, **options):
 AGENTS = {
     "c51": c51,
     "recurrent": recurrent,
+    "gru": sequential_gru,
     "ddpg": functools.partial(with_critic, tfa.DdpgAgent),
     "td3": functools.partial(with_critic, tfa.Td3Agent, target_policy_noise=0.0),
     "sac": lambda **o: tfa.SacAgent(
@@ -163,6 +172,53 @@ def test_a_summary_with_the_default_step(tmp_path_factory):
         yield written(folder)
 
     assert same_both_ways(program)["Stateless.action"].traced_calls > 0
+
+
+def test_a_call_with_its_own_writer_follows_the_condition(tmp_path_factory):
+    def program():
+        writer = tf.summary.create_file_writer(str(folder := tmp_path_factory.mktemp("log")))
+
+        def choose(a):
+            with writer.as_default():
+                tf.summary.scalar("a", a[0], step=0)
+            return a
+
+        policy = Stateless(choose)
+        acts(policy)
+        with tf.summary.record_if(False):
+            acts(policy, 2)
+        yield written(folder)
+
+    tally = same_both_ways(program)["Stateless.action"]
+    assert tally.traced_calls == 3, tally.reason
+
+
+def test_a_writer_that_the_program_drops_is_closed(tmp_path):
+    with tracing_early() as counted:
+        agent, writer = dqn(), tf.summary.create_file_writer(str(tmp_path))
+        with writer.as_default():
+            trains(agent)
+        reference = weakref.ref(writer)
+        del writer
+        assert reference() is None and counted["DqnAgent.train"].traces == 1
+
+
+def test_a_signal_during_a_trace_reaches_its_handler_outside_the_graph(monkeypatch):
+    def interrupted(graph):
+        signal.raise_signal(signal.SIGTERM)
+        return order_effects(graph)
+
+    def handle(number, frame):
+        raise TimeoutError(tf.executing_eagerly())
+
+    order_effects = _graphs._order_effects
+    monkeypatch.setattr(_graphs, "_order_effects", interrupted)
+    earlier = signal.signal(signal.SIGTERM, handle)
+    try:
+        with tracing_early(), pytest.raises(TimeoutError, match="True"):
+            acts(Stateless(tf.square))
+    finally:
+        assert signal.signal(signal.SIGTERM, earlier) is handle
 
 
 def test_an_error_has_its_class_and_leaves_the_agent_as_it_was():

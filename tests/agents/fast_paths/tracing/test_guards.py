@@ -3,13 +3,16 @@
 import argparse
 import collections
 import dataclasses
+import enum
 import functools
 import math
+import pathlib
 import random
 import sys
 import types
 from unittest import mock
 
+import gin
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -138,7 +141,58 @@ def in_branch():
     return choose, functools.partial(setattr, holder, "value")
 
 
+def in_enum():
+    class Mode(enum.Enum):
+        FAST = [0.0]  # noqa: RUF012
+
+        def add(self, a):
+            return a + self.value[0]
+
+    mode = Mode.FAST
+    return lambda a: mode.add(a), functools.partial(mode.value.__setitem__, 0)
+
+
+def in_executed_class():
+    names = {}
+    exec("class Own: pass", names)
+    return in_attribute(names["Own"])
+
+
+def in_fields():
+    holder = Data()
+    return lambda a: a + dataclasses.astuple(holder)[0], functools.partial(setattr, holder, "value")
+
+
+def in_module_of_dict():
+    modules = {"own": types.ModuleType("settings")}
+    return lambda a: a + modules.get("own").value, in_attribute(modules["own"])[1]
+
+
+def in_optional_attribute():
+    class Own:
+        def add(self, a):
+            return a + getattr(self.inner, "extra", 0) + (2 if hasattr(self, "late") else 1)
+
+    def change(new):
+        if new == 2:
+            holder.late = True
+        elif new > 2:
+            holder.inner.extra = new
+
+    holder = Own()
+    holder.inner = Settings()
+    return holder.add, change
+
+
 PLACES = {
+    "chain of dicts": lambda: in_item(collections.ChainMap({}, {}), "value"),
+    "UserDict": lambda: in_item(collections.UserDict(), "value"),
+    "dict with a path": lambda: in_item({"logs": pathlib.Path("logs")}, "value"),
+    "enum": in_enum,
+    "executed class": in_executed_class,
+    "fields": in_fields,
+    "module in a dict": in_module_of_dict,
+    "optional attribute": in_optional_attribute,
     "attribute": lambda: in_attribute(Settings()),
     "slot": lambda: in_attribute(Slotted()),
     "dataclass": lambda: in_attribute(Data()),
@@ -205,6 +259,48 @@ def test_a_value_that_returns_gets_its_graph_again_and_others_are_ignored():
             for _ in range(3):
                 holder.steps += 1
                 yield acts(policy, 2)
+
+    assert same_both_ways(program)["Stateless.action"].traces == 2
+
+
+def test_the_scope_of_gin():
+    def program():
+        with gin.config.interactive_mode():
+            add = gin.configurable("add_by_scope")(lambda a, value=0.0: a + value)
+        gin.bind_parameter("eval/add_by_scope.value", 1.0)
+        policy = Stateless(add)
+        yield acts(policy)
+        with gin.config_scope("eval"):
+            yield acts(policy, 2)
+        gin.clear_config()
+
+    tally = same_both_ways(program)["Stateless.action"]
+    assert tally.traced_calls == 3, tally.reason
+
+
+@pytest.mark.filterwarnings("ignore:.*learning_phase")
+def test_the_learning_phase_of_keras():
+    def program():
+        layer = tf.keras.layers.BatchNormalization()
+        policy = Stateless(lambda a: layer(a[:, None])[:, 0])
+        yield acts(policy, 9)
+        tf.keras.backend.set_learning_phase(1)
+        try:
+            yield acts(policy, 9)
+        finally:
+            tf.keras.backend.clear_session()
+
+    if not hasattr(tf.keras.backend, "set_learning_phase"):
+        pytest.skip("Keras 3 has no learning phase")
+    assert same_both_ways(program)["Stateless.action"].traces == 1
+
+
+def test_the_global_generator():
+    def program():
+        policy = Stateless(lambda a: tf.random.get_global_generator().normal([1]))
+        for seed in (1, 2):
+            tf.random.set_global_generator(tf.random.Generator.from_seed(seed))
+            yield acts(policy)
 
     assert same_both_ways(program)["Stateless.action"].traces == 2
 

@@ -1,6 +1,7 @@
 """What a graph would not repeat stays eager, with the program's line as the reason."""
 
 import collections
+import contextlib
 import functools
 import itertools
 import logging
@@ -87,6 +88,25 @@ def catches(seen):
     return choose
 
 
+def suppresses(seen):
+    def choose(a):
+        with contextlib.suppress(tf.errors.InvalidArgumentError):
+            a = tf.debugging.check_numerics(1 / (a - 8), "")
+        return a
+
+    return choose
+
+
+def has_a_computed_name(seen):
+    class Own:
+        name = "py"
+
+        def choose(self, a):
+            return a + float(hasattr(self, "num" + self.name))
+
+    return Own().choose
+
+
 def asks_for_the_class(seen):
     eager = type(tf.constant(0))
 
@@ -149,6 +169,10 @@ CASES = {
     "numpy": lambda seen: lambda a: tf.constant(a.numpy() + 1),
     "if": lambda seen: lambda a: a if a[0] < 8 else -a,
     "try": catches,
+    "suppress": suppresses,
+    "computed name": has_a_computed_name,
+    "text": lambda seen: lambda a: a + len(f"{a}"),
+    "texts": lambda seen: lambda a: a + len(str([a])),
     "class": asks_for_the_class,
     "mode": lambda seen: lambda a: a + float(tf.executing_eagerly()),
     "shape": lambda seen: lambda a: a + (tf.boolean_mask(a, a < 8).shape[0] == 0) * 1.0,
@@ -233,6 +257,45 @@ def test_a_python_counter_in_tf_agents_own_code():
         yield trains(agent, 8)
 
     assert "_counter" in same_both_ways(program)["DqnAgent.train"].reason
+
+
+def test_a_branch_without_a_gradient_leaves_its_weights_alone():
+    class Branching(Net):
+        def call(self, observation, step_type=None, network_state=(), training=False):
+            hidden = self.hidden(observation)
+            first = self.out(hidden)
+            return tf.cond(self.is_first, lambda: first, lambda: hidden[:, :3]), network_state
+
+    def program():
+        net = Branching()
+        net.is_first = tf.Variable(True, trainable=False)
+        agent = dqn(net, tf.keras.optimizers.Adam(0.1))
+        yield trains(agent)
+        net.is_first.assign(False)
+        yield trains(agent, 2)
+
+    assert "branches" in same_both_ways(program)["DqnAgent.train"].reason
+
+
+def test_a_function_of_the_program_that_draws_seeded_numbers():
+    def program():
+        tf.random.set_seed(0)
+        draw = tf.function(lambda: tf.random.uniform([1]), autograph=False)
+        yield acts(Stateless(lambda a: draw() - draw()))
+
+    assert "seeded" in same_both_ways(program)["Stateless.action"].reason
+
+
+def test_an_object_that_cannot_be_looked_at():
+    class Endless(list):
+        def __len__(self):
+            raise TypeError("no length")
+
+    def program():
+        values = Endless([1.0])
+        yield acts(Stateless(lambda a: a + values[0]))
+
+    assert "TypeError: no length" in same_both_ways(program)["Stateless.action"].reason
 
 
 def test_the_losses_that_a_layer_keeps():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import dis
+import re
 from types import CodeType
 
 #: A name among the attributes that follow a load: the value is also used as a whole.
@@ -18,6 +19,7 @@ _REFUSED = {
     "reads attributes by a name that the line does not show": (
         "__dict__ __getattribute__ __globals__ attrgetter methodcaller"
     ),
+    "catches errors, and a graph raises them too late": "suppress",
     "reads or writes a file": (
         "dump fromfile genfromtxt load loadtxt memmap save savetxt savez savez_compressed tofile"
     ),
@@ -56,6 +58,9 @@ _CHANGING_METHODS = frozenset(
 )
 _CHANGING_OPERATIONS = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR", "INPLACE_")
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
+_CONSTANT_ARGUMENTS = re.compile(
+    r"LOAD_(FAST|FAST_BORROW|DEREF)( LOAD_ATTR)* LOAD_CONST( LOAD_(CONST|SMALL_INT))? (PRE)?CALL"
+)
 
 
 @dataclasses.dataclass
@@ -82,14 +87,32 @@ def read_lines(code: CodeType) -> dict[int | None, Line]:
     offsets = sorted(starts, reverse=True)
     lines: dict[int | None, Line] = {}
     number = code.co_firstlineno
-    for instruction, following in zip(instructions, [*instructions[1:], instructions[-1]]):
+    for index, instruction in enumerate(instructions):
         while offsets and offsets[-1] <= instruction.offset:
             number = starts[offsets.pop()] or number
-        _read(code, instruction, following, lines.setdefault(number, Line()))
+        line, later = lines.setdefault(number, Line()), instructions[index + 1 : index + 9]
+        if name := _constant_attribute(instruction, later):
+            line.names.setdefault(name, set()).add(WHOLE)
+        else:
+            _read(code, instruction, later[0] if later else instruction, line)
     if _catches_errors(instructions):
         for line in lines.values():
             line.refusal = f"{code.co_name} has a `try`, and a graph raises its errors too late"
     return lines
+
+
+def _constant_attribute(first: dis.Instruction, later: list[dis.Instruction]) -> str | None:
+    """The name in `getattr(self.config, "name", 0)` or in `hasattr(self, "name")`.
+
+    Any other local could be a tensor, which has other attributes in a graph.
+    """
+    if first.opname != "LOAD_GLOBAL" or first.argval not in ("getattr", "hasattr"):
+        return None
+    operations = " ".join(one.opname for one in later)
+    if later[0].argval != "self" or not _CONSTANT_ARGUMENTS.match(operations):
+        return None
+    name = next(one.argval for one in later if one.opname == "LOAD_CONST")
+    return name if type(name) is str and name not in _REASONS else None
 
 
 def _read(code: CodeType, instruction: dis.Instruction, after: dis.Instruction, line: Line) -> None:

@@ -11,7 +11,7 @@ from tfspecs._tensorflow import DirectCall, classes, private, tf
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents.fast_paths._function_calls import Arguments, split_constants, with_constants
 from tfspecs.agents.fast_paths.tracing._guard import Guard
-from tfspecs.agents.fast_paths.tracing._refusal import Refusal
+from tfspecs.agents.fast_paths.tracing._refusal import Refusal, describe
 from tfspecs.agents.fast_paths.tracing._watch import Trace, Watch
 from tfspecs.nest._structure import flatten_with_structure
 
@@ -22,6 +22,8 @@ _FALLIBLE = frozenset(
         "CheckNumerics",
         "CheckNumericsV2",
         "Cholesky",
+        "FloorDiv",
+        "FloorMod",
         "GatherNd",
         "GatherV2",
         "MatrixInverse",
@@ -33,6 +35,9 @@ _FALLIBLE = frozenset(
         "SparseSoftmaxCrossEntropyWithLogits",
         "StatelessIf",
         "StatelessWhile",
+        "TensorScatterAdd",
+        "TensorScatterUpdate",
+        "Case",
         "If",
         "While",
         "StatefulPartitionedCall",
@@ -83,12 +88,14 @@ class Graph:
     ) -> None:
         self.is_random, self.has_effects, self.uses = False, False, 0
         self._kept = watch.kept_results
-        global_seed = private.context()._seed
+        global_seed, own_seeds = private.context()._seed, set()
 
         def on_random_op(frame: FrameType) -> None:
             self.is_random = True
             is_seeded = global_seed is not None or frame.f_locals["op_seed"] is not None
-            tf.compat.v1.get_default_graph().seed = _seeds.next(global_seed) if is_seeded else None
+            seed = _seeds.next(global_seed) if is_seeded else None
+            tf.compat.v1.get_default_graph().seed = seed
+            own_seeds.add(seed)
 
         def traced(*tensors: Tensor) -> list[Tensor]:
             graph, current = tf.compat.v1.get_default_graph(), tf.compat.v1.get_default_graph
@@ -108,6 +115,9 @@ class Graph:
                 self._keep(earlier)
             if not set(map(id, earlier)).isdisjoint(map(id, (*kept, *graph.external_captures))):
                 raise Refusal("it reads a tensor that the call before it has kept")
+            if not _seeds_in_functions(graph) <= own_seeds:
+                # Each call of it in a graph would start the same numbers from their beginning.
+                raise Refusal("it calls a `tf.function` that draws seeded random numbers")
             self.has_effects, self.form = _order_effects(graph), form_of(result)
             return self._take_apart((result, kept))
 
@@ -116,8 +126,7 @@ class Graph:
         try:
             concrete = tf.function(traced, autograph=False).get_concrete_function(*specs)
         except Exception as error:  # The call reads the value of a tensor in Python, for example.
-            cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-            refusal = Refusal(f"a trace fails with {cause}", watch.last_place)
+            refusal = Refusal(f"a trace fails with {describe(error)}", watch.last_place)
             raise watch.refusal or refusal from None
         direct = DirectCall.of(concrete)
         if direct is None:
@@ -150,6 +159,16 @@ def form_of(result: Nest) -> object:
 
 def _refuse_variable(create: object, **options: object) -> NoReturn:
     raise Refusal("it creates a variable")
+
+
+def _seeds_in_functions(graph: Any) -> set[int]:
+    """Those of the seeded random ops in a graph's branches, loops and called functions."""
+    return {
+        node.attr["seed"].i
+        for function in graph._functions.values()
+        for node in function.cached_definition.node_def
+        if "seed2" in node.attr and (node.attr["seed"].i or node.attr["seed2"].i)
+    }
 
 
 def _order_effects(graph: Any) -> bool:

@@ -12,6 +12,9 @@ import numpy as np
 from tfspecs._tensorflow import classes
 from tfspecs._types import Array
 
+#: What reading raises if a value is deleted, or if another thread is changing it.
+_UNREADABLE = (LookupError, AttributeError, RuntimeError, StopIteration, ValueError)
+
 
 class Guard:
     """Each `add` method takes the name of what it guards, for `changed`. Call `seal` after them.
@@ -92,7 +95,7 @@ class Guard:
                 and all(map(operator.is_, self._read(), self._values))
             ):
                 return True
-        except (LookupError, AttributeError, RuntimeError):
+        except _UNREADABLE:
             return False
         return self.changed() is None
 
@@ -119,8 +122,8 @@ class Guard:
         for index, name in enumerate(names["items"] + names["attributes"] + names["elements"]):
             try:
                 new, old = next(current), self._values[index]
-            except (LookupError, AttributeError, RuntimeError, StopIteration):
-                return name  # It is deleted, or another thread is changing it.
+            except _UNREADABLE:
+                return name
             if new is not old:
                 if not _is_same(new, old):
                     return name

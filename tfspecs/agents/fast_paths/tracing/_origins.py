@@ -75,6 +75,7 @@ _SUPPORT = frozenset(
         "typing_extensions",
     ]
 )
+_HEAP_TYPE = 1 << 9
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 
 
@@ -90,6 +91,17 @@ def origin_of(module: object) -> Origin:
     if package in _PURE or package.startswith("namedtuple_"):
         return Origin.PURE
     return Origin.SUPPORT if _is_standard(package) else Origin.PROGRAM
+
+
+def origin_of_class(cls: type) -> Origin:
+    """A class that `exec` or `make_dataclass` has made names a module that does not hold it."""
+    module = cls.__module__
+    is_stray = (
+        module in ("builtins", "types", "abc")
+        and cls.__flags__ & _HEAP_TYPE
+        and vars(sys.modules[module]).get(cls.__name__) is not cls
+    )
+    return Origin.PROGRAM if is_stray else origin_of(module)
 
 
 def _is_standard(package: str) -> bool:

@@ -11,8 +11,8 @@ from __future__ import annotations
 import argparse
 import builtins
 import collections
-import enum
 import functools
+import pathlib
 import random
 import sys
 import types
@@ -25,8 +25,8 @@ import numpy as np
 from tfspecs._tensorflow import classes, private, tf
 from tfspecs.agents.fast_paths.tracing._bytecode import WHOLE
 from tfspecs.agents.fast_paths.tracing._guard import Guard
-from tfspecs.agents.fast_paths.tracing._origins import ADJUSTED, Origin, origin_of
-from tfspecs.agents.fast_paths.tracing._refusal import Place, Refusal
+from tfspecs.agents.fast_paths.tracing._origins import ADJUSTED, Origin, origin_of, origin_of_class
+from tfspecs.agents.fast_paths.tracing._refusal import Place, Refusal, refusing_errors
 from tfspecs.agents.fast_paths.tracing._watch import Code, Watch
 
 #: Checking a guard of this size takes about two milliseconds, as a small eager call does.
@@ -56,7 +56,16 @@ _IMPURE_BUILTINS = frozenset(
 _NUMBERS_AND_TEXT = (type(None), bool, int, float, complex, str, bytes, np.generic)
 _IMMUTABLE = (
     *_NUMBERS_AND_TEXT,
-    *(range, slice, type(...), type(NotImplemented), enum.Enum, np.dtype, np.ufunc, np.finfo),
+    *(
+        range,
+        slice,
+        type(...),
+        type(NotImplemented),
+        pathlib.PurePath,
+        np.dtype,
+        np.ufunc,
+        np.finfo,
+    ),
     *(types.GetSetDescriptorType, types.MemberDescriptorType, types.CodeType, type(np.sum)),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
     type(collections.namedtuple("Pair", "first").first),  # type: ignore[attr-defined]
@@ -73,6 +82,17 @@ _HOLDERS = {
     classmethod: ("__func__",),
     functools.cached_property: ("func",),
 }
+_DEFINITIONS = (types.ModuleType, types.FunctionType, type)
+#: TensorFlow's functions that return a global which a program can replace.
+_GETTERS = frozenset(["get_global_generator"])
+#: Where Keras 2 notes a call of `set_learning_phase`, for each thread.
+_PHASE = "_DUMMY_EAGER_GRAPH"
+
+
+class _Gin:
+    @property
+    def scope(self) -> str:
+        return sys.intern(sys.modules["gin.config"].current_scope_str())
 
 
 @functools.cache
@@ -83,6 +103,7 @@ def _fixed_classes() -> tuple[type, ...]:
     return (*found, *others, private.Function, tf.summary.SummaryWriter)
 
 
+@refusing_errors()
 def guard_reachable(roots: Mapping[str, object], watch: Watch) -> Guard:
     """Raises a `Refusal`, or gives a guard of all that the watched call can read."""
     search = _Search(watch)
@@ -106,6 +127,7 @@ class _Search:
                 self._library_names.update(x for x in one.code.co_consts if type(x) is str)
         # `tf.Module.variables` looks at every attribute.
         self._takes_all_of_modules = "_flatten_module" in self._called
+        self._takes_all_fields = not self._called.isdisjoint(["asdict", "astuple"])
 
     def reach(self, value: object, name: str, is_exposed: bool) -> None:
         if not issubclass(type(value), _NUMBERS_AND_TEXT):
@@ -116,10 +138,11 @@ class _Search:
         for one in list(watch.codes.values()):
             if one.origin is Origin.PROGRAM:
                 self._visit_globals(one)
-            elif one.module.partition(".")[0] in ADJUSTED:
+            elif one.module.partition(".")[0] in ADJUSTED or one.code.co_name in _GETTERS:
                 self._visit_settings(one)
         if watch.has_run("gin."):
             self.reach(sys.modules["gin.config"]._CONFIG, "gin's bindings", is_exposed=False)
+            self._guard.add_attribute(_Gin(), "scope", "gin's scope")
         if watch.has_run("tensorflow.python.ops.summary_ops_v2", "get_step"):
             self._guard.add_attribute(private.summary_state, "step", "the step for summaries")
         while self._pending:
@@ -144,11 +167,15 @@ class _Search:
                 self.reach(vars(builtins)[name], name, is_exposed=True)
 
     def _visit_settings(self, function: Code) -> None:
-        """A framework's function in its module, and the plain globals that it reads."""
+        """A framework's function in its module, and the values that it reads there."""
         own, names = function.code.co_name, function.globals
         for name in (own, *function.code.co_names):
-            if name in names and (name == own or type(names[name]) in _NUMBERS_AND_TEXT):
+            if name in names and (name == own or not issubclass(type(names[name]), _DEFINITIONS)):
                 self._guard.add_item(names, name, f"{function.module}.{name}")
+        if own.endswith(("learning_phase", "learning_phase_is_set")) and _PHASE in names:
+            if names[_PHASE].learning_phase_is_set:
+                raise Refusal("Keras' learning phase is set; pass `training=` instead")
+            self._guard.add_attribute(names[_PHASE], "learning_phase_is_set", "the learning phase")
 
     def _take(self, mapping: Mapping[str, object], key: str, name: str, is_exposed: bool) -> None:
         if not any(mapping is kept and key == own for kept, own in self._watch.kept_results):
@@ -181,7 +208,7 @@ class _Search:
             self._visit_builtin(value, name)
         elif cls in _HOLDERS:
             for part in _HOLDERS[cls]:
-                self.reach(getattr(value, part), name, is_exposed)
+                self.reach(getattr(value, part), name, is_exposed or part in ("args", "keywords"))
         else:
             self._visit_elements(value, name, is_exposed)
             self._visit_object(value, name, is_exposed)
@@ -235,6 +262,9 @@ class _Search:
         if origin is Origin.SUPPORT:
             raise self._watch.refusal_of(name, "would be called only once in a graph")
         taken: Iterable[str] = self._watch.names.get(name.rpartition(".")[2], {WHOLE})
+        if origin is Origin.PROGRAM:
+            taken = {WHOLE}
+            self._guard.add_size(names, f"an attribute of {name}")
         for key in names.keys() & (self._watch.names if WHOLE in taken else taken):
             if (id(names), key) not in self._seen:
                 self._seen[id(names), key] = names
@@ -242,7 +272,7 @@ class _Search:
 
     def _visit_class(self, cls: type) -> None:
         for base in cls.__mro__:
-            members, origin = vars(base), origin_of(base.__module__)
+            members, origin = vars(base), origin_of_class(base)
             if origin is Origin.PROGRAM:
                 self._guard.add_attribute(base, "__mro__", base.__name__)
                 self._visit_attributes(members, base.__name__, self._library_names, self._called)
@@ -299,11 +329,15 @@ class _Search:
                 )
             return
         self.reach(cls, cls.__name__, is_exposed=False)
-        origins = {origin_of(base.__module__) for base in cls.__mro__}
+        origins = {origin_of_class(base) for base in cls.__mro__ if not _is_plain_base(base)}
         if Origin.PROGRAM in origins:
             self._guard.add_attribute(value, "__class__", name)
         # A plain object that only the program's lines reach is not read by libraries.
-        wanted = self._library_names if Origin.FRAMEWORK in origins or not is_exposed else ()
+        is_plain = is_exposed and origins <= {Origin.PROGRAM}
+        wanted = set() if is_plain else self._library_names
+        if self._takes_all_fields:
+            fields = getattr(cls, "__dataclass_fields__", ())
+            wanted = {*wanted, *fields, *(one.name for one in getattr(cls, "__attrs_attrs__", ()))}
         for base in cls.__mro__:
             for key, member in vars(base).items():
                 is_slot = type(member) is types.MemberDescriptorType and key != "__dict__"
@@ -319,13 +353,17 @@ class _Search:
             self._visit_attributes(attributes, name, wanted, held)
         else:
             self._visit_attributes(attributes, name, wanted)
+        if is_exposed and Origin.PURE in origins:  # A `ChainMap` hands its maps to the program.
+            for key in attributes.keys() & wanted:
+                self.reach(attributes[key], f"{name}.{key}", is_exposed=True)
 
     def _visit_attributes(self, attributes: Mapping[str, Any], name: str, *wanted: Any) -> None:
         """Those that the program names or that are in one of `wanted`, and their number."""
         self._guard.add_size(attributes, f"an attribute of {name}")
+        ignored = _BOOKKEEPING_OF_RNN if attributes.keys() >= {"cell", "state_spec"} else _BOOKKEEPING
         for key in list(attributes):
             is_exposed = key in self._watch.names
-            if is_exposed or (key not in _BOOKKEEPING and any(key in names for names in wanted)):
+            if is_exposed or (key not in ignored and any(key in names for names in wanted)):
                 self._take(attributes, key, f"{name}.{key}", is_exposed)
 
 
@@ -356,14 +394,19 @@ _BOOKKEEPING = frozenset(
         "_auto_config",
     ]
 )
+#: Keras' `RNN` makes its `state_spec` anew in each call, and tracks it beside its `cell`.
+_BOOKKEEPING_OF_RNN = _BOOKKEEPING | {"state_spec", "_self_tracked_trackables"}
+
+
+def _is_plain_base(cls: type) -> bool:
+    """Whether it has no attributes of its own to read."""
+    is_abstract = cls.__module__ in ("abc", "collections.abc", "typing", "typing_extensions")
+    return cls in _TRANSPARENT or (is_abstract and origin_of_class(cls) is not Origin.PROGRAM)
 
 
 def _has_hidden_state(cls: type) -> bool:
-    if cls in _TRANSPARENT:
-        return False
     slots = (types.WrapperDescriptorType, types.MethodDescriptorType)
     is_native = any(
         type(member) in slots and member.__objclass__ is cls for member in vars(cls).values()
     )
-    is_abstract = cls.__module__ in ("abc", "collections.abc", "typing", "typing_extensions")
-    return not is_abstract and (is_native or origin_of(cls.__module__) is Origin.SUPPORT)
+    return not _is_plain_base(cls) and (is_native or origin_of(cls.__module__) is Origin.SUPPORT)

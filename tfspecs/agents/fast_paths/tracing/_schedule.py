@@ -5,15 +5,10 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-import pickle
-import random
 import sys
 import threading
 from collections.abc import Callable, Hashable
-from types import FunctionType
 from typing import Any
-
-import numpy as np
 
 from tfspecs._tensorflow import private, tf, unconverted
 from tfspecs._types import Nest
@@ -21,7 +16,13 @@ from tfspecs.agents.fast_paths._function_calls import Arguments, are_identical
 from tfspecs.agents.fast_paths.tracing._graphs import Graph, form_of
 from tfspecs.agents.fast_paths.tracing._guard import Guard
 from tfspecs.agents.fast_paths.tracing._reachable import guard_reachable
-from tfspecs.agents.fast_paths.tracing._refusal import Refusal
+from tfspecs.agents.fast_paths.tracing._refusal import Refusal, refusing_errors
+from tfspecs.agents.fast_paths.tracing._surroundings import (
+    context_key,
+    delaying_signals,
+    fixed_condition,
+    state_of_generators,
+)
 from tfspecs.agents.fast_paths.tracing._tally import Tally
 from tfspecs.agents.fast_paths.tracing._watch import Watch
 from tfspecs.nest import flatten
@@ -98,19 +99,20 @@ class Schedule:
         Args:
             forced_guard: makes the guard of a call that is traced though it was refused.
         """
-        if _thread.is_covered:
-            return method(self.owner, *args, **kwargs)
-        arguments = Arguments.of(args, kwargs)
-        if arguments is None:
-            self.tally.note_eager("an argument is not a tensor; convert NumPy arrays first")
-            return method(self.owner, *args, **kwargs)
-        variant = self._variant(arguments, minds_order=not forced_guard)
-        for known in variant.graphs:
-            if known.guard.holds():
-                return self._run(known, variant, arguments, method, args, kwargs)
 
         def eager() -> Nest:
             return method(self.owner, *args, **kwargs)
+
+        if _thread.is_covered:
+            return eager()
+        arguments = Arguments.of(args, kwargs)
+        if arguments is None:
+            self.tally.note_eager("an argument is not a tensor; convert NumPy arrays first")
+            return eager()
+        variant = self._variant(arguments, minds_order=not forced_guard)
+        for known in variant.graphs:
+            if known.guard.holds():
+                return self._run(known, variant, arguments, eager)
 
         variant.calls += 1
         if variant.calls == 1 and variant.graphs:
@@ -131,7 +133,7 @@ class Schedule:
                     return self._prepare(variant, eager, (args, kwargs), forced_guard)
         finally:
             _tracing.release()
-        return self._run(graph, variant, arguments, method, args, kwargs)
+        return self._run(graph, variant, arguments, eager)
 
     def _variant(self, arguments: Arguments, minds_order: bool) -> _Variant:
         if self._seed is not private.seed_token():
@@ -139,7 +141,7 @@ class Schedule:
         structure, order = self._order
         if structure is not arguments.structure:
             _, order = self._order = arguments.structure, arguments.key_order()
-        key = arguments.signature, minds_order and order, _context()
+        key = arguments.signature, minds_order and order, context_key()
         variant = self._variants.get(key)
         if variant is None:
             variant = self._variants[key] = _Variant()
@@ -156,13 +158,7 @@ class Schedule:
             variant.graphs = [graph for graph in variant.graphs if not graph.is_random]
 
     def _run(
-        self,
-        graph: Graph,
-        variant: _Variant,
-        arguments: Arguments,
-        method: Callable[..., Nest],
-        args: tuple[Nest, ...],
-        kwargs: dict[str, Nest],
+        self, graph: Graph, variant: _Variant, arguments: Arguments, eager: Callable[[], Nest]
     ) -> Nest:
         self.tally.traced_calls += 1
         graph.uses += 1
@@ -174,14 +170,13 @@ class Schedule:
             if graph.has_effects:
                 raise
         with _covering(True):
-            result = method(self.owner, *args, **kwargs)  # Bad input gets its usual error here.
+            result = eager()  # Bad input gets its usual error here.
         variant.graphs = [other for other in variant.graphs if other is not graph]
         self._give_up(variant, Refusal("its graph fails where the eager call does not"))
         return result
 
     def _roots(self) -> dict[str, object]:
-        state = private.summary_state
-        condition = state.is_recording if state.writer is not None else None
+        condition = private.summary_state.is_recording
         return {self._name: self.owner, "the condition for summaries": condition}
 
     def _prepare(
@@ -198,7 +193,7 @@ class Schedule:
         if sys.gettrace() is not None and not forced_guard:
             self._give_up(variant, Refusal("a debugger or a coverage tool is running"))
             return eager()
-        variant.kept = private.summary_state.writer, private.summary_state.is_recording
+        variant.kept = private.summary_state.is_recording
         generators, leaves = state_of_generators(), flatten(given)
         if forced_guard:
             candidate = _Candidate(Watch(), forced_guard(self.owner), is_strict=False)
@@ -222,7 +217,8 @@ class Schedule:
                     watch.kept_results = accept(lambda name: name not in watch.names)
                 if changed := candidate.guard.changed():
                     raise watch.refusal_of(changed, "is changed by the call")
-                candidate.form = form_of(result)
+                with refusing_errors():
+                    candidate.form = form_of(result)
             if generators != state_of_generators():
                 raise Refusal("it draws from `random` or `np.random`")
             if not are_identical(leaves, flatten(given)):
@@ -248,7 +244,7 @@ class Schedule:
         watch, roots, owner = candidate.watch, self._roots(), self.owner
 
         def call(*args: Nest, **kwargs: Nest) -> Nest:
-            with _fixed_condition():
+            with fixed_condition():
                 return method(owner, *args, **kwargs)
 
         def guard() -> Guard:
@@ -258,7 +254,8 @@ class Schedule:
         try:
             if changed := candidate.guard.changed():
                 raise watch.refusal_of(changed, "changes between calls")
-            graph = Graph(call, arguments, watch, guard if candidate.is_strict else None)
+            with delaying_signals():
+                graph = Graph(call, arguments, watch, guard if candidate.is_strict else None)
             if graph.form != candidate.form:
                 raise Refusal("its result has another form in a graph")
             graph.guard = candidate.guard
@@ -303,33 +300,3 @@ class _covering:
 
     def __exit__(self, *error: object) -> None:
         _thread.is_covered = False
-
-
-def _context() -> Hashable:
-    """What a call depends on in its thread: the device, and how summaries are written."""
-    context, state = private.context(), private.summary_state
-    if state.writer is None:
-        return context.device_name
-    condition = _value_of(state.is_recording)
-    if type(condition) is FunctionType and not (condition.__defaults__ or condition.__kwdefaults__):
-        # A loop may make its lambda anew each time.
-        condition = tuple(map(id, (condition.__code__, *(condition.__closure__ or ()))))
-    elif condition is not None and not isinstance(condition, int):
-        condition = (id(condition),)
-    return context.device_name, context.scope_name, id(state.writer), condition
-
-
-def _value_of(condition: Any) -> Any:
-    """A condition for summaries, with a tensor or an array as the bool that it holds."""
-    return (
-        bool(condition) if isinstance(condition, (tf.Tensor, np.ndarray, np.generic)) else condition
-    )
-
-
-def _fixed_condition() -> contextlib.AbstractContextManager[object]:
-    return tf.summary.record_if(_value_of(private.summary_state.is_recording))
-
-
-def state_of_generators() -> object:
-    """It changes with each draw from the global generators, whose values a trace would freeze."""
-    return random.getstate(), pickle.dumps(np.random.get_state(legacy=False))

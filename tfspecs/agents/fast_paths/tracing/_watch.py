@@ -24,6 +24,8 @@ _EFFECTS = {
     ("keras", "set_value"): "Keras' `set_value` would run only once",
     ("keras", "batch_set_value"): "Keras' `set_weights` would run only once",
     ("logging", "_log"): "it logs a message",
+    ("tensorflow.python.checkpoint", "restore"): "it restores a checkpoint",
+    ("tensorflow.python.ops.summary_ops_v2", "set_step"): "`set_step` would run only once",
     ("tensorflow.python.lib.io", ""): "it reads or writes a file",
 }
 #: Those that differ only in a trace.
@@ -145,6 +147,10 @@ class Watch:
             return self._on_summary
         if self._trace and name == "get_seed" and module.endswith(".random_seed"):
             return self._trace.on_random_op
+        if self._trace and name in ("__str__", "__repr__", "__format__"):
+            return self._on_text
+        if self._trace and name == "zeros_like" and module.endswith(".default_gradient"):
+            return self._on_zero_gradient
         if self._trace and name in ("shape", "get_shape", "int_shape"):
             return self._on_shape
         return None
@@ -189,11 +195,21 @@ class Watch:
             self.tags.add(str(frame.f_locals["tag"]))
 
     def _on_shape(self, frame: FrameType) -> None:
-        if _is_called_by_program(frame) and frame.f_code.co_argcount:
-            value = frame.f_locals[frame.f_code.co_varnames[0]]
+        if _is_called_by_program(frame):
+            value = _first_argument(frame)
             is_tensor = isinstance(value, (classes.Tensor, *classes.SPARSE_OR_RAGGED))
             if is_tensor and not tf.TensorShape(value.shape).is_fully_defined():
                 self._refuse("it reads a shape that depends on the data; use `tf.shape`", frame)
+
+    def _on_text(self, frame: FrameType) -> None:
+        is_tensor = isinstance(_first_argument(frame), (classes.Tensor, classes.Variable))
+        if is_tensor and _is_called_by_program(frame):
+            self._refuse("it puts a tensor's value into a text; use `tf.strings.format`", frame)
+
+    def _on_zero_gradient(self, frame: FrameType) -> None:
+        # Eagerly that gradient is None. An optimizer skips it, but moves on with a zero.
+        if frame.f_back and frame.f_back.f_code.co_name == "_create_zeros_for_none_grads":
+            self._refuse("only some branches of a `tf.cond` have a gradient; use `tf.where`", frame)
 
     def _refuse(self, reason: str, frame: FrameType | None) -> None:
         while frame is not None and id(frame.f_code) not in self._lines:
@@ -212,6 +228,10 @@ class Trace(NamedTuple):
     #: Raises a `Refusal` if the watch's names lead to something that cannot be guarded.
     check_names: Callable[[], object]
     on_random_op: _Handler
+
+
+def _first_argument(frame: FrameType) -> Any:
+    return frame.f_locals.get(frame.f_code.co_varnames[0]) if frame.f_code.co_argcount else None
 
 
 def _is_called_by_program(frame: FrameType) -> bool:

@@ -27,7 +27,7 @@ from tfspecs.agents.fast_paths.tracing._guard import Guard
 from tfspecs.agents.fast_paths.tracing._methods import own_state
 from tfspecs.agents.fast_paths.tracing._reachable import guard_reachable
 from tfspecs.agents.fast_paths.tracing._refusal import Refusal
-from tfspecs.agents.fast_paths.tracing._schedule import state_of_generators
+from tfspecs.agents.fast_paths.tracing._surroundings import state_of_generators
 from tfspecs.agents.fast_paths.tracing._tally import tallies
 from tfspecs.agents.fast_paths.tracing._watch import Watch
 
