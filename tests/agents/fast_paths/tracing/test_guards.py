@@ -16,6 +16,7 @@ import gin
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_probability as tfp
 from tf_agents.utils import common
 
 from tests.agents.fast_paths.policies import Stateless
@@ -158,6 +159,11 @@ def in_executed_class():
     return in_attribute(names["Own"])
 
 
+def in_mapped_function():
+    choose, change = in_closure()
+    return lambda a: tf.map_fn(choose, a), change
+
+
 def in_fields():
     holder = Data()
     return lambda a: a + dataclasses.astuple(holder)[0], functools.partial(setattr, holder, "value")
@@ -190,6 +196,7 @@ PLACES = {
     "dict with a path": lambda: in_item({"logs": pathlib.Path("logs")}, "value"),
     "enum": in_enum,
     "executed class": in_executed_class,
+    "mapped function": in_mapped_function,
     "fields": in_fields,
     "module in a dict": in_module_of_dict,
     "optional attribute": in_optional_attribute,
@@ -293,6 +300,15 @@ def test_the_learning_phase_of_keras():
     if not hasattr(tf.keras.backend, "set_learning_phase"):
         pytest.skip("Keras 3 has no learning phase")
     assert same_both_ways(program)["Stateless.action"].traces == 1
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_stream_of_seeds_changes_only_if_it_has_one(seed):
+    def program():
+        stream = tfp.util.SeedStream(seed, "own")
+        yield acts(Stateless(lambda a: a + (stream() or 0) % 100))
+
+    assert same_both_ways(program)["Stateless.action"].traces == (seed is None)
 
 
 def test_the_global_generator():

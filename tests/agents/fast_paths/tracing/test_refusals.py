@@ -260,18 +260,19 @@ def test_a_python_counter_in_tf_agents_own_code():
 
 
 def test_a_branch_without_a_gradient_leaves_its_weights_alone():
+    is_first = tf.Variable(True)
+
     class Branching(Net):
         def call(self, observation, step_type=None, network_state=(), training=False):
             hidden = self.hidden(observation)
             first = self.out(hidden)
-            return tf.cond(self.is_first, lambda: first, lambda: hidden[:, :3]), network_state
+            return tf.cond(is_first, lambda: first, lambda: hidden[:, :3]), network_state
 
     def program():
-        net = Branching()
-        net.is_first = tf.Variable(True, trainable=False)
-        agent = dqn(net, tf.keras.optimizers.Adam(0.1))
-        yield trains(agent)
-        net.is_first.assign(False)
+        is_first.assign(True)
+        agent = dqn(Branching(), tf.keras.optimizers.Adam(0.1))
+        yield trains(agent, 5)
+        is_first.assign(False)
         yield trains(agent, 2)
 
     assert "branches" in same_both_ways(program)["DqnAgent.train"].reason
@@ -284,6 +285,37 @@ def test_a_function_of_the_program_that_draws_seeded_numbers():
         yield acts(Stateless(lambda a: draw() - draw()))
 
     assert "seeded" in same_both_ways(program)["Stateless.action"].reason
+
+
+def test_seeded_numbers_in_a_loop():
+    def program():
+        tf.random.set_seed(0)
+        yield acts(Stateless(lambda a: tf.map_fn(lambda x: x + tf.random.uniform([]), a)))
+
+    assert "no fixed order" in same_both_ways(program)["Stateless.action"].reason
+
+
+def test_an_optimizer_that_a_later_call_uses_first():
+    def program():
+        weight, optimizer = tf.Variable(1.0), tf.keras.optimizers.Adam(0.1)
+
+        def learn():
+            optimizer.apply_gradients([(tf.constant(1.0), weight)])
+            return weight * 1
+
+        yield acts(Stateless(lambda a: a + tf.cond(a[0] < 8, lambda: weight * 1, learn)), 11)
+
+    assert "variable" in same_both_ways(program)["Stateless.action"].reason
+
+
+def test_a_history_of_equal_observations():
+    def program():
+        given = tensor_step(1)
+        history = collections.deque([given.observation["a"]] * 3, maxlen=3)
+        policy = Stateless(lambda a: (history.append(a), tf.add_n(list(history)))[1])
+        yield [policy.action(given).action for _ in range(8)], acts(policy)
+
+    assert same_both_ways(program)["Stateless.action"].traced_calls == 0
 
 
 def test_an_object_that_cannot_be_looked_at():

@@ -93,6 +93,10 @@ class Graph:
         def on_random_op(frame: FrameType) -> None:
             self.is_random = True
             is_seeded = global_seed is not None or frame.f_locals["op_seed"] is not None
+            if is_seeded and check_names and _is_in_loop():
+                raise Refusal(
+                    "a graph's loop draws its numbers in no fixed order", watch.last_place
+                )
             seed = _seeds.next(global_seed) if is_seeded else None
             tf.compat.v1.get_default_graph().seed = seed
             own_seeds.add(seed)
@@ -115,7 +119,7 @@ class Graph:
                 self._keep(earlier)
             if not set(map(id, earlier)).isdisjoint(map(id, (*kept, *graph.external_captures))):
                 raise Refusal("it reads a tensor that the call before it has kept")
-            if not _seeds_in_functions(graph) <= own_seeds:
+            if check_names and not _seeds_in_functions(graph) <= own_seeds:
                 # Each call of it in a graph would start the same numbers from their beginning.
                 raise Refusal("it calls a `tf.function` that draws seeded random numbers")
             self.has_effects, self.form = _order_effects(graph), form_of(result)
@@ -159,6 +163,13 @@ def form_of(result: Nest) -> object:
 
 def _refuse_variable(create: object, **options: object) -> NoReturn:
     raise Refusal("it creates a variable")
+
+
+def _is_in_loop() -> bool:
+    graph = tf.compat.v1.get_default_graph()
+    while graph.building_function and not type(graph).__name__.startswith("While"):
+        graph = graph.outer_graph
+    return bool(graph.building_function)
 
 
 def _seeds_in_functions(graph: Any) -> set[int]:

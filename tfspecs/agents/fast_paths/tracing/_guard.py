@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,9 @@ class Guard:
         except _UNREADABLE:
             return False
         return self.changed() is None
+
+    def has_any(self, values: Iterable[object]) -> bool:
+        return not set(map(id, values)).isdisjoint(map(id, self._values))
 
     def accept_new_tensors(self, is_allowed: Callable[[object], bool]) -> list[tuple[Any, Any]]:
         """The items with such keys that have another eager tensor now. That is no change."""

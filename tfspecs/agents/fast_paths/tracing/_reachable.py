@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import classes, private, tf
+from tfspecs.agents.fast_paths.tracing._bookkeeping import bookkeeping
 from tfspecs.agents.fast_paths.tracing._bytecode import WHOLE
 from tfspecs.agents.fast_paths.tracing._guard import Guard
 from tfspecs.agents.fast_paths.tracing._origins import ADJUSTED, Origin, origin_of, origin_of_class
@@ -360,42 +361,11 @@ class _Search:
     def _visit_attributes(self, attributes: Mapping[str, Any], name: str, *wanted: Any) -> None:
         """Those that the program names or that are in one of `wanted`, and their number."""
         self._guard.add_size(attributes, f"an attribute of {name}")
-        ignored = _BOOKKEEPING_OF_RNN if attributes.keys() >= {"cell", "state_spec"} else _BOOKKEEPING
+        ignored = bookkeeping(attributes)
         for key in list(attributes):
             is_exposed = key in self._watch.names
             if is_exposed or (key not in ignored and any(key in names for names in wanted)):
                 self._take(attributes, key, f"{name}.{key}", is_exposed)
-
-
-#: What Python, Keras and checkpoints keep in an object, and no result depends on.
-_BOOKKEEPING = frozenset(
-    [
-        "__annotations__",
-        "__dataclass_fields__",
-        "__dataclass_params__",
-        "__doc__",
-        "__module__",
-        "__orig_bases__",
-        "__slotnames__",
-        "_abc_impl",
-        "_inbound_nodes_value",
-        "_outbound_nodes_value",
-        "_obj_reference_counts_dict",
-        "_self_unconditional_checkpoint_dependencies",
-        "_self_unconditional_dependency_names",
-        "_self_unconditional_deferred_dependencies",
-        "_self_name_based_restores",
-        "_self_update_uid",
-        "_self_saveable_object_factories",
-        "_saved_model_inputs_spec",
-        "_saved_model_args_spec",
-        "_saved_model_kwargs_spec",
-        "_build_input_shape",
-        "_auto_config",
-    ]
-)
-#: Keras' `RNN` makes its `state_spec` anew in each call, and tracks it beside its `cell`.
-_BOOKKEEPING_OF_RNN = _BOOKKEEPING | {"state_spec", "_self_tracked_trackables"}
 
 
 def _is_plain_base(cls: type) -> bool:

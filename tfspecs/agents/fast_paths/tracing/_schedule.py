@@ -12,7 +12,7 @@ from typing import Any
 
 from tfspecs._tensorflow import private, tf, unconverted
 from tfspecs._types import Nest
-from tfspecs.agents.fast_paths._function_calls import Arguments, are_identical
+from tfspecs.agents.fast_paths._function_calls import Arguments, are_identical, split_constants
 from tfspecs.agents.fast_paths.tracing._graphs import Graph, form_of
 from tfspecs.agents.fast_paths.tracing._guard import Guard
 from tfspecs.agents.fast_paths.tracing._reachable import guard_reachable
@@ -199,7 +199,8 @@ class Schedule:
             candidate = _Candidate(Watch(), forced_guard(self.owner), is_strict=False)
         if candidate is None:
             watch = Watch()
-            result = watch.run(eager)
+            # Even eagerly, `tf.map_fn` would run AutoGraph's copy of the program's function.
+            result = watch.run(tf.autograph.experimental.do_not_convert(eager))
         else:
             watch = candidate.watch
             if changed := candidate.guard.changed():
@@ -217,6 +218,10 @@ class Schedule:
                     watch.kept_results = accept(lambda name: name not in watch.names)
                 if changed := candidate.guard.changed():
                     raise watch.refusal_of(changed, "is changed by the call")
+                # Equal calls hide this change, and a trace would leave its own tensors there.
+                held = [given[0][0], *split_constants(leaves)[0]]
+                if candidate.is_strict and watch.may_change and candidate.guard.has_any(held):
+                    raise Refusal("it keeps its arguments", watch.last_place)
                 with refusing_errors():
                     candidate.form = form_of(result)
             if generators != state_of_generators():

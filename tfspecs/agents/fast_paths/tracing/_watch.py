@@ -151,6 +151,8 @@ class Watch:
             return self._on_text
         if self._trace and name == "zeros_like" and module.endswith(".default_gradient"):
             return self._on_zero_gradient
+        if self._trace and name == "build" and ".optimizers." in module:
+            return self._on_optimizer_build
         if self._trace and name in ("shape", "get_shape", "int_shape"):
             return self._on_shape
         return None
@@ -210,6 +212,12 @@ class Watch:
         # Eagerly that gradient is None. An optimizer skips it, but moves on with a zero.
         if frame.f_back and frame.f_back.f_code.co_name == "_create_zeros_for_none_grads":
             self._refuse("only some branches of a `tf.cond` have a gradient; use `tf.where`", frame)
+
+    def _on_optimizer_build(self, frame: FrameType) -> None:
+        # It notes that it is built before it makes its variables, so it cannot be stopped later.
+        optimizer = _first_argument(frame)
+        if not (getattr(optimizer, "_built", False) or getattr(optimizer, "built", False)):
+            self._refuse("an optimizer has not made its variables yet", frame)
 
     def _refuse(self, reason: str, frame: FrameType | None) -> None:
         while frame is not None and id(frame.f_code) not in self._lines:
