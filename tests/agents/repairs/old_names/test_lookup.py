@@ -34,6 +34,8 @@ def installed():
 
 def find(name):
     module, _, path = name.partition(":")
+    if module.partition(".")[0] in ("IPython", "matplotlib", "pandas"):
+        pytest.importorskip(module)
     value = importlib.import_module(module)
     for step in filter(None, path.split(".")):
         value = getattr(value, step)

@@ -97,6 +97,8 @@ class _OldAttribute:
         self._old = old
 
     def __get__(self, instance: object, owner: type | None = None) -> object:
+        if not _is_visible(self._old):
+            raise AttributeError(f"{self._old.replace(':', '.')} has been removed")
         if self._old in REMOVED:
             raise AttributeError(_removal(self._old))
         return _follow(self._old, MOVED[self._old]).__get__(instance, owner)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tfspecs.agents._packages._versions import has
 
 _OWN = "tfspecs.agents.repairs.old_names._equivalents:"
+_METHODS = "tfspecs.agents.repairs.old_names._drawing_and_tables:"
 _V1 = "tensorflow:compat.v1"
 #: The package that is `tf.keras`.
 _KERAS = "tf_keras" if has("keras>=3") else "keras"
@@ -136,6 +137,20 @@ MOVED = {
         "tensorflow.estimator:{}",
         _V1 + ".train.{}",
         "SessionRunArgs SessionRunContext SessionRunHook SessionRunValues",
+    ),
+    # Pillow, Matplotlib, pandas and IPython
+    "PIL.Image:ANTIALIAS": "PIL.Image:LANCZOS",
+    **_each("PIL.Image:{}", "PIL.Image:BI{}", "CUBIC LINEAR"),
+    "PIL.ImageDraw:ImageDraw.textsize": _METHODS + "textsize",
+    **_each("PIL.ImageFont:{}.getsize", _METHODS + "getsize", "FreeTypeFont ImageFont"),
+    "matplotlib.backend_bases:FigureCanvasBase.set_window_title": _METHODS + "set_window_title",
+    "matplotlib.backends.backend_agg:FigureCanvasAgg.tostring_rgb": _METHODS + "tostring_rgb",
+    "matplotlib.cm:get_cmap": "matplotlib.pyplot:get_cmap",
+    "pandas:DataFrame.append": _METHODS + "append",
+    **_each("pandas:{}.iteritems", _METHODS + "items", "DataFrame Series"),
+    **_each("IPython.core.display:{}", "IPython.display:{}", "clear_output display update_display"),
+    "IPython.display:set_matplotlib_formats": (
+        "matplotlib_inline.backend_inline:set_matplotlib_formats"
     ),
     # setuptools
     "pkg_resources:DistributionNotFound": "importlib.metadata:PackageNotFoundError",
