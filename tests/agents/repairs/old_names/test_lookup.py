@@ -200,3 +200,12 @@ def test_the_functions_that_are_written_again(tmp_path):
     (tmp_path / "settings.txt").write_text("size = 3")
     assert find("imp:load_source")("old_settings", str(tmp_path / "settings.txt")).size == 3
     del sys.modules["old_settings"]
+
+
+def test_an_optimizer_with_old_names_is_saved_and_restored(tmp_path):
+    weight, optimizer = tf.Variable(1.0), tf.keras.optimizers.RMSprop()
+    optimizer.apply_gradients([(tf.constant(1.0), weight)])
+    path = tf.train.Checkpoint(optimizer=optimizer).save(str(tmp_path / "checkpoint"))
+    restored = tf.keras.optimizers.RMSprop()
+    tf.train.Checkpoint(optimizer=restored).restore(path).expect_partial()
+    assert int(restored.iterations) == 1

@@ -314,10 +314,11 @@ REMOVED = {
 
 _OPTIMIZER = f"{_KERAS}.src.optimizers.optimizer:_BaseOptimizer"
 MOVED[f"{_OPTIMIZER}._decayed_lr"] = _OWN + "decayed_lr"
+# An entry shows in `dir`, and TensorFlow calls `get_slot_names` if it finds that name there.
 REMOVED |= _each(
     _OPTIMIZER + ".{}",
     "was removed in Keras 2.11. The optimizers of tf.keras.optimizers.legacy have it",
-    "_get_hyper _set_hyper add_slot get_gradients get_slot get_slot_names get_updates get_weights",
+    "_get_hyper _set_hyper add_slot get_gradients get_slot get_updates get_weights",
 )
 
 
