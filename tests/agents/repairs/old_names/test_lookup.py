@@ -34,7 +34,7 @@ def installed():
 
 def find(name):
     module, _, path = name.partition(":")
-    if module.partition(".")[0] in ("IPython", "matplotlib", "pandas"):
+    if module.partition(".")[0] in ("IPython", "ale_py", "matplotlib", "pandas"):
         pytest.importorskip(module)
     value = importlib.import_module(module)
     for step in filter(None, path.split(".")):

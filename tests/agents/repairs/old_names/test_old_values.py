@@ -48,3 +48,21 @@ def test_a_style_has_its_old_name():
     style = pytest.importorskip("matplotlib.style")
     with style.context("seaborn-darkgrid"):
         assert pytest.importorskip("matplotlib").rcParams["axes.grid"]
+
+
+def test_bytes_are_read_into_an_array_of_its_own():
+    pixels = np.fromstring(b"abc", dtype=np.uint8, sep="")
+    pixels[0] = 0
+    assert pixels.tolist() == [0, 98, 99]
+    assert np.fromstring("ab", np.uint8, 1).tolist() == [97]
+    assert np.fromstring("1,2", sep=",").tolist() == [1.0, 2.0]
+
+
+def test_a_game_is_loaded_by_its_name():
+    ale_py = pytest.importorskip("ale_py")
+    from ale_py.roms import SpaceInvaders
+
+    console = ale_py.ALEInterface()
+    console.loadROM(SpaceInvaders)
+    assert console.getScreenRGB2().shape == (210, 160, 3)
+    assert not hasattr(ale_py.roms, "NoSuchGame")

@@ -1,4 +1,4 @@
-"""Values that Python's `random`, PyYAML and Matplotlib no longer take mean what they meant."""
+"""Old calls that the table cannot express, such as those with a value that is now refused."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import numbers
 import sys
 from collections.abc import Callable, Set
 from typing import Any
+
+import numpy as np
 
 from tfspecs._tensorflow import unconverted
 from tfspecs.agents._packages._versions import has
@@ -91,3 +93,45 @@ def _with_old_styles(library: dict[str, object]) -> dict[str, object]:
     for name, style in list(library.items()):
         library.setdefault(name.replace("seaborn-v0_8", "seaborn"), style)
     return library
+
+
+_bytes = Patch(
+    __name__,
+    "binary_fromstring",
+    "NumPy 2.3 refuses bytes in fromstring, with which environments read a figure's pixels",
+    when=lambda: has("numpy>=2.3"),
+)
+
+
+@_bytes.replace("numpy:fromstring")
+def _reading_bytes(original: Callable[..., object]) -> Callable[..., object]:
+    def fromstring(
+        string: str | bytes, dtype: Any = float, count: int = -1, sep: str = "", **kwargs: object
+    ) -> object:
+        if sep:
+            return original(string, dtype, count, sep=sep, **kwargs)
+        used["numpy.fromstring(bytes)"] = "numpy.frombuffer"
+        data = string.encode() if isinstance(string, str) else string
+        return np.frombuffer(data, dtype, count).copy()
+
+    return fromstring
+
+
+_roms = Patch(
+    __name__,
+    "atari_roms",
+    "ale-py 0.9 has removed the games' names, as in `from ale_py.roms import Breakout`",
+    when=lambda: has("ale-py>=0.9"),
+)
+
+
+@_roms.add("ale_py.roms:__getattr__")
+def _rom_by_name(roms: Any) -> Callable[[str], object]:
+    def get(name: str) -> object:
+        for game in roms.get_all_rom_ids():
+            if game.title().replace("_", "") == name:
+                used[f"ale_py.roms.{name}"] = f"get_rom_path({game!r})"
+                return roms.get_rom_path(game)
+        raise AttributeError(f"module 'ale_py.roms' has no attribute {name!r}")
+
+    return get

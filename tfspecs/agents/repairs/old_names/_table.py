@@ -138,6 +138,8 @@ MOVED = {
         _V1 + ".train.{}",
         "SessionRunArgs SessionRunContext SessionRunHook SessionRunValues",
     ),
+    # ale-py
+    "ale_py:ALEInterface.getScreenRGB2": "ale_py:ALEInterface.getScreenRGB",
     # Pillow, Matplotlib, pandas and IPython
     "PIL.Image:ANTIALIAS": "PIL.Image:LANCZOS",
     **_each("PIL.Image:{}", "PIL.Image:BI{}", "CUBIC LINEAR"),
