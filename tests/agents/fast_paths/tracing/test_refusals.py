@@ -295,6 +295,14 @@ def test_seeded_numbers_in_a_loop():
     assert "no fixed order" in same_both_ways(program)["Stateless.action"].reason
 
 
+def test_variables_can_be_made_after_a_trace_has_failed_in_a_loop():
+    def program():
+        yield acts(Stateless(lambda a: tf.map_fn(lambda x: x + x.numpy(), a)))
+        yield tf.compat.v1.get_variable("later", initializer=1.0).numpy()
+
+    assert same_both_ways(program)["Stateless.action"].traced_calls == 0
+
+
 def test_an_optimizer_that_a_later_call_uses_first():
     def program():
         weight, optimizer = tf.Variable(1.0), tf.keras.optimizers.Adam(0.1)

@@ -111,12 +111,16 @@ class Graph:
             )
             args, kwargs = arguments.pack(tensors)
             earlier = [owner[name] for owner, name in self._kept]
+            scope = tf.compat.v1.get_variable_scope()
+            caching_device = scope.caching_device
             try:
                 with tf.variable_creator_scope(_refuse_variable):
                     result = watch.run_traced(lambda: call(*args, **kwargs), trace)
                 kept = [owner[name] for owner, name in self._kept]
             finally:
                 self._keep(earlier)
+                # `tf.map_fn` and `tf.scan` set it, and leave it set if their function fails.
+                scope.set_caching_device(caching_device)
             if not set(map(id, earlier)).isdisjoint(map(id, (*kept, *graph.external_captures))):
                 raise Refusal("it reads a tensor that the call before it has kept")
             if check_names and not _seeds_in_functions(graph) <= own_seeds:
