@@ -29,10 +29,17 @@ def patch_table(kind):
         sys.path.insert(0, str(ROOT))
     from tfspecs.agents._patching import declared
 
-    rows = [f"| `{patch.name}` | {escaped(patch.reason)} |" for patch in declared(kind)]
+    columns = {"reason": "reason"}
+    if kind == "corrections":
+        columns = {"what TF-Agents gets wrong": "reason", "evidence": "evidence"}
+    rows = [
+        [f"`{patch.name}`", *(escaped(getattr(patch, name)) for name in columns.values())]
+        for patch in declared(kind)
+    ]
     if not rows:
         raise LookupError(f"The registry has no {kind}")
-    return "\n".join(["| name | reason |", "|---|---|", *rows])
+    head = [["name", *columns], ["---"] * (len(columns) + 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in head + rows)
 
 
 def escaped(text):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -83,12 +84,26 @@ class Patch:
         (self.kind,) = set(KINDS).intersection(module.split("."))
         self.name = name or module.rpartition(".")[2].lstrip("_")
         self.reason = reason or (sys.modules[module].__doc__ or "").partition("\n")[0]
+        self._module = module
         self.is_needed = when
         self.is_permanent = self.kind == "repairs" if permanent is None else permanent
         self.is_active = False
         self._wraps_own = wraps_own or self.kind in ("repairs", "error_hooks")
         self.changes: list[Change] = []
         patches.append(self)
+
+    @property
+    def evidence(self) -> str:
+        """The paragraph of its module's docstring that starts with "Evidence:", or "".
+
+        A module with several patches has one for each, which goes on with "for `name`,".
+        """
+        text = sys.modules[self._module].__doc__ or ""
+        for paragraph in text.split("\n\n"):
+            found = re.fullmatch(r"Evidence: (?:for `(\w+)`, )?(.+)", " ".join(paragraph.split()))
+            if found and found[1] in (None, self.name):
+                return found[2]
+        return ""
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         # cloudpickle copies a replacement that a program holds, with the globals that it reads.

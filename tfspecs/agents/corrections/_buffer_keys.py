@@ -1,4 +1,8 @@
-"""`PyUniformReplayBuffer` stores each leaf under its own key, or refuses the items."""
+"""`PyUniformReplayBuffer` stores each leaf under its own key, or refuses the items.
+
+Evidence: `ReplayBuffer` documents `data_spec` as the description of an item, and the TF buffer
+refuses items of another structure.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,7 @@ from tfspecs._tensorflow import unconverted
 from tfspecs._types import Nest
 from tfspecs.agents._messages import find_faults
 from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections import _notices
 from tfspecs.checks import explain
 from tfspecs.checks._report import report_error
 from tfspecs.nest._structure import flatten_with_structure, without_wrappers
@@ -50,9 +55,11 @@ def _in_order_of_spec(buffer: Any, items: Nest) -> Nest:
     if len(leaves) > wanted.num_leaves:
         return items
     if set(structure.paths) == set(wanted.paths):
+        _notices.say(_patch)
         by_path = dict(zip(structure.paths, leaves))
         return without_wrappers(wanted).pack([by_path[path] for path in wanted.paths])
     if would_misplace(items, buffer._data_spec):
+        _notices.say(_patch)
         report = find_faults(items, buffer._data_spec, 1, ignore=("dtype",))
         raise report_error(report, "The buffer would store leaves under the wrong keys")
     return items

@@ -2,6 +2,9 @@
 
 Such a network gives a batch of `Categorical` distributions, and TF-Agents compares the action spec
 with the shape of only one. Its losses sum over that batch, so nothing else has to change.
+
+Evidence: `CategoricalProjectionNetwork` takes a spec of any shape whose elements have the same
+number of actions, and gives that spec as its `sample_spec`.
 """
 
 from __future__ import annotations
@@ -13,6 +16,7 @@ from typing import Any
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Spec
 from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections import _notices
 from tfspecs.nest import map_structure
 
 _UTILS = "tf_agents.distributions.utils"
@@ -31,6 +35,7 @@ def _accepting_batches(original: Callable[[Nest, Nest, str], None]) -> Callable[
             original(network_output_spec, spec, message_prefix)
         except ValueError:
             original(map_structure(sample_spec, network_output_spec), spec, message_prefix)
+            _notices.say(_patch)
 
     return compare
 
@@ -40,7 +45,7 @@ def sample_spec(output: Any) -> Spec:
     utils = sys.modules[_UTILS]
     if not isinstance(output, utils.DistributionSpecV2):
         return output
-    if output.parameters.type_ is not utils.tfp.distributions.Categorical:
+    if not issubclass(output.parameters.type_, utils.tfp.distributions.Categorical):
         return output.event_spec
     parameters = output.parameters.params
     table = parameters["probs"] if parameters.get("logits") is None else parameters["logits"]

@@ -3,6 +3,9 @@
 TF-Agents stops a return only at a discount of 0. A time limit leaves the discount as it is, so the
 return runs on into the next episode. Here such a row becomes the shorter transition that ends at
 the episode's last step. Every other row keeps the original's numbers.
+
+Evidence: an n-step return sums the rewards of one episode (Sutton and Barto, section 7.1), and
+`time_step.truncation` ends an episode with a discount that is not 0.
 """
 
 from __future__ import annotations
@@ -15,6 +18,7 @@ from typing import Any
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, SparseTensor, Tensor
 from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections import _notices
 from tfspecs.specs._describe import describe
 
 #: `StepType.LAST`.
@@ -56,7 +60,10 @@ def _steps_past_limit(trajectory: Nest) -> Tensor | None:
     is_past = tf.cumsum(tf.cast(is_boundary, tf.int32), axis=1) > 0
     is_terminal = tf.equal(trajectory.discount[:, :-1], 0) & ~is_past
     is_past &= ~(tf.reduce_any(is_terminal, axis=1, keepdims=True) | is_boundary[:, :1])
-    return None if tf.executing_eagerly() and not is_past.numpy().any() else is_past
+    if tf.executing_eagerly() and not is_past.numpy().any():
+        return None
+    _notices.say(_patch)
+    return is_past
 
 
 @unconverted
@@ -113,7 +120,7 @@ def _categorical_loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
 def _held_at_limit(agent: Any, experience: Nest, args: tuple, kwargs: dict) -> tuple[Nest, ...]:
     """The arguments of `_loss`, with gamma moved into the discounts so that it can stop too."""
     is_n_step = agent._n_step_update != 1 and hasattr(experience, "next_step_type")
-    is_past = _steps_past_limit(experience) if is_n_step else None
+    is_past = _steps_past_limit(experience) if is_n_step and _patch.is_active else None
     if is_past is None:
         return experience, args, kwargs
     if len(args) > 1:

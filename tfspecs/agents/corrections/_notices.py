@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 
 from tfspecs._tensorflow import unconverted
 from tfspecs.agents._patching import Patch
@@ -17,4 +18,10 @@ def say(patch: Patch) -> None:
     if patch.name not in reached:
         reached[patch.name] = patch
         message = "tfspecs corrects TF-Agents (%s): %s. `--exact` keeps the original."
-        logging.getLogger("tfspecs").warning(message, patch.name, patch.reason)
+        # A call that logs is not made a graph, but this line is for one call only.
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            logging.getLogger("tfspecs").warning(message, patch.name, patch.reason)
+        finally:
+            sys.settrace(tracer)

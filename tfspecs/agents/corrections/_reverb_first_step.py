@@ -3,6 +3,9 @@
 Reverb takes any step, and finds out only inside a dataset's op that it cannot be sampled, where it
 names a leaf by its number. So once a process has both written to a table and made a dataset of it,
 the observer's first step is compared with the buffer's spec, and Reverb's error is raised early.
+
+Evidence: `ReverbReplayBuffer` documents `data_spec` and `sequence_length` as those of the items in
+its table.
 """
 
 from __future__ import annotations
@@ -16,6 +19,7 @@ from tfspecs._types import Nest, Spec
 from tfspecs.agents._buffers._observers import explain_batch, writes_whole_steps
 from tfspecs.agents._messages import find_faults, reworded
 from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections import _notices
 from tfspecs.agents.corrections._buffer_keys import would_misplace
 from tfspecs.nest import flatten, map_structure, pack_sequence_as
 from tfspecs.specs import spec_of
@@ -109,9 +113,11 @@ def _require_fit(observer: Any, specs: Nest, buffer: Any) -> None:
     if not report.ok:
         report, fix = explain_batch(given, wanted) or (report, "")
         text = f"The steps written to table {table!r} do not match {_DATA_SPEC}: {report}\n{fix}"
+        _notices.say(_patch)
         raise reworded(error, text, report=report)
     written, read = getattr(observer, "_sequence_length", None), buffer._sequence_length
     if None not in (written, read) and written != read:
+        _notices.say(_patch)
         raise reworded(
             error,
             f"The observer of table {table!r} has sequence_length={written}, and the"

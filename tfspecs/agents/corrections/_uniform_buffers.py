@@ -1,8 +1,21 @@
-"""The uniform buffers give only items that were added, each one whole."""
+"""The uniform buffers give only items that were added, each one whole.
+
+Evidence: for `empty_buffer`, `get_next` is documented to give items of the buffer, and the TF
+buffer refuses when it has none.
+
+Evidence: for `failed_add`, `add_batch` is documented to add items, and a sample to be one of them.
+
+Evidence: for `torn_items`, `TFUniformReplayBuffer` has a critical section for use by several
+threads, and a dataset samples in threads of its own.
+
+Evidence: for `wrapped_pass`, `as_dataset` documents the order of a single pass as one environment
+after another.
+"""
 
 from __future__ import annotations
 
 import copy
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +26,7 @@ from tfspecs.agents._buffers._single_pass import for_single_pass
 from tfspecs.agents._buffers._tables import has_stock_tables
 from tfspecs.agents._buffers._whole_items import holding_mutex
 from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections import _notices
 
 _PY = "tf_agents.replay_buffers.py_uniform_replay_buffer:PyUniformReplayBuffer"
 _TF = "tf_agents.replay_buffers.tf_uniform_replay_buffer:TFUniformReplayBuffer"
@@ -44,15 +58,30 @@ _wrapped_pass = Patch(
 _torn_items.replace(f"{_TF}._add_batch", f"{_TF}._get_next", f"{_TF}._gather_all")(holding_mutex)
 
 
+@_torn_items.replace(f"{_TF}.as_dataset")
+def _noting_threads(original: _Method) -> _Method:
+    def as_dataset(self: object, *args: object, **kwargs: object) -> Nest:
+        _notices.say(_torn_items)
+        return original(self, *args, **kwargs)
+
+    return as_dataset
+
+
 @_wrapped_pass.replace(f"{_TF}._single_deterministic_pass_dataset")
 def _reading_own_rows(original: _Method) -> _Method:
-    return lambda self, *args, **kwargs: original(for_single_pass(self), *args, **kwargs)
+    def single_pass(self: Any, *args: object, **kwargs: object) -> Nest:
+        if self._batch_size != 1:
+            _notices.say(_wrapped_pass)
+        return original(for_single_pass(self), *args, **kwargs)
+
+    return single_pass
 
 
 @_empty_buffer.replace(f"{_PY}._get_next")
 def _refusing_if_empty(original: _Method) -> _Method:
     def get_next(self: Any, *args: object, **kwargs: object) -> Nest:
         if self._np_state.size <= 0:
+            _notices.say(_empty_buffer)
             raise ValueError(EMPTY_BUFFER)
         return original(self, *args, **kwargs)
 
@@ -82,6 +111,7 @@ def _undoing(original: _Method, prepare: Callable[[Any], _Undo | None]) -> _Meth
         except BaseException:
             if undo is not None:
                 undo()
+                _notices.say(_failed_add)
             raise
 
     return add_batch
@@ -89,6 +119,8 @@ def _undoing(original: _Method, prepare: Callable[[Any], _Undo | None]) -> _Meth
 
 @unconverted
 def _undo_for_tables(buffer: Any) -> _Undo | None:
+    if threading.current_thread() is not threading.main_thread():
+        _notices.say(_torn_items)
     if not tf.executing_eagerly() or tf.distribute.has_strategy() or not has_stock_tables(buffer):
         return None
     last_id = tf.identity(buffer._last_id)

@@ -1,0 +1,109 @@
+"""`log_probability` is that of the action which the policy has taken.
+
+Evidence: `PolicyInfo.log_probability` has a scalar spec, and an epsilon-greedy policy takes the
+best of n actions with probability 1 - epsilon + epsilon / n (Sutton and Barto, section 5.4).
+[Reported](https://github.com/tensorflow/agents/issues/494).
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tfspecs._tensorflow import tf, unconverted
+from tfspecs._types import Nest, Spec, Tensor
+from tfspecs.agents._patching import Patch
+from tfspecs.agents.corrections import _notices
+from tfspecs.agents.corrections._copies import copy_with
+
+_Method = Callable[..., Nest]
+_STEPS = "tf_agents.trajectories.policy_step"
+_patch = Patch(
+    __name__,
+    reason="the log_probability of an epsilon-greedy policy leaves out that a random action can be"
+    " the best one, and that of a masked random policy can mix up rows",
+)
+
+
+class _Recording:
+    """Stands for a policy, and keeps the step that it gives."""
+
+    @unconverted
+    def __init__(self, policy: Nest) -> None:
+        self._policy = policy
+        self.step: Nest = None
+
+    def action(self, *args: object) -> Nest:
+        self.step = self._policy.action(*args)
+        return self.step
+
+
+@_patch.replace("tf_agents.policies.epsilon_greedy_policy:EpsilonGreedyPolicy._action")
+def _epsilon_greedy(original: _Method) -> _Method:
+    def action(self: object, time_step: Nest, policy_state: Nest, seed: int | None) -> Nest:
+        copy = _recording(self)
+        step = original(copy, time_step, policy_state, seed)
+        return step if copy is self else _with_both_ways(copy, step)
+
+    return action
+
+
+@unconverted
+def _recording(policy: Any) -> object:
+    if not (_patch.is_active and policy._emit_log_probability):
+        return policy
+    if "log_probability" in policy.info_fields_to_inherit_from_greedy:
+        return policy
+    greedy, random = _Recording(policy._greedy_policy), _Recording(policy._random_policy)
+    return copy_with(policy, _greedy_policy=greedy, _random_policy=random)
+
+
+@unconverted
+def _with_both_ways(policy: Any, step: Nest) -> Nest:
+    """Each leaf of a nested action gets its own probability, as its spec says."""
+    steps = sys.modules[_STEPS]
+
+    def corrected(spec: Spec, taken: Tensor, best: Tensor, uniform: Tensor, old: Tensor) -> Tensor:
+        if not spec.dtype.is_integer:
+            return old  # A random real number is never the best one.
+        _notices.say(_patch)
+        epsilon = tf.cast(policy._get_epsilon(), old.dtype)
+        by_chance = epsilon * tf.exp(uniform)
+        if policy._exploration_mask is not None:
+            allowed = tf.gather(policy._exploration_mask, tf.cast(taken - spec.minimum, tf.int32))
+            by_chance *= tf.reshape(tf.cast(tf.cast(allowed, tf.bool), old.dtype), tf.shape(old))
+        is_best = tf.reduce_all(tf.equal(taken, best), list(range(-spec.shape.rank, 0)))
+        return tf.math.log(tf.where(is_best, tf.minimum(1 - epsilon + by_chance, 1), by_chance))
+
+    probabilities = tf.nest.map_structure(
+        corrected,
+        policy.action_spec,
+        step.action,
+        policy._greedy_policy.step.action,
+        steps.get_log_probability(policy._random_policy.step.info),
+        steps.get_log_probability(step.info),
+    )
+    return step._replace(info=steps.set_log_probability(step.info, probabilities))
+
+
+@_patch.replace("tf_agents.policies.random_tf_policy:RandomTFPolicy._action")
+def _random(original: _Method) -> _Method:
+    def action(self: object, time_step: Nest, policy_state: Nest, seed: int | None) -> Nest:
+        return _with_own_rows(self, original(self, time_step, policy_state, seed))
+
+    return action
+
+
+@unconverted
+def _with_own_rows(policy: Any, step: Nest) -> Nest:
+    """For an action of shape `[1]`, the original tries each row's action on each row's mask."""
+    is_masked = policy.observation_and_action_constraint_splitter is not None
+    if not (_patch.is_active and is_masked and policy.emit_log_probability):
+        return step
+    if (policy.action_spec.shape.rank, step.action.shape.rank) != (1, 2):
+        return step
+    _notices.say(_patch)
+    steps = sys.modules[_STEPS]
+    own = tf.linalg.diag_part(steps.get_log_probability(step.info))
+    return step._replace(info=steps.set_log_probability(step.info, own))
