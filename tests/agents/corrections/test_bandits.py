@@ -44,8 +44,8 @@ def gumbel(spec=FOUR):
 
 
 def neural_linucb():
-    optimizer = tf.keras.optimizers.SGD(0.0)
-    return NeuralLinUCBAgent(STEP, FOUR, identity(), 9, 4, optimizer, epsilon_greedy=0.5)
+    options = {"epsilon_greedy": 0.5, "train_step_counter": tf.Variable(0, dtype=tf.int64)}
+    return NeuralLinUCBAgent(STEP, FOUR, identity(), 9, 4, tf.keras.optimizers.SGD(0.0), **options)
 
 
 SAMPLERS = {

@@ -62,6 +62,15 @@ def test_each_row_has_noise_of_its_own(wrap, shape):
     assert [process(steps(rows)).action.shape for rows in (1, 3)] == [(1, *shape), (3, *shape)]
 
 
+def test_a_graph_keeps_the_noise_of_each_row_when_the_batch_changes():
+    policy = ou_noise_policy.OUNoisePolicy(still(), 1.0, 0.0)
+    noise = policy.action(steps(3)).action.numpy()
+    policy._ou_process._stddev = 0.0
+    action = tf.function(policy.action)
+    np.testing.assert_array_equal(action(steps(2)).action, noise[:2])
+    np.testing.assert_array_equal(action(steps(3)).action, [*noise[:2], [0, 0]])
+
+
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("seed", [None, 3])
 def test_one_row_keeps_its_numbers(noise, seed, said):  # noqa: F811

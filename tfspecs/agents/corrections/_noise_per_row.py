@@ -117,8 +117,11 @@ def _process_class() -> type:
             kept = tf.reshape(self._x, [-1])[: tf.size(noise)]
             before = tf.pad(kept, [[0, tf.size(noise) - tf.size(kept)]])
             value = (1.0 - self._damping) * tf.reshape(before, shape) + noise
-            stored = self._stored_shape(value.shape)
-            update = self._x.assign(tf.reshape(value, stored) if stored is self._shape else value)
+            is_one_row = self._stored_shape(value.shape) is self._shape
+            stored = tf.constant(self._shape.as_list(), tf.int32) if is_one_row else shape
+            # Grappler assumes that a variable already had the shape which is assigned to it. It
+            # cannot know a shape that is sliced from a 0 which it has to compute.
+            update = self._x.assign(tf.reshape(value, stored[tf.minimum(tf.size(kept), 0) :]))
             with tf.control_dependencies([update]):
                 return tf.identity(value)
 

@@ -30,7 +30,9 @@ from tfspecs.agents.corrections._copies import copy_with
 _Method = Callable[..., Nest]
 _BANDITS = "tf_agents.bandits.policies"
 _patch = Patch(
-    __name__, reason="masked random policies and several bandit policies ignore their seed"
+    __name__,
+    reason="masked random policies and several bandit policies ignore their seed",
+    wraps_own=True,
 )
 
 
