@@ -12,12 +12,17 @@ from tf_agents.bandits.agents.greedy_reward_prediction_agent import GreedyReward
 from tf_agents.bandits.agents.lin_ucb_agent import LinearUCBAgent
 from tf_agents.bandits.agents.linear_thompson_sampling_agent import LinearThompsonSamplingAgent
 from tf_agents.bandits.agents.neural_linucb_agent import NeuralLinUCBAgent
+from tf_agents.bandits.networks.global_and_arm_feature_network import (
+    create_feed_forward_common_tower_network,
+)
 from tf_agents.bandits.policies import bernoulli_thompson_sampling_policy as bernoulli
 from tf_agents.bandits.policies import boltzmann_reward_prediction_policy as boltzmann
 from tf_agents.bandits.policies.mixture_policy import MixturePolicy
+from tf_agents.bandits.policies.ranking_policy import PenalizeCosineDistanceRankingPolicy
 from tf_agents.policies.epsilon_greedy_policy import EpsilonGreedyPolicy
 from tf_agents.policies.random_tf_policy import RandomTFPolicy
 from tf_agents.specs import BoundedTensorSpec, tensor_spec
+from tf_agents.specs.bandit_spec_utils import create_per_arm_observation_spec
 
 from tests.agents.corrections.value_support import (
     FOUR,
@@ -44,8 +49,8 @@ def gumbel(spec=FOUR):
 
 
 def neural_linucb():
-    options = {"epsilon_greedy": 0.5, "train_step_counter": tf.Variable(0, dtype=tf.int64)}
-    return NeuralLinUCBAgent(STEP, FOUR, identity(), 9, 4, tf.keras.optimizers.SGD(0.0), **options)
+    optimizer = tf.keras.optimizers.SGD(0.0)
+    return NeuralLinUCBAgent(STEP, FOUR, identity(), 10**9, 4, optimizer, epsilon_greedy=0.5)
 
 
 SAMPLERS = {
@@ -77,6 +82,20 @@ def test_a_seed_decides_the_actions(name, said):  # noqa: F811
     assert actions(7) == actions(7) != actions(8)
     assert actions(None) != actions(None)
     assert "policy_seeds" in said
+
+
+def test_a_seed_decides_a_ranking():
+    spec = create_per_arm_observation_spec(2, 2, 9)
+    network = create_feed_forward_common_tower_network(spec, (), (), ())
+    policy = PenalizeCosineDistanceRankingPolicy(9, 3, STEP._replace(observation=spec), network)
+    batch = steps(5)._replace(observation=tensor_spec.sample_spec_nest(spec, outer_dims=[5]))
+    batch = batch._replace(observation={key: tf.tanh(x) for key, x in batch.observation.items()})
+
+    def ranking(seed):
+        tf.random.set_seed(None)
+        return policy.action(batch, seed=seed).action.numpy().tolist()
+
+    assert ranking(7) == ranking(7) != ranking(8)
 
 
 @pytest.mark.parametrize("make", [thompson, gumbel])
@@ -120,7 +139,7 @@ def test_no_regularizer_gives_least_squares(kind, use_eigendecomp):
 )
 def test_a_row_of_weight_0_does_not_count(make, length):
     batch = experience(make(), 3, length)
-    changed = batch._replace(reward=batch.reward + [[9.0], [0], [0]])
+    changed = batch._replace(reward=batch.reward + np.float32([[9], [0], [0]]))
     weights = tf.constant([0.0, 1, 2])
 
     def loss(batch, weights):

@@ -20,12 +20,12 @@ def test_each_correction_has_evidence(patch):
     assert patch.evidence.endswith(".")
 
 
-def test_a_line_is_said_once_and_only_where_a_result_changes(caplog):
+def test_a_line_is_said_once_and_only_where_a_result_changes(caplog, said):  # noqa: F811
     trajectories.to_n_step_transition(windows([[1, 1, 1, 1]], np.ones((1, 4))), 1.0)
-    assert not caplog.messages
+    assert not said
     for _ in range(2):
         trajectories.to_n_step_transition(windows([[1, 2, 0, 1]], np.ones((1, 4))), 1.0)
-    (line,) = caplog.messages
+    (line,) = [record.getMessage() for record in caplog.records if record.name == "tfspecs"]
     assert "n_step" in line and "--exact" in line
 
 

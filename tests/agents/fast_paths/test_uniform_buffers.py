@@ -63,7 +63,7 @@ def test_python_buffer_draws_the_same(dtype):
                 buffer.clear()
         yield buffer.gather_all(), np.random.random()
 
-    same_on_both_sides(program)
+    same_on_both_sides(program, exact=True)
 
 
 def test_python_buffer_draws_the_same_from_many_items():
@@ -90,7 +90,7 @@ def test_python_buffer_after_a_checkpoint_and_bad_items(tmp_path):
             yield attempt(buffer.add_batch, given), buffer.size
         yield buffer.gather_all()
 
-    same_on_both_sides(program)
+    same_on_both_sides(program, exact=True)
 
 
 @pytest.mark.parametrize("name", ["_encode", "_decode", "_on_delete"])

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from tfspecs._tensorflow import tf, unconverted
-from tfspecs._types import Nest, Spec, Tensor
+from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
 
@@ -82,7 +82,7 @@ def _saving(original: _Method) -> _Method:
 
     @unconverted
     def composite(value: Nest) -> Nest:
-        if not isinstance(value, getattr(sys.modules.get(_SHIFTED), "ShiftedCategorical", ())):
+        if type(value) is not getattr(sys.modules.get(_SHIFTED), "ShiftedCategorical", None):
             return original(value)
         shifts, logits = np.unique(value._shift), value.logits_parameter()
         if len(shifts) > 1:  # The saver then warns, and saves `action` alone.
@@ -120,7 +120,7 @@ def _gumbel(original: _Method) -> _Method:
 
 
 @unconverted
-def _from_minimum(deterministic: Nest, spec: Spec) -> Nest:
+def _from_minimum(deterministic: Nest, spec: Nest) -> Nest:
     if not np.any(spec.minimum):
         return deterministic
     _notices.say(_patch)

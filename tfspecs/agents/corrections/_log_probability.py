@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tfspecs._tensorflow import tf, unconverted
-from tfspecs._types import Nest, Spec, Tensor
+from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
 from tfspecs.agents.corrections._copies import copy_with
@@ -56,7 +56,14 @@ def _recording(policy: Any) -> object:
     if "log_probability" in policy.info_fields_to_inherit_from_greedy:
         return policy
     greedy, random = _Recording(policy._greedy_policy), _Recording(policy._random_policy)
-    return copy_with(policy, _greedy_policy=greedy, _random_policy=random)
+    epsilons = []
+
+    def get_epsilon() -> Nest:  # A program's function can give another value at each call.
+        epsilons.append(policy._get_epsilon())
+        return epsilons[-1]
+
+    parts = {"_greedy_policy": greedy, "_random_policy": random, "_get_epsilon": get_epsilon}
+    return copy_with(policy, **parts, epsilons=epsilons)
 
 
 @unconverted
@@ -64,11 +71,11 @@ def _with_both_ways(policy: Any, step: Nest) -> Nest:
     """Each leaf of a nested action gets its own probability, as its spec says."""
     steps = sys.modules[_STEPS]
 
-    def corrected(spec: Spec, taken: Tensor, best: Tensor, uniform: Tensor, old: Tensor) -> Tensor:
+    def corrected(spec: Nest, taken: Tensor, best: Tensor, uniform: Tensor, old: Tensor) -> Tensor:
         if not spec.dtype.is_integer:
             return old  # A random real number is never the best one.
         _notices.say(_patch)
-        epsilon = tf.cast(policy._get_epsilon(), old.dtype)
+        epsilon = tf.cast(policy.epsilons[0], old.dtype)
         by_chance = epsilon * tf.exp(uniform)
         if policy._exploration_mask is not None:
             allowed = tf.gather(policy._exploration_mask, tf.cast(taken - spec.minimum, tf.int32))

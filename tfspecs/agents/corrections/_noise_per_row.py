@@ -145,7 +145,7 @@ def _seed_stream(seed: int | None, salt: str) -> Callable[[], object]:
 @_patch.replace("tf_agents.policies.py_epsilon_greedy_policy:EpsilonGreedyPolicy._action")
 def _python_epsilon_greedy(original: _Method) -> _Method:
     def action(self: Any, time_step: Nest, policy_state: Nest = (), seed: object = None) -> Nest:
-        kinds = getattr(time_step, "step_type", None)
+        kinds: Nest = getattr(time_step, "step_type", None)
         shape = tuple(kinds.shape) if isinstance(kinds, np.ndarray) or is_tensor(kinds) else ()
         # The greedy policy's `log_probability` would be wrong for the rows that explore.
         has_probability = getattr(self.info_spec, "log_probability", ()) != ()

@@ -3,9 +3,9 @@
 Evidence: `TFPolicy.action` and `PyPolicy.action` document `seed` as the seed for their sampling,
 and `RandomTFPolicy` uses it where there is no mask.
 
-The masked random policy, Thompson sampling, Boltzmann-Gumbel exploration, NeuralLinUCB and mixtures
-all draw without it, some in a method that takes no seed. So during a call with a seed, each such
-draw gets an op seed that is made from it.
+The masked random policy, Thompson sampling, Boltzmann-Gumbel exploration, NeuralLinUCB, ranking and
+mixtures all draw without it, some in a method that takes no seed. So during a call with a seed,
+each such draw gets an op seed that is made from it.
 """
 
 from __future__ import annotations
@@ -86,8 +86,8 @@ class _Seeded:
     def action(self, *args: object) -> Nest:
         return self._inner.action(*args, seed=_next_seed(is_for_draw=False))
 
-    def sample(self, *args: object) -> Nest:
-        return self._inner.sample(*args, seed=_next_seed())
+    def sample(self, *args: object, seed: Nest = None) -> Nest:
+        return self._inner.sample(*args, seed=_next_seed() if seed is None else seed)
 
 
 @_patch.replace(
@@ -123,7 +123,9 @@ def _masked(original: _Method) -> _Method:
 
 
 @_patch.replace(
-    f"{_BANDITS}.linear_bandit_policy:tfd", f"{_BANDITS}.bernoulli_thompson_sampling_policy:tfd"
+    f"{_BANDITS}.bernoulli_thompson_sampling_policy:tfd",
+    f"{_BANDITS}.linear_bandit_policy:tfd",
+    f"{_BANDITS}.ranking_policy:tfd",
 )
 def _seeded_distributions(library: ModuleType) -> ModuleType:
     def seeded(name: str) -> _Method:
@@ -134,7 +136,8 @@ def _seeded_distributions(library: ModuleType) -> ModuleType:
 
         return make
 
-    return view(library, **{name: seeded(name) for name in ("Normal", "Beta", "Gumbel")})
+    names = ("Beta", "Categorical", "Gumbel", "Normal")
+    return view(library, **{name: seeded(name) for name in names})
 
 
 @_patch.replace(f"{_BANDITS}.boltzmann_reward_prediction_policy:tfp")
