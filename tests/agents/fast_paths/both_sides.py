@@ -28,11 +28,11 @@ def attempt(call, *args, **kwargs):
         return next(c.__name__ for c in type(error).__mro__ if "tfspecs" not in c.__module__)
 
 
-def same_on_both_sides(program):
+def same_on_both_sides(program, exact=False):
     """Requires that the generator function yields the same, and gives what it yields."""
     expected = [exactly(value) for value in program()]
     found = []
-    with agents.installed():
+    with agents.installed(exact=exact):
         for value, wanted in zip(program(), expected):
             assert exactly(value) == wanted, f"value {len(found)} differs"
             found.append(value)
