@@ -84,6 +84,10 @@ CLASS_SUITES = {
 }
 #: The tests that expect a result which tfspecs corrects, by the start of their ids.
 EXPECT_WRONG_RESULTS = (
+    "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonFixed0.2",
+    "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonFixed0.7",
+    "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonTensor0.2",
+    "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonTensor0.7",
     "tf_agents.replay_buffers.py_replay_buffers_test.PyUniformReplayBufferTest.testEmptyBuffer",
 )
 
