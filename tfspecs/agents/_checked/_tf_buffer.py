@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from tfspecs._tensorflow import SavedObject, tf, unconverted
@@ -19,7 +20,10 @@ from tfspecs.agents._buffers._table_checkpoint import EagerAccess, restore_table
 from tfspecs.agents._buffers._tables import has_stock_tables, is_stock_buffer, traced_add
 from tfspecs.agents._buffers._whole_items import holding_mutex
 from tfspecs.agents._checked._buffer_items import require_fixed_shapes
+from tfspecs.agents._messages import find_faults
 from tfspecs.agents._upstream import upstream, with_arguments_of
+from tfspecs.checks import SpecError
+from tfspecs.checks._report import report_error
 from tfspecs.convert import to_tensor_spec
 from tfspecs.nest import flatten
 from tfspecs.replay._item_validator import ItemValidator
@@ -132,10 +136,26 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         """Adds one unbatched item, to a buffer of batch size 1."""
         return self.add_batch(self._validator.as_batch(item))
 
+    def _with_batch_size_hint(self, error: SpecError, items: Nest) -> Exception:
+        """The error, which points at `batch_size` if all leaves agree on another one."""
+        specs = self._data_spec
+        agreed = find_faults(items, specs, 1, allow_extra_fields=True, ignore=("dtype",))
+        if not agreed.ok or None in self._outer or agreed.outer_dims in (self._outer, (None,)):
+            return error
+        hint = (
+            f"the buffer's batch_size is {self._outer[0]}, which is the number of environments:"
+            f" make it with batch_size={(agreed.outer_dims or (None,))[0]}"
+        )
+        faults = [replace(f, hint=hint) if f.kind == "outer" else f for f in error.report.faults]
+        return report_error(replace(error.report, faults=faults))
+
     def _add_batch(self, items: Nest) -> object:
         if self._takes_scalars and all(describe(leaf).shape == () for leaf in flatten(items)):
             items = self._validator.as_batch(items)
-        leaves, _, assertions = self._validator.validate(items, self._outer)
+        try:
+            leaves, _, assertions = self._validator.validate(items, self._outer)
+        except SpecError as error:
+            raise self._with_batch_size_hint(error, items) from None
         self._access.note_add()
         if self._is_traceable and tf.executing_eagerly():
             with self._access.lock:

@@ -7,6 +7,7 @@ from typing import Any
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
 from tfspecs.agents._messages import find_faults, mismatch, reworded
+from tfspecs.agents.error_hooks import _not_finite
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import explain_arrays
 from tfspecs.agents.error_hooks._origins import (
@@ -15,6 +16,7 @@ from tfspecs.agents.error_hooks._origins import (
     may_be_mismatch,
     note_passing,
 )
+from tfspecs.agents.error_hooks._parts import explain_parts
 from tfspecs.checks import Fault
 from tfspecs.checks._container_hints import in_words
 from tfspecs.nest import flatten
@@ -83,12 +85,17 @@ def _explain_experience(
         return reworded(
             error, f"`experience` has outer dims {show_shape(found)}: {problem}.\n{fix}"
         )
-    return (
+    explained = (
         explain_arrays(error, experience, "experience")
         or explain_arrays(error, weights, "weights")
         or _explain_bounds_of_action(error, agent, experience)
         or _explain_weights(error, agent, weights, report.outer_dims or ())
+        or explain_parts(error, agent)
     )
+    named = _not_finite.explain_call(
+        explained or error, agent, experience=experience, weights=weights
+    )
+    return named or explained
 
 
 @hook(*(f"tf_agents.agents.data_converter:As{name}.__call__" for name in _CONVERTED_TO))

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfspecs._types import Nest, Shape
 from tfspecs.agents._messages import Hint, is_explained
+from tfspecs.agents.error_hooks import _not_finite
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
@@ -50,6 +51,8 @@ def explain_missing_step(error: Exception, environment: Any) -> Exception | None
 
 
 def _explain_action(error: Exception, self: Any, action: Nest) -> Exception | None:
+    if explained := _not_finite.explain_action(error, self, action):
+        return explained
     if not may_be_mismatch(error) or (is_explained(error) and not is_about_inputs(error)):
         return None
     outer = batch_dims(self)

@@ -102,11 +102,15 @@ def with_reports(
     return with_text(error, "\n".join([*lines, fix]), lead, faulty[0][1])
 
 
+def lead_of(error: Exception) -> str:
+    """All of a message is kept if it is not a library's."""
+    return getattr(error, _LEAD, str(error) if is_from_program(error) else first_words(error))
+
+
 def with_text(
     error: Exception, text: str, lead: str | None = None, report: Report | None = None
 ) -> Exception:
-    if lead is None:  # All of a message is kept if it is not a library's.
-        lead = getattr(error, _LEAD, str(error) if is_from_program(error) else first_words(error))
+    lead = lead_of(error) if lead is None else lead
     explained = reworded(error, text, lead=lead, report=report)
     vars(explained)[_LEAD] = lead
     return explained

@@ -9,9 +9,9 @@ from tfspecs._types import Nest
 from tfspecs.agents._messages import first_words, is_explained, reworded
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._origins import may_be_mismatch
+from tfspecs.agents.error_hooks._splitters import leaves_of
 from tfspecs.checks._container_hints import in_words
-from tfspecs.nest import assert_shallow_structure, flatten, flatten_with_tuple_paths, is_nested
-from tfspecs.nest._paths import listing, show_path
+from tfspecs.nest import assert_shallow_structure, flatten, is_nested
 
 _FLATTEN_EACH = "tf.nest.map_structure(lambda _: tf.keras.layers.Flatten(), observation_spec)"
 _COMBINE = (
@@ -22,11 +22,6 @@ _COMBINE_IN_SEQUENCE = (
     f"Start the layers with networks.NestMap({_FLATTEN_EACH}), networks.NestFlatten() and"
     " tf.keras.layers.Concatenate()."
 )
-
-
-def _leaves(specs: Nest) -> str:
-    paths = [show_path(path) for path, _ in flatten_with_tuple_paths(specs)]
-    return f"The observation has the leaves {listing(paths, 8)}."
 
 
 @hook("tf_agents.networks.encoding_network:EncodingNetwork.__init__")
@@ -44,9 +39,9 @@ def _explain_preprocessing(
         assert_shallow_structure(preprocessing_layers, specs if is_nested(specs) else [specs])
     except (ValueError, TypeError):
         fix = f"`preprocessing_layers` must have its containers and keys, as {_FLATTEN_EACH} has."
-        return reworded(error, f"{_leaves(specs)} {fix}")
+        return reworded(error, f"{leaves_of(specs)} {fix}")
     if preprocessing_combiner is None and len(flatten(specs)) > 1:
-        return reworded(error, f"{_leaves(specs)} {_COMBINE}")
+        return reworded(error, f"{leaves_of(specs)} {_COMBINE}")
     return None
 
 
@@ -57,7 +52,7 @@ def _explain_actor(
     if len(flatten(input_tensor_spec)) < 2:
         return None
     fix = "Make them one with wrappers.FlattenObservationsWrapper(env)."
-    return reworded(error, f"{_leaves(input_tensor_spec)} {fix}")
+    return reworded(error, f"{leaves_of(input_tensor_spec)} {fix}")
 
 
 @hook("tf_agents.agents.ddpg.critic_network:CriticNetwork.__init__")
@@ -81,7 +76,7 @@ def _explain_first_call(
     is_raw = getattr(encoder, "_flat_preprocessing_layers", ()) is None
     if isinstance(error, KeyError) and combiner == "Concatenate" and is_raw:
         lead = "Concatenate takes a list, and got a dict."
-        return reworded(error, f"{_leaves(specs)} {_COMBINE}", lead=lead)
+        return reworded(error, f"{leaves_of(specs)} {_COMBINE}", lead=lead)
     return None
 
 
@@ -94,7 +89,7 @@ def _explain_first_layer(error: Exception, layers: list[Any], specs: Nest) -> Ex
     is_apart = all(is_a(one, "NestMap") or is_a(one, "NestFlatten") for one in layers[:place])
     if is_apart and len(flatten(specs)) > 1:
         lead = "A layer that takes one input got several."
-        return reworded(error, f"{_leaves(specs)} {_COMBINE_IN_SEQUENCE}", lead=lead)
+        return reworded(error, f"{leaves_of(specs)} {_COMBINE_IN_SEQUENCE}", lead=lead)
     if wanted.min_ndim == 2 and getattr(specs, "shape", None) == ():
         fix = "The observation is a scalar: start the layers with tf.keras.layers.Flatten()."
         return reworded(error, fix)

@@ -14,6 +14,7 @@ from tfspecs.agents.corrections import _discrete_vectors
 from tfspecs.agents.error_hooks._hook import hook, is_a
 from tfspecs.agents.error_hooks._input_reports import explain_arrays
 from tfspecs.agents.error_hooks._origins import harmless_kinds, may_be_mismatch
+from tfspecs.agents.error_hooks._parts import explain_mask_splitter
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, map_structure
 
@@ -41,6 +42,9 @@ def _explain_call(
     if is_normal and inputs.dtype != network._sample_spec.dtype:
         fix = f"declare the action_spec as {inputs.dtype.name}"
         return reworded(error, f"The network computes in another dtype than the action's: {fix}.")
+    if is_a(network, "MaskSplitterNetwork") and may_be_mismatch(error):
+        if of_splitter := explain_mask_splitter(error, network, inputs):
+            return of_splitter
     if network.input_tensor_spec is None or not may_be_mismatch(error):
         return None
     arguments = inspect.signature(network.call).bind_partial(inputs, *args).arguments

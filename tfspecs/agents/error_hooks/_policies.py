@@ -8,7 +8,8 @@ import numpy as np
 
 from tfspecs._tensorflow import tf
 from tfspecs._types import Nest, Shape
-from tfspecs.agents._messages import Hint, first_words, is_explained
+from tfspecs.agents._messages import Hint, first_words
+from tfspecs.agents.error_hooks import _not_finite
 from tfspecs.agents.error_hooks._hook import hook
 from tfspecs.agents.error_hooks._input_reports import (
     examine,
@@ -25,6 +26,7 @@ from tfspecs.agents.error_hooks._origins import (
     may_be_mismatch,
     step_made_by,
 )
+from tfspecs.agents.error_hooks._parts import explain_parts
 from tfspecs.checks import Fault, Report
 from tfspecs.nest import flatten, map_structure
 
@@ -69,27 +71,13 @@ def _explain_tf_policy(
             "The time step has no batch axis. Pass tfspecs.batch(time_step), or take it from"
             " TFPyEnvironment(env), or act with PyTFEagerPolicy(policy)."
         )
-    other = explain_arrays(error, time_step, "time_step") or _explain_mask(error, self)
+    other = explain_arrays(error, time_step, "time_step") or explain_parts(error, self)
     if other and all(map(_is_often_harmless, report.faults)):
         return other
-    return _explain_call(error, inputs, report, policy_state, report.outer_dims, fix) or other
-
-
-def _explain_mask(error: Exception, policy: Any) -> Exception | None:
-    split = getattr(policy, "observation_and_action_constraint_splitter", None)
-    if split is None or is_explained(error):
-        return None
-    try:
-        (action,), mask = flatten(policy.action_spec), split(policy.time_step_spec.observation)[1]
-        count = int(action.maximum) - int(action.minimum) + 1
-        if mask.shape[-1] in (1, count):
-            return None
-    except Exception:  # A splitter need not take specs.
-        return None
-    return with_text(
-        error,
-        f"The mask from observation_and_action_constraint_splitter has shape {list(mask.shape)},"
-        f" and action_spec has {count} actions: give the mask shape [{count}].",
+    return (
+        _explain_call(error, inputs, report, policy_state, report.outer_dims, fix)
+        or other
+        or _not_finite.explain_call(error, self, time_step=time_step, policy_state=policy_state)
     )
 
 
@@ -175,7 +163,8 @@ def _explain_py_policy(
         return _explain_wrapper(error, self, time_step, policy_state)
     inputs = inputs_of(self)
     report = examine(time_step, inputs.time_step, None, allow_extra_fields=True)
-    return _explain_call(error, inputs, report, policy_state, report.outer_dims, "")
+    explained = _explain_call(error, inputs, report, policy_state, report.outer_dims, "")
+    return explained or explain_parts(error, self)
 
 
 def _explain_wrapper(

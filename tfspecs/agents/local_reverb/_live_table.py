@@ -16,6 +16,7 @@ from tfspecs.agents.local_reverb._pools import Step
 from tfspecs.agents.local_reverb._random import source
 from tfspecs.agents.local_reverb._rate_limiters import RateLimiter
 from tfspecs.agents.local_reverb._signatures import Signature
+from tfspecs.agents.local_reverb._stalls import INSERT, SAMPLE, Stall
 from tfspecs.agents.local_reverb._waiting import LOCK, Waiters
 
 #: The writers that wait until rate limiters let their items in.
@@ -43,6 +44,14 @@ class LiveTable:
         self._is_changing = False
         self._limiter = limiter
         self._samplers = Waiters()
+        self._insert_stall = Stall(name, limiter, INSERT)
+        self._sample_stall = Stall(name, limiter, SAMPLE)
+
+    def note_blocked_insert(self) -> None:
+        self._insert_stall.note(self._items)
+
+    def _note_blocked_sample(self) -> None:
+        self._sample_stall.note(self._items)
 
     def items(self) -> Items:
         if self._is_changing:
@@ -112,7 +121,9 @@ class LiveTable:
 
         `check` may refuse a layout. If the table has only that one, no item is taken.
         """
-        taken = self._samplers.wait_for(timeout, self._take, at_most, check)
+        taken = self._samplers.wait_for(
+            timeout, self._note_blocked_sample, self._take, at_most, check
+        )
         if taken is None:
             return None
         (info, rows, layout), is_checked = taken

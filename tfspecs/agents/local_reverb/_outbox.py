@@ -59,11 +59,17 @@ class Outbox:
     def flush(self, at_most: int = 0, timeout_ms: int | None = None) -> None:
         """Waits until rate limiters hold back at most this many of the items."""
         timeout = None if timeout_ms is None or timeout_ms < 0 else timeout_ms / 1000
-        if self._held and not flushing.wait_for(timeout, self._are_few, at_most):
+        if self._held and not flushing.wait_for(
+            timeout, self._note_blocked, self._are_few, at_most
+        ):
             names = sorted(table.name for table in list(self._held))
             raise DeadlineExceededError(
                 f"after {timeout_ms} ms, items still wait for the rate limiters of {names}"
             )
+
+    def _note_blocked(self) -> None:
+        for table in list(self._held):
+            table.note_blocked_insert()
 
     def _are_few(self, at_most: int) -> bool | None:
         self._forget_admitted()

@@ -94,11 +94,16 @@ class Waiters(list["threading.Lock"]):
     """The threads that wait for a change. Each sleeps on a lock of its own."""
 
     def wait_for(
-        self, timeout: float | None, attempt: Callable[..., Result | None], *arguments: object
+        self,
+        timeout: float | None,
+        on_wait: Callable[[], None],
+        attempt: Callable[..., Result | None],
+        *arguments: object,
     ) -> Result | None:
         """The first result of `attempt` that is not None, or None after `timeout` seconds.
 
         Each attempt holds `LOCK`. Between them signal handlers run, and may use any table.
+        `on_wait` is called before each sleep, without the lock.
         """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
@@ -112,6 +117,7 @@ class Waiters(list["threading.Lock"]):
                     return None
                 if ctrl_c.is_unhandled() and callbacks.is_inside():
                     raise InterruptedError("a KeyboardInterrupt ended the wait for a rate limiter")
+                on_wait()
                 sleep.acquire(timeout=min(left, POLL_SECONDS))
             finally:
                 with contextlib.suppress(ValueError):

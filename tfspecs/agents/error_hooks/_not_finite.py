@@ -1,0 +1,204 @@
+"""Naming the NaN or the infinity behind an action that is out of range, or a loss of NaN.
+
+No value is searched until an action or a loss has gone wrong, so a harmless NaN changes nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+import threading
+import weakref
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tfspecs._tensorflow import classes, tf, unconverted
+from tfspecs._types import Nest, Tensor
+from tfspecs.agents._messages import is_explained, reworded
+from tfspecs.agents._patching._module_views import view
+from tfspecs.agents.error_hooks._hook import hook, is_a, patch
+from tfspecs.agents.error_hooks._input_reports import (
+    batch_dims,
+    examine,
+    is_about_inputs,
+    lead_of,
+    only,
+)
+from tfspecs.nest import flatten_with_tuple_paths
+from tfspecs.nest._paths import listing, show_path
+
+_FIX_DATA = "Make it finite where it arises, for example with np.nan_to_num in the environment."
+_FIX_WEIGHTS = (
+    "Restore an earlier checkpoint. Then look for a NaN in the experience, lower the learning rate,"
+    " or set gradient_clipping."
+)
+_SYMPTOM = "a network that computes NaN gives such actions"
+#: The packages whose classes of error can be made anew from a message.
+_PLAIN_ERRORS = ("builtins", "numpy", "tensorflow")
+#: The attribute that marks an error whose NaN has been named.
+_NAMED = "_tfspecs_not_finite"
+#: An environment does not know its policy, nor a `tf.function` its agent. These are all that live.
+_owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+#: The agents whose loss has been logged.
+_logged: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+#: Its `leaves` are the named inputs of the `train` that this thread is tracing.
+_tracing = threading.local()
+
+
+def _named(**nests: Nest) -> list[tuple[str, Any]]:
+    pairs = flatten_with_tuple_paths(nests)
+    return [(show_path(path), leaf) for path, leaf in pairs]
+
+
+def _not_finite(named: Iterable[tuple[str, Any]]) -> str:
+    found = []
+    for name, leaf in named:
+        with contextlib.suppress(TypeError, ValueError, NotImplementedError):  # It has no numbers.
+            array = np.asarray(leaf)
+            if not np.isfinite(array).all():
+                found.append(f"{name} holds {'NaN' if np.isnan(array).any() else 'an infinity'}")
+    return listing(list(dict.fromkeys(found)), 4) if found else ""
+
+
+def _in_data(**nests: Nest) -> str:
+    found = _not_finite(_named(**nests))
+    return found and f"{found}. {_FIX_DATA}"
+
+
+def _in_weights(owners: Iterable[Any]) -> str:
+    for owner in owners:
+        with contextlib.suppress(Exception):  # A module cannot list the variables of every nest.
+            variables = owner.variables() if callable(owner.variables) else owner.variables
+            if found := _not_finite((one.name, one) for one in variables):
+                return f"Among the weights of {type(owner).__name__}, {found}. {_FIX_WEIGHTS}"
+    return ""
+
+
+def _live(kind: str) -> list[Any]:
+    return [owner for owner in list(_owners.values())[::-1] if is_a(owner, kind)]
+
+
+def explain_action(error: Exception, env: Any, action: Nest) -> Exception | None:
+    """Also for an error that the environment raises itself, as one that checks its action does."""
+    is_settled = is_explained(error) and not is_about_inputs(error)
+    if is_settled or type(error).__module__.partition(".")[0] not in _PLAIN_ERRORS:
+        return None
+    report = examine(action, env.action_spec(), batch_dims(env), lambda _: _SYMPTOM, bounds=True)
+    report = only(report, lambda fault: fault.kind == "bounds")
+    symptom = _not_finite(_named(action=action)) if report.ok else str(report)
+    if not symptom:
+        return None
+    cause = _in_data(time_step=vars(env).get("_current_time_step")) or _in_weights(
+        _live("TFPolicy")
+    )
+    if not cause:
+        return None
+    text = f"{cause}\nThe action that {type(env).__name__}.step then got is not valid: {symptom}"
+    return reworded(error, text, lead=lead_of(error), report=report)
+
+
+def explain_call(error: Exception, owner: object, **arguments: Nest) -> Exception | None:
+    """For a policy or an agent. What a hook further in has said stays in front."""
+    if not isinstance(error, tf.errors.InvalidArgumentError) or hasattr(error, _NAMED):
+        return None
+    if not (cause := _in_data(**arguments) or _in_weights([owner])):
+        return None
+    return _with_cause(error, cause)
+
+
+def _with_cause(error: Any, cause: str) -> Exception:
+    explained = reworded(error, cause, lead=error.message, report=getattr(error, "report", None))
+    vars(explained)[_NAMED] = True
+    return explained
+
+
+@hook(
+    "tf_agents.train.learner:Learner.run",
+    "tfspecs.agents.fast_paths._wrapped_calls:Function.__call__",
+)
+def _explain_graph(error: Exception, /, *_: object, **__: object) -> Exception | None:
+    if not isinstance(error, tf.errors.InvalidArgumentError) or hasattr(error, _NAMED):
+        return None
+    cause = _in_weights(_live("TFAgent"))
+    return _with_cause(error, cause) if cause else None
+
+
+@patch.replace(
+    "tf_agents.agents.tf_agent:TFAgent.__init__", "tf_agents.policies.tf_policy:TFPolicy.__init__"
+)
+def _remembering(original: Callable[..., None]) -> Callable[..., None]:
+    @unconverted
+    def __init__(self: object, *args: object, **kwargs: object) -> None:
+        original(self, *args, **kwargs)
+        _owners[id(self)] = self
+
+    return __init__
+
+
+@patch.replace("tf_agents.agents.tf_agent:TFAgent.train")
+def _watching_loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
+    # AutoGraph converts this function, and through it the original.
+    def train(self: object, experience: Nest, weights: Nest = None, **kwargs: object) -> Nest:
+        _offer_to_check(experience, weights)
+        try:
+            result = original(self, experience, weights, **kwargs)
+        finally:
+            _offer_to_check(None, None)
+        _log_loss(self, result, experience, weights)
+        return result
+
+    return train
+
+
+@unconverted
+def _log_loss(agent: object, result: Any, experience: Nest, weights: Nest) -> None:
+    """PPO and most bandits raise nothing for a loss of NaN, and go on with weights of NaN."""
+    loss = getattr(result, "loss", None)
+    if type(loss) is not classes.EagerTensor:
+        return
+    value = loss._numpy()
+    if value.size != 1 or math.isfinite(value.item()) or id(agent) in _logged:
+        return
+    _logged[id(agent)] = agent
+    cause = _in_data(experience=experience, weights=weights) or _in_weights([agent])
+    message = "tfspecs: the loss of %s is %s. %s"
+    logging.getLogger("tfspecs").warning(message, type(agent).__name__, value.item(), cause)
+
+
+@unconverted
+def _offer_to_check(experience: Nest, weights: Nest) -> None:
+    is_traced = experience is not None and not tf.executing_eagerly() and tf.inside_function()
+    _tracing.leaves = _named(experience=experience, weights=weights) if is_traced else ()
+
+
+@patch.replace(
+    "tf_agents.agents.cql.cql_sac_agent:tf",
+    "tf_agents.agents.ddpg.ddpg_agent:tf",
+    "tf_agents.agents.dqn.dqn_agent:tf",
+    "tf_agents.agents.reinforce.reinforce_agent:tf",
+    "tf_agents.agents.sac.sac_agent:tf",
+    "tf_agents.agents.td3.td3_agent:tf",
+)
+def _with_check_numerics(library: ModuleType) -> ModuleType:
+    return view(library, debugging=view(library.debugging, check_numerics=_check_numerics))
+
+
+@unconverted
+def _check_numerics(tensor: Tensor, message: str, name: str | None = None) -> Tensor:
+    """In a program's own graph no hook sees the experience, so the first check names its leaf."""
+    leaves = getattr(_tracing, "leaves", ())
+    if not leaves or tensor.shape != ():
+        return tf.debugging.check_numerics(tensor, message, name)
+    _tracing.leaves, is_finite, checks = (), tf.math.is_finite(tensor), []
+    for path, leaf in leaves:
+        if isinstance(leaf, tf.Tensor) and leaf.dtype.is_floating:
+            with tf.control_dependencies(checks[-1:]):
+                total = tf.where(is_finite, tf.zeros((), leaf.dtype), tf.reduce_sum(leaf))
+                text = f"{message}\n{path} holds NaN or an infinity. {_FIX_DATA}"
+                checks.append(tf.debugging.check_numerics(total, text))
+    with tf.control_dependencies(checks[-1:]):
+        return tf.debugging.check_numerics(tensor, message, name)
