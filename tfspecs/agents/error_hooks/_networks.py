@@ -42,9 +42,8 @@ def _explain_call(
     if is_normal and inputs.dtype != network._sample_spec.dtype:
         fix = f"declare the action_spec as {inputs.dtype.name}"
         return reworded(error, f"The network computes in another dtype than the action's: {fix}.")
-    if is_a(network, "MaskSplitterNetwork") and may_be_mismatch(error):
-        if of_splitter := explain_mask_splitter(error, network, inputs):
-            return of_splitter
+    if of_splitter := explain_mask_splitter(error, network, inputs):
+        return of_splitter
     if network.input_tensor_spec is None or not may_be_mismatch(error):
         return None
     arguments = inspect.signature(network.call).bind_partial(inputs, *args).arguments

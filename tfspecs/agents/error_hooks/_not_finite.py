@@ -157,10 +157,10 @@ def _watching_loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
 @unconverted
 def _log_loss(agent: object, result: Any, experience: Nest, weights: Nest) -> None:
     """PPO and most bandits raise nothing for a loss of NaN, and go on with weights of NaN."""
-    loss = getattr(result, "loss", None)
-    if type(loss) is not classes.EagerTensor:
+    loss: Any = getattr(result, "loss", None)
+    if loss.__class__ is not classes.EagerTensor:
         return
-    value = loss._numpy()
+    value = loss.numpy()
     if value.size != 1 or math.isfinite(value.item()) or id(agent) in _logged:
         return
     _logged[id(agent)] = agent
@@ -193,7 +193,8 @@ def _check_numerics(tensor: Tensor, message: str, name: str | None = None) -> Te
     leaves = getattr(_tracing, "leaves", ())
     if not leaves or tensor.shape != ():
         return tf.debugging.check_numerics(tensor, message, name)
-    _tracing.leaves, is_finite, checks = (), tf.math.is_finite(tensor), []
+    _tracing.leaves, is_finite = (), tf.math.is_finite(tensor)
+    checks: list[Tensor] = []
     for path, leaf in leaves:
         if isinstance(leaf, tf.Tensor) and leaf.dtype.is_floating:
             with tf.control_dependencies(checks[-1:]):

@@ -88,6 +88,8 @@ def explain_parts(error: Exception, owner: object) -> Exception | None:
 
 
 def explain_mask_splitter(error: Exception, network: Any, inputs: Nest) -> Exception | None:
+    if not (is_a(network, "MaskSplitterNetwork") and may_be_mismatch(error)):
+        return None
     specs = map_structure(lambda x: tf.TensorSpec(x.shape[1:], x.dtype), inputs)
     fits = functools.partial(_takes, network._wrapped_network)
     problem = Split("splitter_fn", network._splitter_fn, specs, None, fits).problem

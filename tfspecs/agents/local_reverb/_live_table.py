@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from tfspecs._tensorflow import callbacks
+from tfspecs.agents._stalls import SAMPLE, Stall
 from tfspecs.agents.local_reverb._errors import NoServerError
 from tfspecs.agents.local_reverb._items import Items, Samples
 from tfspecs.agents.local_reverb._layouts import Layout
@@ -16,7 +17,6 @@ from tfspecs.agents.local_reverb._pools import Step
 from tfspecs.agents.local_reverb._random import source
 from tfspecs.agents.local_reverb._rate_limiters import RateLimiter
 from tfspecs.agents.local_reverb._signatures import Signature
-from tfspecs.agents.local_reverb._stalls import INSERT, SAMPLE, Stall
 from tfspecs.agents.local_reverb._waiting import LOCK, Waiters
 
 #: The writers that wait until rate limiters let their items in.
@@ -44,14 +44,15 @@ class LiveTable:
         self._is_changing = False
         self._limiter = limiter
         self._samplers = Waiters()
-        self._insert_stall = Stall(name, limiter, INSERT)
-        self._sample_stall = Stall(name, limiter, SAMPLE)
+        self._stalls: dict[object, Stall] = {}
 
-    def note_blocked_insert(self) -> None:
-        self._insert_stall.note(self._items)
-
-    def _note_blocked_sample(self) -> None:
-        self._sample_stall.note(self._items)
+    def note_blocked(self, kind: tuple[str, str] = SAMPLE) -> None:
+        in_background = kind is SAMPLE and callbacks.is_inside()
+        if (stall := self._stalls.get((kind, in_background))) is None:
+            limiter = f"{type(self._limiter).__name__}, a {self._limiter!r}"
+            stall = self._stalls[kind, in_background] = Stall(self.name, limiter, kind)
+        items = self._items
+        stall.note(len(items.numbers), items.inserts, items.samples, in_background)
 
     def items(self) -> Items:
         if self._is_changing:
@@ -121,9 +122,7 @@ class LiveTable:
 
         `check` may refuse a layout. If the table has only that one, no item is taken.
         """
-        taken = self._samplers.wait_for(
-            timeout, self._note_blocked_sample, self._take, at_most, check
-        )
+        taken = self._samplers.wait_for(timeout, self.note_blocked, self._take, at_most, check)
         if taken is None:
             return None
         (info, rows, layout), is_checked = taken

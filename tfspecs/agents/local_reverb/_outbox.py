@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Sequence
 
+from tfspecs.agents._stalls import INSERT
 from tfspecs.agents.local_reverb._addresses import port_of, service_at
 from tfspecs.agents.local_reverb._errors import DeadlineExceededError, NoTableError, ReverbError
 from tfspecs.agents.local_reverb._layouts import Layout
@@ -69,7 +70,7 @@ class Outbox:
 
     def _note_blocked(self) -> None:
         for table in list(self._held):
-            table.note_blocked_insert()
+            table.note_blocked(INSERT)
 
     def _are_few(self, at_most: int) -> bool | None:
         self._forget_admitted()
