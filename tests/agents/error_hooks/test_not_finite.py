@@ -102,6 +102,7 @@ def test_a_loss(mode):
     assert (tallies["DqnAgent.train"].traced_calls > before) == (mode == "traced")
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"experience.reward holds .*infinity"):
         train(batch._replace(reward=batch.reward + np.inf))
+    assert all(np.isfinite(one).all() for one in agent.policy.variables())
     bias = agent.policy.variables()[-1]
     bias.assign([np.nan] * 2)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)inf or nan.*bias:0 holds NaN"):

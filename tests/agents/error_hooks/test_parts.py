@@ -6,6 +6,7 @@ import tensorflow as tf
 from tf_agents import agents, networks, policies
 from tf_agents.agents.ddpg import actor_network, critic_network
 from tf_agents.bandits.agents import lin_ucb_agent, neural_epsilon_greedy_agent, neural_linucb_agent
+from tf_agents.bandits.networks import global_and_arm_feature_network
 from tf_agents.networks import (
     actor_distribution_network,
     categorical_q_network,
@@ -166,6 +167,12 @@ MISFITS = {
         lambda x: encoded_bandit(PLAIN, size=x),
         *(6, 4, "`encoding_network`", "a layer of 4 units"),
     ),
+    "convolution": (
+        lambda x: agents.DqnAgent(
+            PLAIN, CHOICE, networks.Sequential([x, tf.keras.layers.Dense(3)]), None
+        ),
+        *(tf.keras.layers.Conv2D(2, 2), tf.keras.layers.Flatten(), "`q_network`", "float32 [5]"),
+    ),
     "linear context": (
         lambda x: lin_ucb_agent.LinearUCBAgent(x, CHOICE),
         *(MASKED, PLAIN, "`time_step_spec`", "legal", "one vector"),
@@ -179,6 +186,11 @@ def test_a_part_that_does_not_fit(name):
     explained(lambda: use(make(wrong)), *words)
     with installed():
         assert use(make(fitting)) == 2
+
+
+def test_a_network_for_arms_names_the_keys():
+    make = global_and_arm_feature_network.create_feed_forward_common_tower_network
+    explained(lambda: make(MASKED.observation, (2,), (2,), (2,)), "`observation_spec`", "'per_arm'")
 
 
 def test_a_value_network_is_named_in_training():

@@ -90,7 +90,7 @@ def _explain_experience(
         or explain_arrays(error, weights, "weights")
         or _explain_bounds_of_action(error, agent, experience)
         or _explain_weights(error, agent, weights, report.outer_dims or ())
-        or explain_parts(error, agent)
+        or (None if came_from(error, agent.data_context) else explain_parts(error, agent))
     )
     named = _not_finite.explain_call(
         explained or error, agent, experience=experience, weights=weights

@@ -29,13 +29,14 @@ from tfspecs.agents.error_hooks._input_reports import (
     only,
 )
 from tfspecs.nest import flatten_with_tuple_paths
-from tfspecs.nest._paths import listing, show_path
+from tfspecs.nest._paths import show_path
 
 _FIX_DATA = "Make it finite where it arises, for example with np.nan_to_num in the environment."
 _FIX_WEIGHTS = (
     "Restore an earlier checkpoint. Then look for a NaN in the experience, lower the learning rate,"
     " or set gradient_clipping."
 )
+_MOST_SHOWN = 4
 _SYMPTOM = "a network that computes NaN gives such actions"
 #: The packages whose classes of error can be made anew from a message.
 _PLAIN_ERRORS = ("builtins", "numpy", "tensorflow")
@@ -45,7 +46,8 @@ _NAMED = "_tfspecs_not_finite"
 _owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 #: The agents whose loss has been logged.
 _logged: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-#: Its `leaves` are the named inputs of the `train` that this thread is tracing.
+#: Its `leaves` are the named inputs of the `train` that this thread is tracing, and its
+#: `check` is the op that checks the loss.
 _tracing = threading.local()
 
 
@@ -61,7 +63,8 @@ def _not_finite(named: Iterable[tuple[str, Any]]) -> str:
             array = np.asarray(leaf)
             if not np.isfinite(array).all():
                 found.append(f"{name} holds {'NaN' if np.isnan(array).any() else 'an infinity'}")
-    return listing(list(dict.fromkeys(found)), 4) if found else ""
+    found = list(dict.fromkeys(found))
+    return ", ".join(found[:_MOST_SHOWN]) + (" and more" if found[_MOST_SHOWN:] else "")
 
 
 def _in_data(**nests: Nest) -> str:
@@ -171,8 +174,18 @@ def _log_loss(agent: object, result: Any, experience: Nest, weights: Nest) -> No
 
 @unconverted
 def _offer_to_check(experience: Nest, weights: Nest) -> None:
+    if (check := vars(_tracing).pop("check", None)) is not None:
+        _write_after(check)
     is_traced = experience is not None and not tf.executing_eagerly() and tf.inside_function()
     _tracing.leaves = _named(experience=experience, weights=weights) if is_traced else ()
+
+
+def _write_after(check: Any) -> None:
+    """A graph runs its ops in any order, so a loss of NaN could reach the weights first."""
+    operations = check.graph.get_operations()
+    for op in operations[operations.index(check) + 1 :]:
+        if op.type != "ReadVariableOp" and any(one.dtype == tf.resource for one in op.inputs):
+            op._add_control_input(check)
 
 
 @patch.replace(
@@ -202,4 +215,6 @@ def _check_numerics(tensor: Tensor, message: str, name: str | None = None) -> Te
                 text = f"{message}\n{path} holds NaN or an infinity. {_FIX_DATA}"
                 checks.append(tf.debugging.check_numerics(total, text))
     with tf.control_dependencies(checks[-1:]):
-        return tf.debugging.check_numerics(tensor, message, name)
+        checked = tf.debugging.check_numerics(tensor, message, name)
+    _tracing.check = checked.op
+    return checked

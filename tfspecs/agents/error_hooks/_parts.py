@@ -28,7 +28,8 @@ from tfspecs.agents.error_hooks._splitters import (
 from tfspecs.checks import Report
 from tfspecs.checks._container_hints import in_words
 from tfspecs.convert import to_tensor_spec
-from tfspecs.nest import flatten, is_nested, map_structure
+from tfspecs.nest import flatten, flatten_with_tuple_paths, is_nested, map_structure
+from tfspecs.nest._paths import show_path
 
 #: The classes that use such a part themselves. The others pass it on to one of these.
 _CLASSES = (
@@ -58,6 +59,7 @@ _CLASSES = (
 )
 #: The attribute in which an error keeps its message from before this module added to it.
 _BEFORE = "_tfspecs_before_parts"
+_ARM_NETWORKS = "tf_agents.bandits.networks.global_and_arm_feature_network:create_feed_forward"
 _PER_ARM_KEYS = {"global", "per_arm"}
 
 
@@ -121,7 +123,8 @@ def _explain(
         problems = [_output_problem(*pair, parts, count) for pair in networks]
     if is_constructing:
         problems += [
-            f"`{name}` fails on its first input. {leaves_of(observation)}"
+            f"`{name}` fails on its first input, of {_shapes(observation)}. Give it layers that take"
+            " these shapes: a convolution takes [height, width, channels], and Flatten takes any."
             for name, network in networks
             if came_from(error, network)
         ]
@@ -139,6 +142,11 @@ def _with_problem(error: Exception, problem: str, keeps_report: bool = True) -> 
     return explained
 
 
+def _shapes(observation: Nest) -> str:
+    leaves = flatten_with_tuple_paths({"observation": observation})
+    return ", ".join(f"{show_path(path)} {in_words(spec)}" for path, spec in leaves[:8])
+
+
 def _networks(parts: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, part in parts.items():
         if "_net" in name:
@@ -149,19 +157,31 @@ def _networks(parts: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
                     yield label if one is part else f"{label}[{index}]", network
 
 
+def _per_arm_problem(subject: str, observation: Nest) -> str:
+    if isinstance(observation, Mapping) and set(observation) >= _PER_ARM_KEYS:
+        return ""
+    return (
+        f"{subject} needs the keys 'global' and 'per_arm'. {leaves_of(observation)} Declare it with"
+        " create_per_arm_observation_spec, of tf_agents.bandits.specs.utils."
+    )
+
+
+@hook(*(f"{_ARM_NETWORKS}_{kind}_network" for kind in ("common_tower", "dot_product")))
+def _explain_arm_network(
+    error: Exception, observation_spec: Nest, *_: object, **__: object
+) -> Exception | None:
+    problem = _per_arm_problem("`observation_spec`", observation_spec)
+    return reworded(error, problem) if problem else None
+
+
 def _observation_problem(owner: object, parts: Mapping[str, Any], observation: Nest) -> str:
     if parts.get("accepts_per_arm_features"):
-        if isinstance(observation, Mapping) and set(observation) >= _PER_ARM_KEYS:
-            return ""
-        return (
-            "With `accepts_per_arm_features`, the observation needs the keys 'global' and"
-            f" 'per_arm'. {leaves_of(observation)} Declare it with create_per_arm_observation_spec."
-        )
+        return _per_arm_problem("With `accepts_per_arm_features`, the observation", observation)
     is_linear = is_a(owner, "LinearBanditAgent") or is_a(owner, "LinearBanditPolicy")
     if is_linear and (is_nested(observation) or len(observation.shape) > 1):
         return (
-            f"A linear bandit takes one vector, and the observation of `time_step_spec` is"
-            f" {in_words(observation)}. {leaves_of(observation)} Make it one vector with"
+            "A linear bandit takes one vector as the observation of `time_step_spec`."
+            f" {leaves_of(observation)} Make it one vector with"
             f" wrappers.FlattenObservationsWrapper(env), or pick one with `{SPLITTER}`."
         )
     return ""
@@ -213,7 +233,7 @@ def _output_problem(name: str, network: Any, parts: Mapping[str, Any], count: in
         due = f"`encoding_dim` is {size}: end it with a layer of {size} units"
     elif ("value" in name or "critic" in name) and shape != ():
         due = "one number is due: end it with Dense(1) and tf.keras.layers.Reshape(())"
-    elif "q_net" in name or "reward" in name or "objective" in name:
+    elif any(kind in name for kind in ("q_net", "reward", "objective", "constraint_net")):
         if shape is None or count is None or shape[:1] == (count,):
             return ""
         due = f"`action_spec` has {count} actions: make it with this action_spec"

@@ -19,6 +19,8 @@ SPLITTER = "observation_and_action_constraint_splitter"
 
 
 def leaves_of(observation: Nest) -> str:
+    if not is_nested(observation):
+        return f"The observation is {in_words(observation)}."
     paths = [show_path(path) for path, _ in flatten_with_tuple_paths(observation)]
     return f"The observation has the leaves {listing(paths, 8)}."
 
