@@ -189,8 +189,11 @@ def test_a_part_that_does_not_fit(name):
 
 
 def test_a_network_for_arms_names_the_keys():
-    make = global_and_arm_feature_network.create_feed_forward_common_tower_network
-    explained(lambda: make(MASKED.observation, (2,), (2,), (2,)), "`observation_spec`", "'per_arm'")
+    def call():
+        make = global_and_arm_feature_network.create_feed_forward_common_tower_network
+        make(MASKED.observation, (2,), (2,), (2,))
+
+    explained(call, "`observation_spec`", "'per_arm'")
 
 
 def test_a_value_network_is_named_in_training():

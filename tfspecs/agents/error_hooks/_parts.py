@@ -123,7 +123,7 @@ def _explain(
         problems = [_output_problem(*pair, parts, count) for pair in networks]
     if is_constructing:
         problems += [
-            f"`{name}` fails on its first input, of {_shapes(observation)}. Give it layers that take"
+            f"`{name}` fails on its first input, of {_shapes(observation)}. Give it layers for"
             " these shapes: a convolution takes [height, width, channels], and Flatten takes any."
             for name, network in networks
             if came_from(error, network)
