@@ -53,7 +53,7 @@ USES_BEFORE_CODE = 24
 MAX_NODES = 600
 _MAX_COUNTS = 4096
 _MAX_WITH_CODE = 256
-_MAX_RECENT = 4
+_MAX_RECENT = 8
 
 _lock = Lock()
 #: The keys are hashes, so that a structure that is seen once is not kept alive.
