@@ -84,6 +84,13 @@ def test_a_seed_decides_the_actions(name, said):  # noqa: F811
     assert "policy_seeds" in said
 
 
+def test_a_seeded_boltzmann_policy_gives_its_probability():
+    policy = boltzmann.BoltzmannRewardPredictionPolicy(
+        STEP, FOUR, identity(), emit_policy_info=("log_probability",)
+    )
+    np.testing.assert_allclose(policy.action(steps(2), seed=1).info.log_probability, np.log(0.25))
+
+
 def test_a_seed_decides_a_ranking():
     spec = create_per_arm_observation_spec(2, 2, 9)
     network = create_feed_forward_common_tower_network(spec, (), (), ())

@@ -11,6 +11,7 @@ each such draw gets an op seed that is made from it.
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import random
 import threading
@@ -122,27 +123,28 @@ def _masked(original: _Method) -> _Method:
     return sample
 
 
-@_patch.replace(
-    f"{_BANDITS}.bernoulli_thompson_sampling_policy:tfd",
-    f"{_BANDITS}.linear_bandit_policy:tfd",
-    f"{_BANDITS}.ranking_policy:tfd",
-)
-def _seeded_distributions(library: ModuleType) -> ModuleType:
-    def seeded(name: str) -> _Method:
-        @unconverted
-        def make(*args: object, **kwargs: object) -> object:
-            distribution = getattr(library, name)(*args, **kwargs)
-            return distribution if _thread.seeds is None else _Seeded(distribution)
+def _with_seeded(name: str, distributions: ModuleType) -> ModuleType:
+    """`name` is a class that one module makes only to draw a sample."""
 
-        return make
+    @unconverted
+    def make(*args: object, **kwargs: object) -> object:
+        distribution = getattr(distributions, name)(*args, **kwargs)
+        return distribution if _thread.seeds is None else _Seeded(distribution)
 
-    names = ("Beta", "Categorical", "Gumbel", "Normal")
-    return view(library, **{name: seeded(name) for name in names})
+    return view(distributions, **{name: make})
+
+
+for _module, _name in [
+    ("bernoulli_thompson_sampling_policy", "Beta"),
+    ("linear_bandit_policy", "Normal"),
+    ("ranking_policy", "Categorical"),
+]:
+    _patch.replace(f"{_BANDITS}.{_module}:tfd")(functools.partial(_with_seeded, _name))
 
 
 @_patch.replace(f"{_BANDITS}.boltzmann_reward_prediction_policy:tfp")
 def _seeded_gumbel(library: ModuleType) -> ModuleType:
-    return view(library, distributions=_seeded_distributions(library.distributions))
+    return view(library, distributions=_with_seeded("Gumbel", library.distributions))
 
 
 @_patch.replace(f"{_BANDITS}.neural_linucb_policy:tf")
