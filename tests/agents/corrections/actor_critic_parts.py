@@ -23,6 +23,7 @@ ACTIONS = {
     },
 }
 WEIGHTS = {"none": None, "scalar": 0.5, "rows": np.float32([0.5, 2, 0, 1, 3, 0.25])}
+WEIGHTS["column"] = WEIGHTS["rows"][:, None]
 DEVIATION = 0.5
 
 

@@ -37,6 +37,7 @@ cases = pytest.mark.parametrize(
     ("actions", "weights", "recurrent", "wrap"),
     [
         ("scalar", "rows", False, None),
+        ("scalar", "column", False, None),
         ("vector", "none", False, None),
         ("vector", "rows", False, tf.function),
         ("vector", "scalar", True, None),
@@ -165,7 +166,8 @@ def test_sac(actions, weights, recurrent, wrap):
 
 
 @pytest.mark.parametrize(
-    ("weights", "wrap"), [("none", None), ("scalar", common.function), ("rows", tf.function)]
+    ("weights", "wrap"),
+    [("none", None), ("column", None), ("scalar", common.function), ("rows", tf.function)],
 )
 def test_cql(weights, wrap):
     pairs = Pairs("vector", weights, gain=0.0)

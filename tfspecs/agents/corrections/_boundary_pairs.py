@@ -45,10 +45,13 @@ def boundaries(steps: Nest) -> Tensor | None:
 # sequence. The terms of each loss are set to 0 instead.
 @unconverted
 def _masked_loss(loss: _Method, flags: Tensor | None) -> _Method:
+    if flags is None:
+        return loss
+
     def masked(targets: Tensor, predictions: Tensor) -> Tensor:
         return loss(zeroed(targets, flags), zeroed(predictions, flags))
 
-    return loss if flags is None else masked
+    return masked
 
 
 @unconverted
@@ -124,6 +127,7 @@ def _cql_train(original: _Method) -> _Method:
     def train(self: Any, experience: Nest, weights: Any) -> Nest:
         def actor_loss(time_steps: Nest, actions: Nest, weights: Any) -> Tensor:
             if len(time_steps.step_type.shape) == 1:
+                weights = None if weights is None else tf.reshape(weights, [-1])
                 weights = _masked_weights(weights, boundaries(time_steps))
             return self.actor_loss(time_steps, actions=actions, weights=weights)
 

@@ -1,8 +1,9 @@
-"""PPO, REINFORCE and DDPG's actor apply each of a batch's weights to its own row.
+"""PPO, REINFORCE, DDPG and TD3 apply each of a batch's weights to its own row.
 
 Evidence: the docstring of `TFAgent.train` takes weights of shape `[batch]`. PPO and REINFORCE
 multiply them with losses of shape `[batch, time]`, and DDPG with `[batch, action]`. That is an
-error, or it weights the wrong axis, or it gives each row the mean weight.
+error, or it weights the wrong axis, or it gives each row the mean weight. The critics of DDPG and
+TD3 do the last with weights of shape `[batch, 1]`.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from tfspecs.agents.corrections._stand_in import StandIn
 _Method = Callable[..., Nest]
 _patch = Patch(
     __name__,
-    reason="PPO, REINFORCE and DDPG's actor spread a batch's weights along the wrong axis",
+    reason="PPO, REINFORCE, DDPG and TD3 spread a batch's weights along the wrong axis",
 )
 
 
@@ -54,12 +55,39 @@ def _reinforce_loss(original: _Method) -> _Method:
     return total_loss
 
 
+@unconverted
+def _as_vector(weights: Any) -> Any:
+    """`[B]` for weights of shape `[B, 1]`. Any others stay as they are."""
+    if weights is None or tf.convert_to_tensor(weights).shape[1:] != [1]:
+        return weights
+    _notices.say(_patch)
+    return tf.cast(weights, tf.float32)[:, 0]
+
+
+@_patch.replace(
+    "tf_agents.agents.ddpg.ddpg_agent:DdpgAgent.critic_loss",
+    "tf_agents.agents.td3.td3_agent:Td3Agent.critic_loss",
+)
+def _critic_loss(original: _Method) -> _Method:
+    def critic_loss(
+        self: Any,
+        time_steps: Nest,
+        actions: Nest,
+        next_time_steps: Nest,
+        weights: Any = None,
+        training: bool = False,
+    ) -> Tensor:
+        return original(self, time_steps, actions, next_time_steps, _as_vector(weights), training)
+
+    return critic_loss
+
+
 @_patch.replace("tf_agents.agents.ddpg.ddpg_agent:DdpgAgent.actor_loss")
 def _ddpg_actor_loss(original: _Method) -> _Method:
     def actor_loss(
         self: Any, time_steps: Nest, weights: Any = None, training: bool = False
     ) -> Nest:
-        agent, weights = _with_vector_actions(self, time_steps, weights)
+        agent, weights = _with_vector_actions(self, time_steps, _as_vector(weights))
         return original(agent, time_steps, weights, training)
 
     return actor_loss
