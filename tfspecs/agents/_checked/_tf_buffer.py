@@ -142,9 +142,10 @@ class TFUniformReplayBuffer(CheckedRestore, _Base):
         agreed = find_faults(items, specs, 1, allow_extra_fields=True, ignore=("dtype",))
         if not agreed.ok or None in self._outer or agreed.outer_dims in (self._outer, (None,)):
             return error
+        (due,), found = self._outer, (agreed.outer_dims or (None,))[0]
         hint = (
-            f"the buffer's batch_size is {self._outer[0]}, which is the number of environments:"
-            f" make it with batch_size={(agreed.outer_dims or (None,))[0]}"
+            f"the batch size is {found}, where {due} is due. The buffer's batch_size is {due}, and"
+            f" is the number of environments: make it with batch_size={found}"
         )
         faults = [replace(f, hint=hint) if f.kind == "outer" else f for f in error.report.faults]
         return report_error(replace(error.report, faults=faults))
