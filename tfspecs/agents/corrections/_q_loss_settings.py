@@ -32,7 +32,7 @@ def _loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
 
 @unconverted
 def _with_settings(agent: Any, kwargs: dict) -> dict:
-    if not isinstance(agent, getattr(sys.modules.get(_DQN), "DqnAgent", ())):
+    if not issubclass(type(agent), getattr(sys.modules.get(_DQN), "DqnAgent", ())):
         return kwargs
     settings = {}
     for name in ("gamma", "reward_scale_factor"):
