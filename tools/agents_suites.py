@@ -84,6 +84,8 @@ CLASS_SUITES = {
 }
 #: The tests that expect a result which tfspecs corrects, by the start of their ids.
 EXPECT_WRONG_RESULTS = (
+    "tf_agents.agents.cql.cql_sac_agent_test.CqlSacAgentTest.testCriticLoss2",
+    "tf_agents.agents.cql.cql_sac_agent_test.CqlSacAgentTest.testCriticLoss3",
     "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonFixed0.2",
     "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonFixed0.7",
     "tf_agents.policies.epsilon_greedy_policy_test.EpsilonGreedyPolicyTest.testEpsilonTensor0.2",
