@@ -27,7 +27,8 @@ def is_stock(value: object) -> bool:
         return _verdicts[function]
     # `functools.wraps` copies `__module__`, but not the globals.
     package = function.__globals__.get("__name__", "").partition(".")[0]
-    if package in ("gin", "tensorflow"):  # Their decorators, and functions that TF-Agents imports.
+    # Their decorators, and the functions that TF-Agents imports from them.
+    if package in ("decorator", "gin", "tensorflow", "tensorflow_probability"):
         return is_stock(function.__wrapped__) if hasattr(function, "__wrapped__") else True
     return package == "tf_agents"
 
