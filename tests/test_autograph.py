@@ -78,8 +78,10 @@ def test_every_exception_class_that_users_can_catch_is_marked():
     for module in pkgutil.walk_packages(tfspecs.__path__, "tfspecs."):
         if module.name.startswith("tfspecs.keras") and not HAS_KERAS_3:
             continue
-        imports_agents = ".agents." in module.name or module.name.endswith("._open_array_specs")
-        if "__main__" not in module.name and (HAS_AGENTS or not imports_agents):
+        needs_extra = ".agents." in module.name or module.name.endswith(
+            ("._open_array_specs", "._notebook_shell")
+        )
+        if "__main__" not in module.name and (HAS_AGENTS or not needs_extra):
             importlib.import_module(module.name)
     classes, pending = set(), [Exception]
     while pending:

@@ -18,8 +18,9 @@ from tfspecs.agents.repairs.keras._legacy import refuse_if_too_late
 _F = TypeVar("_F", bound=Callable[..., object])
 
 
-class PackagesError(ImportError):
-    """The installed packages cannot work together. The message says what cures that."""
+def is_refusal(error: BaseException) -> bool:
+    """Whether it says that the installed packages cannot work together, and what cures that."""
+    return isinstance(error, ImportError) and error.name == __name__
 
 
 def upstream(module: str) -> Any:
@@ -58,7 +59,7 @@ def explain_failed_imports() -> None:
 def _explain(module: str, error: Exception) -> NoReturn:
     from tfspecs.agents._packages._diagnosis import diagnose
 
-    if isinstance(error, PackagesError):
+    if is_refusal(error):
         raise error
     failure = f"cannot import {module} ({type(error).__name__}: {error})."
     raise _refusal(f"{failure} {diagnose()}") from error
@@ -66,7 +67,7 @@ def _explain(module: str, error: Exception) -> NoReturn:
 
 def _refusal(*problems: str) -> ImportError:
     lead = f"tfspecs.agents needs {_requirements.AGENTS} and the packages that it runs on."
-    return PackagesError("\n".join([lead, *problems]))
+    return ImportError("\n".join([lead, *problems]), name=__name__)
 
 
 def with_arguments_of(parent: type) -> Callable[[_F], _F]:

@@ -83,7 +83,7 @@ def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
 
     from tfspecs.agents._install import add_options
     from tfspecs.agents._options import Options
-    from tfspecs.agents._upstream import PackagesError
+    from tfspecs.agents._upstream import is_refusal
 
     try:
         add_options(Options(**{name: getattr(options, name) for name in vars(Options())}))
@@ -91,7 +91,9 @@ def run(options: argparse.Namespace, arguments: Sequence[str]) -> int:
         return _fail(error, BAD_INPUT)
     try:
         _program.call(program)
-    except PackagesError as error:
+    except ImportError as error:
+        if not is_refusal(error):
+            raise
         return _fail(error, BAD_INPUT)
     return 0
 

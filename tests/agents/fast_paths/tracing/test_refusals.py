@@ -14,6 +14,7 @@ import time
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_probability as tfp
 from tf_agents.policies.py_tf_eager_policy import PyTFEagerPolicy
 from tf_agents.utils import common
 
@@ -217,6 +218,16 @@ def test_lines_that_do_not_run_and_local_containers_do_not_matter(capsys):
         yield acts(policy), capsys.readouterr().out
 
     assert same_both_ways(program)["Stateless.action"].traced_calls == 3
+
+
+def test_a_programs_own_distributions_are_traced():
+    def choose(a):
+        normal = tfp.distributions.Independent(tfp.distributions.Normal(a[:, None], 2.0), 1)
+        squashed = tfp.distributions.TransformedDistribution(normal, tfp.bijectors.Tanh())
+        return squashed.log_prob([0.5]) + tfp.distributions.Categorical([0.0, 1.0]).entropy()
+
+    tally = same_both_ways(lambda: acts(Stateless(choose)))["Stateless.action"]
+    assert tally.traces == 1, tally.reason
 
 
 def test_a_policy_that_changes_its_argument():

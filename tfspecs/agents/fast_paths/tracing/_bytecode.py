@@ -26,35 +26,9 @@ _REFUSED = {
 }
 _REASONS = {name: reason for reason, names in _REFUSED.items() for name in names.split()}
 _CHANGING_METHODS = frozenset(
-    [
-        "__delitem__",
-        "__iadd__",
-        "__setattr__",
-        "__setitem__",
-        "add",
-        "append",
-        "appendleft",
-        "clear",
-        "copyto",
-        "discard",
-        "extend",
-        "extendleft",
-        "fill",
-        "insert",
-        "move_to_end",
-        "out",
-        "pop",
-        "popitem",
-        "popleft",
-        "put",
-        "remove",
-        "reverse",
-        "rotate",
-        "setdefault",
-        "setitem",
-        "sort",
-        "update",
-    ]
+    "__delitem__ __iadd__ __setattr__ __setitem__ add append appendleft clear copyto"
+    " discard extend extendleft fill insert move_to_end out pop popitem popleft put remove"
+    " reverse rotate setdefault setitem sort update".split()
 )
 _CHANGING_OPERATIONS = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR", "INPLACE_")
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")

@@ -17,31 +17,10 @@ from tfspecs.nest._structure import flatten_with_structure
 
 #: The ops without effects that can fail for some values of their inputs.
 _FALLIBLE = frozenset(
-    [
-        "Assert",
-        "CheckNumerics",
-        "CheckNumericsV2",
-        "Cholesky",
-        "FloorDiv",
-        "FloorMod",
-        "GatherNd",
-        "GatherV2",
-        "MatrixInverse",
-        "MatrixSolve",
-        "MatrixTriangularSolve",
-        "PartitionedCall",
-        "ResourceGather",
-        "ScatterNd",
-        "SparseSoftmaxCrossEntropyWithLogits",
-        "StatelessIf",
-        "StatelessWhile",
-        "TensorScatterAdd",
-        "TensorScatterUpdate",
-        "Case",
-        "If",
-        "While",
-        "StatefulPartitionedCall",
-    ]
+    "Assert CheckNumerics CheckNumericsV2 Cholesky FloorDiv FloorMod GatherNd GatherV2"
+    " MatrixInverse MatrixSolve MatrixTriangularSolve PartitionedCall ResourceGather"
+    " ScatterNd SparseSoftmaxCrossEntropyWithLogits StatelessIf StatelessWhile"
+    " TensorScatterAdd TensorScatterUpdate Case If While StatefulPartitionedCall".split()
 )
 _READS = frozenset(["ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"])
 

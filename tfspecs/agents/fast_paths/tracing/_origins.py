@@ -23,57 +23,14 @@ class Origin(enum.Enum):
 ADJUSTED = frozenset(["tf_agents", "keras", "tf_keras"])
 _FRAMEWORKS = ADJUSTED | {"tensorflow", "tensorflow_probability", "tensorboard", "gin", "tfspecs"}
 _PURE = frozenset(
-    [
-        "abc",
-        "_abc",
-        "argparse",
-        "attr",
-        "attrs",
-        "bisect",
-        "_bisect",
-        "builtins",
-        "cmath",
-        "collections",
-        "_collections",
-        "_collections_abc",
-        "contextlib",
-        "copy",
-        "copyreg",
-        "dataclasses",
-        "enum",
-        "functools",
-        "_functools",
-        "itertools",
-        "math",
-        "ml_dtypes",
-        "numbers",
-        "numpy",
-        "operator",
-        "_operator",
-        "six",
-        "tree",
-        "types",
-        "typing",
-        "weakref",
-        "_weakrefset",
-        "wrapt",
-        "_wrappers",
-    ]
+    "abc _abc argparse attr attrs bisect _bisect builtins cmath collections _collections"
+    " _collections_abc contextlib copy copyreg dataclasses decorator enum functools"
+    " _functools itertools math ml_dtypes numbers numpy operator _operator six tree types"
+    " typing weakref _weakrefset wrapt _wrappers".split()
 )
 _SUPPORT = frozenset(
-    [
-        "_distutils_hack",
-        "absl",
-        "astunparse",
-        "decorator",
-        "gast",
-        "google",
-        "opt_einsum",
-        "optree",
-        "packaging",
-        "setuptools",
-        "typing_extensions",
-    ]
+    "_distutils_hack absl astunparse gast google opt_einsum optree packaging setuptools"
+    " typing_extensions".split()
 )
 _HEAP_TYPE = 1 << 9
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep

@@ -34,25 +34,8 @@ from tfspecs.agents.fast_paths.tracing._watch import Code, Watch
 _MAX_SIZE = 65_536
 
 _IMPURE_BUILTINS = frozenset(
-    [
-        "__import__",
-        "breakpoint",
-        "compile",
-        "delattr",
-        "dir",
-        "eval",
-        "exec",
-        "getattr",
-        "globals",
-        "hasattr",
-        "id",
-        "input",
-        "locals",
-        "open",
-        "print",
-        "setattr",
-        "vars",
-    ]
+    "__import__ breakpoint compile delattr dir eval exec getattr globals hasattr id input"
+    " locals open print setattr vars".split()
 )
 _NUMBERS_AND_TEXT = (type(None), bool, int, float, complex, str, bytes, np.generic)
 _IMMUTABLE = (
