@@ -8,13 +8,18 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_probability as tfp
+from tf_agents.bandits.agents.greedy_multi_objective_neural_agent import (
+    GreedyMultiObjectiveNeuralAgent,
+)
 from tf_agents.bandits.agents.greedy_reward_prediction_agent import GreedyRewardPredictionAgent
 from tf_agents.bandits.agents.lin_ucb_agent import LinearUCBAgent
 from tf_agents.bandits.agents.linear_thompson_sampling_agent import LinearThompsonSamplingAgent
 from tf_agents.bandits.agents.neural_linucb_agent import NeuralLinUCBAgent
+from tf_agents.bandits.multi_objective.multi_objective_scalarizer import LinearScalarizer
 from tf_agents.bandits.networks.global_and_arm_feature_network import (
     create_feed_forward_common_tower_network,
 )
+from tf_agents.bandits.networks.heteroscedastic_q_network import HeteroscedasticQNetwork
 from tf_agents.bandits.policies import bernoulli_thompson_sampling_policy as bernoulli
 from tf_agents.bandits.policies import boltzmann_reward_prediction_policy as boltzmann
 from tf_agents.bandits.policies.mixture_policy import MixturePolicy
@@ -156,3 +161,27 @@ def test_a_row_of_weight_0_does_not_count(make, length):
     expected = loss(batch, weights)
     for given in (weights, tf.tile(weights[:, None], [1, length])):
         np.testing.assert_allclose(loss(changed, given), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tf.function])
+@pytest.mark.parametrize("objectives", [(), (2,)])
+def test_weights_multiply_the_whole_heteroscedastic_loss(objectives, wrap):
+    def network():
+        return HeteroscedasticQNetwork(STEP.observation, FOUR, fc_layer_params=(3,))
+
+    optimizer = tf.keras.optimizers.SGD(0.0)
+    if objectives:
+        pairs = [(network(), tf.compat.v1.losses.mean_squared_error) for _ in range(2)]
+        spec = STEP._replace(reward=tf.TensorSpec(objectives))
+        agent = GreedyMultiObjectiveNeuralAgent(
+            spec, FOUR, LinearScalarizer([1, 1]), pairs, optimizer
+        )
+    else:
+        agent = GreedyRewardPredictionAgent(STEP, FOUR, network(), optimizer)
+    batch = experience(agent, 3, 1)._replace(reward=tf.random.normal([3, 1, *objectives]))
+    rows = [tf.nest.map_structure(lambda x, row=row: x[row : row + 1], batch) for row in range(3)]
+    weights = np.float32([0, 1, 5])
+    expected = np.mean(weights * [agent.loss(row).loss for row in rows])
+    np.testing.assert_allclose(
+        wrap(agent.loss)(batch, tf.constant(weights)).loss, expected, rtol=1e-4
+    )

@@ -13,6 +13,7 @@ from tf_agents.policies import (
     PolicySaver,
     boltzmann_policy,
     categorical_q_policy,
+    fixed_policy,
     gaussian_policy,
     greedy_policy,
     ou_noise_policy,
@@ -44,7 +45,7 @@ NOISES = [gaussian_policy.GaussianPolicy, ou_noise_policy.OUNoisePolicy]
 
 
 def assert_follows(step, probabilities, minimum=0):
-    taken = step.action.numpy() - minimum
+    taken = np.asarray(step.action) - minimum
     expected = probabilities[np.arange(len(taken)), taken]
     np.testing.assert_allclose(np.exp(step.info.log_probability), expected, rtol=1e-4)
     np.testing.assert_allclose(np.bincount(taken) / len(taken), probabilities.mean(0), atol=0.03)
@@ -187,3 +188,66 @@ def test_a_deviation_that_depends_on_the_state_has_the_shape_of_the_action(shape
     spec = BoundedTensorSpec(shape, tf.float32, -1, 3)
     network = normal_projection_network.NormalProjectionNetwork(spec, state_dependent_std=True)
     assert network(tf.ones([5, 4]), 1)[0].sample().shape == (5, *shape)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tf.function])
+def test_a_scale_for_each_row_keeps_its_numbers(wrap, said):  # noqa: F811
+    def run(scale):
+        tf.random.set_seed(0)
+        return wrap(gaussian_policy.GaussianPolicy(still(), scale).action)(steps(3), seed=1).action
+
+    scales = np.float32([[0.1], [1], [2]])
+    corrected = run(scales)
+    assert not said
+    assert len(np.unique(run(scales[:1]))) == 6
+    agents.uninstall()
+    np.testing.assert_array_equal(corrected, run(scales))
+
+
+def test_a_subclass_keeps_its_state_in_a_seeded_call():
+    class Counting(EpsilonGreedyPolicy):
+        calls = 0
+
+        def _get_epsilon(self):
+            self.calls += 1
+            return 0.5
+
+    policy = Counting(masked_q_policy(), 0.5)
+    policy.action(masked_steps(2), seed=1)
+    assert policy.calls
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_the_python_epsilon_greedy_policy_gives_its_probability(is_masked, said):  # noqa: F811
+    best = py_tf_eager_policy.PyTFEagerPolicy(
+        greedy_policy.GreedyPolicy(masked_q_policy()), batch_time_steps=False
+    )
+    batch = tf.nest.map_structure(np.array, masked_steps(4000))
+    values, mask = split(batch.observation)
+    random = None
+    if not is_masked:
+        random, mask[:] = (
+            random_py_policy.RandomPyPolicy(best.time_step_spec, best.action_spec, seed=0),
+            1,
+        )
+    py_epsilon_greedy_policy.EpsilonGreedyPolicy(best, 0.0, random).action(batch)
+    assert not {"noise_per_row", "log_probability"} & set(said)
+    policy = py_epsilon_greedy_policy.EpsilonGreedyPolicy(best, 0.4, random, random_seed=0)
+    step, probabilities = policy.action(batch), reference.epsilon_greedy(values, 0.4, mask, 1)
+    assert_follows(step, probabilities)
+    assert np.mean(step.action == probabilities.argmax(1)) == pytest.approx(
+        probabilities.max(1).mean(), abs=0.03
+    )
+    best = py_tf_eager_policy.PyTFEagerPolicy(greedy_policy.GreedyPolicy(masked_q_policy()))
+    policy = py_epsilon_greedy_policy.EpsilonGreedyPolicy(best, 0.4, random, random_seed=0)
+    for _ in range(8):
+        step = policy.action(tf.nest.map_structure(lambda x: x[0], batch))
+        assert np.exp(step.info.log_probability) == pytest.approx(probabilities[0, step.action])
+
+
+def test_a_vector_of_actions_still_explores_beside_a_splitter():
+    spec = BoundedTensorSpec([2], tf.float32, 0, 1)
+    best = fixed_policy.FixedPolicy(tf.zeros([2]), MASKED_STEP, spec, emit_log_probability=False)
+    best._observation_and_action_constraint_splitter = split
+    policy = EpsilonGreedyPolicy(greedy_policy.GreedyPolicy(best), 1.0)
+    assert len(np.unique(policy.action(masked_steps(3)).action)) == 6

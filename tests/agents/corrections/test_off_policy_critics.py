@@ -225,3 +225,28 @@ def test_a_subclass_is_corrected_until_uninstall():
         assert pairs.train(agent).critic_loss > 1.01 * expected
     finally:
         agents.install()
+
+
+def test_a_column_of_weights_fits_a_vector_of_rewards():
+    class TwoValues(Critic):
+        def call(self, inputs, step_type=(), network_state=(), training=False):
+            value, state = super().call(inputs)
+            return tf.stack([value, 2 * value], -1), state
+
+    spec, pair = ACTIONS["vector"], tf.TensorSpec([2])
+    steps = STEPS._replace(reward=pair, discount=pair)
+    agent = tfa.DdpgAgent(steps, spec, Actor(spec), TwoValues(1.0, spec), **SHARED)
+    seen = tf.constant(batch(spec, 1).observation[:, 0])
+    step = steps._make([tf.ones(len(seen), tf.int32), seen, tf.ones_like(seen), seen])
+    found = agent.critic_loss(step, seen, step, WEIGHTS["column"])
+    agents.uninstall()
+    try:
+        assert_close(found, agent.critic_loss(step, seen, step, WEIGHTS["column"]))
+    finally:
+        agents.install()
+
+
+def test_a_variance_of_1_gets_no_notice(monkeypatch):
+    monkeypatch.setattr(_notices, "reached", {})
+    Pairs("vector", "none").train(cql(ACTIONS["vector"], reward_noise_variance=1.0))
+    assert "cql_reward_noise" not in _notices.reached

@@ -17,6 +17,7 @@ from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
 from tfspecs.agents.corrections._last_steps import is_last, may_have_any, zeroed
+from tfspecs.agents.corrections._row_weights import as_column
 from tfspecs.agents.corrections._stand_in import StandIn
 
 _SAC = "tf_agents.agents.sac.sac_agent:SacAgent"
@@ -144,6 +145,7 @@ def _reinforce_loss(original: _Method) -> _Method:
     def total_loss(
         self: Any, experience: Nest, returns: Tensor, weights: Any, training: bool = False
     ) -> Nest:
+        weights = as_column(weights, experience)
         if self._baseline or self._entropy_regularization:
             weights = _masked_weights(weights, boundaries(experience))
         return original(self, experience, returns, weights, training)

@@ -14,7 +14,7 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
-from tfspecs.agents.corrections._copies import copy_with
+from tfspecs.agents.corrections._stand_in import StandIn
 
 _patch = Patch(
     __name__,
@@ -51,7 +51,7 @@ def _loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
         if not _patch.is_active or tf.nest.flatten(self.action_spec)[0].shape.rank:
             return original(self, experience, training)
         _notices.say(_patch)
-        agent = copy_with(self, _cloning_network=_WithLastAxis(self._cloning_network))
+        agent = StandIn(self, _cloning_network=_WithLastAxis(self._cloning_network))
         actions = tf.nest.map_structure(_as_vector, experience.action)
         return original(agent, experience._replace(action=actions), training)
 

@@ -31,7 +31,7 @@ def _critic_loss(original: Callable[..., Tensor]) -> Callable[..., Tensor]:
 @unconverted
 def _with_deviation(agent: Any) -> object:
     variance = agent._reward_noise_variance
-    if not tf.is_tensor(variance) and variance <= 0:
+    if not tf.is_tensor(variance) and (variance <= 0 or variance == 1):
         return agent
     _notices.say(_patch)
     return StandIn(agent, _reward_noise_variance=variance**0.5)

@@ -43,9 +43,12 @@ def _python_policy(original: _Method) -> _Method:
 
 
 @unconverted
-def _pass_on_splitter(greedy: object, random: object) -> None:
+def _pass_on_splitter(greedy: object, random: Any) -> None:
     if vars(random)[_SPLITTER] is not None:
         return
+    spec = random.action_spec
+    if not hasattr(spec, "minimum") or tuple(spec.shape) not in ((), (1,)):
+        return  # A random policy takes a mask for only one number.
     while greedy is not None:
         attributes = getattr(greedy, "__dict__", {})
         if attributes.get(_SPLITTER) is not None:

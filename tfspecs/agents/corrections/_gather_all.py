@@ -14,7 +14,7 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
-from tfspecs.agents.corrections._copies import copy_with
+from tfspecs.agents.corrections._stand_in import StandIn
 
 _patch = Patch(
     __name__,
@@ -36,7 +36,7 @@ def _held_items(original: Callable[[object], Nest]) -> Callable[[object], Nest]:
                 _notices.say(_patch)
             rows = SimpleNamespace(get=lambda age: self._storage.get((oldest + age) % capacity))
             # The original cannot stack no rows.
-            items = original(copy_with(self, _storage=rows, _capacity=max(size, 1)))
+            items = original(StandIn(self, _storage=rows, _capacity=max(size, 1)))
         return items if size else tf.nest.map_structure(lambda leaf: leaf[:, :0], items)
 
     return gather_all

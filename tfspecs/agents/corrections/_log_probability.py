@@ -11,11 +11,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
-from tfspecs.agents.corrections._copies import copy_with
+from tfspecs.agents.corrections._stand_in import StandIn
 
 _Method = Callable[..., Nest]
 _STEPS = "tf_agents.trajectories.policy_step"
@@ -42,9 +44,9 @@ class _Recording:
 @_patch.replace("tf_agents.policies.epsilon_greedy_policy:EpsilonGreedyPolicy._action")
 def _epsilon_greedy(original: _Method) -> _Method:
     def action(self: object, time_step: Nest, policy_state: Nest, seed: int | None) -> Nest:
-        copy = _recording(self)
-        step = original(copy, time_step, policy_state, seed)
-        return step if copy is self else _with_both_ways(copy, step)
+        policy = _recording(self)
+        step = original(policy, time_step, policy_state, seed)
+        return step if policy is self else _with_both_ways(policy, step)
 
     return action
 
@@ -63,7 +65,7 @@ def _recording(policy: Any) -> object:
         return epsilons[-1]
 
     parts = {"_greedy_policy": greedy, "_random_policy": random, "_get_epsilon": get_epsilon}
-    return copy_with(policy, **parts, epsilons=epsilons)
+    return StandIn(policy, **parts, epsilons=epsilons)
 
 
 @unconverted
@@ -114,3 +116,29 @@ def _with_own_rows(policy: Any, step: Nest) -> Nest:
     steps = sys.modules[_STEPS]
     own = tf.linalg.diag_part(steps.get_log_probability(step.info))
     return step._replace(info=steps.set_log_probability(step.info, own))
+
+
+def has_known_probability(policy: Any) -> bool:
+    """Whether a Python epsilon-greedy policy explores uniformly, with one discrete action."""
+    stock = sys.modules["tf_agents.policies.random_py_policy"].RandomPyPolicy
+    spec = policy.action_spec
+    is_discrete = hasattr(spec, "minimum") and np.issubdtype(spec.dtype, np.integer)
+    return is_discrete and type(policy._random_policy) is stock
+
+
+def with_python_probability(
+    policy: Any, epsilon: float, time_step: Nest, greedy: Nest, taken: Nest
+) -> Nest:
+    """The `info` of the greedy policy's step, with the probability of the `taken` action."""
+    if getattr(policy.info_spec, "log_probability", ()) == () or epsilon == 0:
+        return greedy.info
+    _notices.say(_patch)
+    spec, old = policy.action_spec, np.asarray(greedy.info.log_probability)
+    split = policy._random_policy.observation_and_action_constraint_splitter
+    if split is None:
+        count = np.broadcast_to(np.float64(spec.maximum) - spec.minimum + 1, spec.shape).prod()
+    else:
+        count = np.count_nonzero(split(time_step.observation)[1], -1)
+    is_best = np.all(np.equal(taken, greedy.action), tuple(range(-len(spec.shape), 0)))
+    probability = (1 - epsilon) * is_best * np.exp(old) + epsilon / count
+    return greedy.info._replace(log_probability=np.log(probability).astype(old.dtype))

@@ -20,6 +20,10 @@ from tfspecs._tensorflow import is_tensor, tf, unconverted
 from tfspecs._types import Nest, Spec, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
+from tfspecs.agents.corrections._log_probability import (
+    has_known_probability,
+    with_python_probability,
+)
 
 _Method = Callable[..., Nest]
 _patch = Patch(
@@ -47,6 +51,11 @@ def _gaussian(original: _Method) -> _Method:
 
 @unconverted
 def _add_gaussian(seeds: Callable[[], object], action: Tensor, spec: Spec, noise: Nest) -> Tensor:
+    if len(noise.batch_shape) > len(spec.shape):  # Such as a `scale` for each row.
+        if not action.shape.is_compatible_with(noise.batch_shape):
+            _notices.say(_patch)
+        distributions = sys.modules["tensorflow_probability"].distributions
+        return action + distributions.BatchBroadcast(noise, tf.shape(action)).sample(seed=seeds())
     return action + noise.sample(_outer_shape(action, spec), seed=seeds())
 
 
@@ -147,21 +156,28 @@ def _python_epsilon_greedy(original: _Method) -> _Method:
     def action(self: Any, time_step: Nest, policy_state: Nest = (), seed: object = None) -> Nest:
         kinds: Nest = getattr(time_step, "step_type", None)
         shape = tuple(kinds.shape) if isinstance(kinds, np.ndarray) or is_tensor(kinds) else ()
-        # The greedy policy's `log_probability` would be wrong for the rows that explore.
-        has_probability = getattr(self.info_spec, "log_probability", ()) != ()
-        if len(shape) != 1 or shape[0] < 2 or seed is not None or has_probability:
+        if getattr(self.info_spec, "log_probability", ()) != ():
+            is_corrected = has_known_probability(self)
+        else:
+            is_corrected = len(shape) == 1 and shape[0] > 1
+        if not is_corrected or seed is not None:
             return original(self, time_step, policy_state, seed)
-        _notices.say(_patch)
         self._count += 1
-        explores = np.array([self._random_function() for _ in kinds]) < self._get_epsilon()
+        epsilon = self._get_epsilon()
+        if epsilon > 0:
+            _notices.say(_patch)
+        explores = np.reshape([self._random_function() for _ in np.ndindex(shape)], shape) < epsilon
         step = self._greedy_policy.action(time_step, policy_state=policy_state)
-        if not explores.any():
-            return step
 
         def choose(random: Nest, greedy: Nest) -> Nest:
-            return np.where(explores.reshape(-1, *[1] * (np.ndim(greedy) - 1)), random, greedy)
+            extra_axes = (1,) * (np.ndim(greedy) - len(shape))
+            return np.where(explores.reshape(shape + extra_axes), random, greedy)
 
-        random = self._random_policy.action(time_step).action
-        return step._replace(action=tf.nest.map_structure(choose, random, step.action))
+        taken = step.action
+        if explores.any():
+            random = self._random_policy.action(time_step).action
+            taken = tf.nest.map_structure(choose, random, step.action)
+        info = with_python_probability(self, epsilon, time_step, step, taken)
+        return step._replace(action=taken, info=info)
 
     return action

@@ -26,7 +26,7 @@ from tfspecs._types import Nest
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._module_views import view
 from tfspecs.agents.corrections import _notices
-from tfspecs.agents.corrections._copies import copy_with
+from tfspecs.agents.corrections._stand_in import StandIn
 
 _Method = Callable[..., Nest]
 _BANDITS = "tf_agents.bandits.policies"
@@ -107,9 +107,9 @@ def _with_seeded_parts(policy: Any) -> object:
     if _thread.seeds is None:
         return policy
     if hasattr(policy, "_greedy_policy"):
-        return copy_with(policy, _greedy_policy=_Seeded(policy._greedy_policy))
+        return StandIn(policy, _greedy_policy=_Seeded(policy._greedy_policy))
     choice, parts = _Seeded(policy._mixture_distribution), list(map(_Seeded, policy._policies))
-    return copy_with(policy, _mixture_distribution=choice, _policies=parts)
+    return StandIn(policy, _mixture_distribution=choice, _policies=parts)
 
 
 @_patch.replace("tf_agents.distributions.masked:MaskedCategorical.sample")
@@ -161,7 +161,7 @@ def _python_policy(original: _Method) -> _Method:
     def action(self: Any, time_step: Nest, policy_state: Nest, seed: int | None = None) -> Nest:
         if seed is not None:
             _notices.say(_patch)
-            self = copy_with(self, _seed=seed, _rng=np.random.RandomState(seed))
+            self = StandIn(self, _seed=seed, _rng=np.random.RandomState(seed))
         step = original(self, time_step, policy_state, seed)
         split = self.observation_and_action_constraint_splitter
         if split is None or self._seed is None:

@@ -25,7 +25,7 @@ _patch = Patch(
 
 
 @unconverted
-def _as_column(weights: Any, steps: Nest) -> Any:
+def as_column(weights: Any, steps: Nest) -> Any:
     """`[B, 1]` for weights of shape `[B]`. Any others stay as they are."""
     if weights is None or not _patch.is_active or not hasattr(steps, "step_type"):
         return weights
@@ -40,19 +40,9 @@ def _as_column(weights: Any, steps: Nest) -> Any:
 @_patch.replace("tf_agents.agents.ppo.ppo_agent:PPOAgent._train")
 def _ppo_train(original: _Method) -> _Method:
     def train(self: Any, experience: Nest, weights: Any) -> Nest:
-        return original(self, experience, _as_column(weights, experience))
+        return original(self, experience, as_column(weights, experience))
 
     return train
-
-
-@_patch.replace("tf_agents.agents.reinforce.reinforce_agent:ReinforceAgent.total_loss")
-def _reinforce_loss(original: _Method) -> _Method:
-    def total_loss(
-        self: Any, experience: Nest, returns: Tensor, weights: Any, training: bool = False
-    ) -> Nest:
-        return original(self, experience, returns, _as_column(weights, experience), training)
-
-    return total_loss
 
 
 @unconverted
@@ -77,7 +67,9 @@ def _critic_loss(original: _Method) -> _Method:
         weights: Any = None,
         training: bool = False,
     ) -> Tensor:
-        return original(self, time_steps, actions, next_time_steps, _as_vector(weights), training)
+        if not self.time_step_spec.reward.shape.rank:  # A column fits a vector of rewards.
+            weights = _as_vector(weights)
+        return original(self, time_steps, actions, next_time_steps, weights, training)
 
     return critic_loss
 
@@ -97,7 +89,7 @@ def _ddpg_actor_loss(original: _Method) -> _Method:
 def _with_vector_actions(agent: Any, steps: Nest, weights: Any) -> tuple[object, Any]:
     """Weights as a column, and an agent whose actions are all vectors, so that the column fits."""
     specs = tf.nest.flatten(agent.action_spec)
-    column = _as_column(weights, steps) if any(spec.shape.rank for spec in specs) else weights
+    column = as_column(weights, steps) if any(spec.shape.rank for spec in specs) else weights
     if column is weights:
         return agent, weights
     if all(spec.shape.rank == 1 for spec in specs):

@@ -19,7 +19,7 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
-from tfspecs.agents.corrections._copies import copy_with
+from tfspecs.agents.corrections._stand_in import StandIn
 
 #: A smaller `tikhonov_weight` is lost in the rounding of a float32 covariance.
 _SMALL = 1e-6
@@ -41,7 +41,7 @@ def _predicting(original: Callable[..., Nest]) -> Callable[..., Nest]:
         values, vectors = _decomposed(self._cov_matrix)
 
         def predicted(unseen: float) -> Nest:
-            policy = copy_with(
+            policy = StandIn(
                 self,
                 _use_eigendecomp=True,
                 _eig_vals=tf.where(values > 0, values, tf.cast(unseen, values.dtype)),
@@ -62,7 +62,7 @@ def _theta(original: Nest) -> property:
         values, vectors = _decomposed(self._cov_matrix_list)
         values = tf.where(values > 0, values, tf.cast(np.inf, values.dtype))
         return original.fget(
-            copy_with(self, _use_eigendecomp=True, _eig_vals_list=values, _eig_matrix_list=vectors)
+            StandIn(self, _use_eigendecomp=True, eig_vals=values, eig_matrix=vectors)
         )
 
     return property(theta, doc=original.__doc__)

@@ -13,7 +13,7 @@ from tfspecs._tensorflow import tf, unconverted
 from tfspecs._types import Nest, Tensor
 from tfspecs.agents._patching import Patch
 from tfspecs.agents.corrections import _notices
-from tfspecs.agents.corrections._copies import copy_with
+from tfspecs.agents.corrections._stand_in import StandIn
 
 _patch = Patch(
     __name__,
@@ -44,4 +44,4 @@ def _reshaping(network: Any) -> object:
         flat = network._stddev_projection_layer(inputs, training=training)
         return tf.reshape(flat, [-1, *shape])
 
-    return copy_with(network, _stddev_projection_layer=project)
+    return StandIn(network, _stddev_projection_layer=project)
