@@ -6,20 +6,18 @@ No value is searched until an action or a loss has gone wrong, so a harmless NaN
 from __future__ import annotations
 
 import contextlib
+import inspect
 import logging
 import math
-import threading
 import weakref
 from collections.abc import Callable, Iterable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from tfspecs._tensorflow import classes, tf, unconverted
-from tfspecs._types import Nest, Tensor
+from tfspecs._types import Nest
 from tfspecs.agents._messages import is_explained, reworded
-from tfspecs.agents._patching._module_views import view
 from tfspecs.agents.error_hooks._hook import hook, is_a, patch
 from tfspecs.agents.error_hooks._input_reports import (
     batch_dims,
@@ -46,9 +44,6 @@ _NAMED = "_tfspecs_not_finite"
 _owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 #: The agents whose loss has been logged.
 _logged: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-#: Its `leaves` are the named inputs of the `train` that this thread is tracing, and its
-#: `check` is the op that checks the loss.
-_tracing = threading.local()
 
 
 def _named(**nests: Nest) -> list[tuple[str, Any]]:
@@ -123,10 +118,15 @@ def _with_cause(error: Any, cause: str) -> Exception:
     "tf_agents.train.learner:Learner.run",
     "tfspecs.agents.fast_paths._wrapped_calls:Function.__call__",
 )
-def _explain_graph(error: Exception, /, *_: object, **__: object) -> Exception | None:
+def _explain_graph(
+    error: Exception, called: object, /, *args: Nest, **kwargs: Nest
+) -> Exception | None:
     if not isinstance(error, tf.errors.InvalidArgumentError) or hasattr(error, _NAMED):
         return None
-    cause = _in_weights(_live("TFAgent"))
+    given = kwargs
+    with contextlib.suppress(TypeError, ValueError):  # It is a learner, or has no signature.
+        given = inspect.signature(called).bind(*args, **kwargs).arguments  # type: ignore[arg-type]
+    cause = _in_data(**given) or _in_weights(_live("TFAgent"))
     return _with_cause(error, cause) if cause else None
 
 
@@ -146,11 +146,7 @@ def _remembering(original: Callable[..., None]) -> Callable[..., None]:
 def _watching_loss(original: Callable[..., Nest]) -> Callable[..., Nest]:
     # AutoGraph converts this function, and through it the original.
     def train(self: object, experience: Nest, weights: Nest = None, **kwargs: object) -> Nest:
-        _offer_to_check(experience, weights)
-        try:
-            result = original(self, experience, weights, **kwargs)
-        finally:
-            _offer_to_check(None, None)
+        result = original(self, experience, weights, **kwargs)
         _log_loss(self, result, experience, weights)
         return result
 
@@ -170,51 +166,3 @@ def _log_loss(agent: object, result: Any, experience: Nest, weights: Nest) -> No
     cause = _in_data(experience=experience, weights=weights) or _in_weights([agent])
     message = "tfspecs: the loss of %s is %s. %s"
     logging.getLogger("tfspecs").warning(message, type(agent).__name__, value.item(), cause)
-
-
-@unconverted
-def _offer_to_check(experience: Nest, weights: Nest) -> None:
-    if (check := vars(_tracing).pop("check", None)) is not None:
-        _write_after(check)
-    is_traced = experience is not None and not tf.executing_eagerly() and tf.inside_function()
-    _tracing.leaves = _named(experience=experience, weights=weights) if is_traced else ()
-
-
-def _write_after(check: Any) -> None:
-    """A graph runs its ops in any order, so a loss of NaN could reach the weights first."""
-    operations = check.graph.get_operations()
-    for op in operations[operations.index(check) + 1 :]:
-        if op.type != "ReadVariableOp" and any(one.dtype == tf.resource for one in op.inputs):
-            op._add_control_input(check)
-
-
-@patch.replace(
-    "tf_agents.agents.cql.cql_sac_agent:tf",
-    "tf_agents.agents.ddpg.ddpg_agent:tf",
-    "tf_agents.agents.dqn.dqn_agent:tf",
-    "tf_agents.agents.reinforce.reinforce_agent:tf",
-    "tf_agents.agents.sac.sac_agent:tf",
-    "tf_agents.agents.td3.td3_agent:tf",
-)
-def _with_check_numerics(library: ModuleType) -> ModuleType:
-    return view(library, debugging=view(library.debugging, check_numerics=_check_numerics))
-
-
-@unconverted
-def _check_numerics(tensor: Tensor, message: str, name: str | None = None) -> Tensor:
-    """In a program's own graph no hook sees the experience, so the first check names its leaf."""
-    leaves = getattr(_tracing, "leaves", ())
-    if not leaves or tensor.shape != ():
-        return tf.debugging.check_numerics(tensor, message, name)
-    _tracing.leaves, is_finite = (), tf.math.is_finite(tensor)
-    checks: list[Tensor] = []
-    for path, leaf in leaves:
-        if isinstance(leaf, tf.Tensor) and leaf.dtype.is_floating:
-            with tf.control_dependencies(checks[-1:]):
-                total = tf.where(is_finite, tf.zeros((), leaf.dtype), tf.reduce_sum(leaf))
-                text = f"{message}\n{path} holds NaN or an infinity. {_FIX_DATA}"
-                checks.append(tf.debugging.check_numerics(total, text))
-    with tf.control_dependencies(checks[-1:]):
-        checked = tf.debugging.check_numerics(tensor, message, name)
-    _tracing.check = checked.op
-    return checked

@@ -243,7 +243,8 @@ def test_the_error_of_a_policy_is_the_eager_one():
         acts(policy)
         with pytest.raises(tf.errors.InvalidArgumentError) as error:
             policy.action(tensor_step(np.nan))
-        yield error.value.message, acts(policy)
+        assert "own words" in error.value.message
+        yield "Graph execution error" in error.value.message, acts(policy)
 
     assert same_both_ways(program)["Stateless.action"].traces == 1
 
