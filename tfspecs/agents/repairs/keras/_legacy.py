@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from tfspecs._import_hooks import is_importing, when_imported
+from tfspecs._tensorflow import pass_through
 from tfspecs.agents._packages._versions import has
 from tfspecs.agents._patching import Patch
 from tfspecs.agents._patching._module_views import view
@@ -50,6 +51,7 @@ _ALIASES = {
 }
 
 
+@pass_through
 class TooLateError(ImportError):
     """TF-Agents was imported while `tf.keras` was Keras 3."""
 
