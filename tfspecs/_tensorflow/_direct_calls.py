@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 from tfspecs._tensorflow import private
@@ -71,32 +70,6 @@ class DirectCall:
         except tf.errors.OpError:
             with private.add_source_lines(self._concrete._inference_function):
                 raise
-
-    def draws_random_numbers(self) -> bool:
-        graph = self._concrete.graph.as_graph_def()
-        bodies = [graph.node, *(function.node_def for function in graph.library.function)]
-        return any("seed2" in node.attr for body in bodies for node in body)
-
-    def without_lowering(self, tensors: list[Tensor]) -> list[Tensor]:
-        """The same call, where a branch or a loop that is not entered costs nothing.
-
-        TensorFlow otherwise visits each op inside it. This call has kernels of its own, and so
-        would repeat the seeded random numbers of the other.
-        """
-        context = private.context()
-        options = context.function_call_options
-        context.function_call_options = _without_lowering(*options.as_attrs().values())
-        try:
-            return self(tensors)
-        finally:
-            context.function_call_options = options
-
-
-@functools.lru_cache(maxsize=4)
-def _without_lowering(executor: str, config: bytes) -> object:
-    changed = tf.compat.v1.ConfigProto.FromString(config)
-    changed.experimental.disable_functional_ops_lowering = True
-    return type(private.context().function_call_options)(executor, changed)
 
 
 def variable_numpy(variable: Any) -> Array:

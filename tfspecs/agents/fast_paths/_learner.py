@@ -45,8 +45,6 @@ class _Training:
         self._structure, leaves = flatten_with_structure(loss_info)
         self._gaps = [(place, None) for place, leaf in enumerate(leaves) if leaf is None]
         self._last = (1, tf.constant(1))
-        # The graph has a loop for the iterations after the first.
-        self._call_once = call if call.draws_random_numbers() else call.without_lowering
 
     @classmethod
     def of(
@@ -68,8 +66,8 @@ class _Training:
         last = self._last
         if iterations != last[0]:
             last = self._last = (iterations, tf.constant(iterations))
-        call = self._call_once if iterations == 1 else self._call
-        return self._structure.pack(with_constants(call([last[1], *self._handles]), self._gaps))
+        leaves = self._call([last[1], *self._handles])
+        return self._structure.pack(with_constants(leaves, self._gaps))
 
 
 if TYPE_CHECKING:
