@@ -153,7 +153,8 @@ if __name__ == "__main__":
     greet()
     print("E0000 00:00:00.0 1 file.cc:1] not a log line", file=sys.stderr)
     print(os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3", "waiting", flush=True)
-    time.sleep(300)
+    for _ in range(3000):  # Python 3.14 sleeps through a signal that comes just before the sleep.
+        time.sleep(0.1)
 """
 
 

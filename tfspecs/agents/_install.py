@@ -13,6 +13,7 @@ from tfspecs._tensorflow import callbacks, unconverted
 from tfspecs.agents import _patching
 from tfspecs.agents._options import Options, options
 from tfspecs.agents._upstream import explain_failed_imports, repair, upstream
+from tfspecs.agents.error_hooks import _array_as_number
 from tfspecs.agents.repairs import _reverb, _subprocesses
 from tfspecs.agents.repairs._child_processes import repeat_in_children, stop_repeating
 from tfspecs.agents.repairs.keras import _keras2
@@ -131,6 +132,7 @@ def _install(wanted: Options) -> None:
         _keras2.use_for_keras()
     repeat_in_children(_install, wanted)
     _subprocesses.pass_on(wanted)
+    _patching.apply([_array_as_number.patch])
     when_imported("tf_agents", _patch_agents)
 
 

@@ -27,10 +27,11 @@ _CAUSE = (
 )
 
 
-_patch = Patch(__name__, when=lambda: np.lib.NumpyVersion(np.__version__) >= "2.4.0.dev0")
+#: `install` applies it at once, since the error needs no import of TF-Agents.
+patch = Patch(__name__, when=lambda: np.lib.NumpyVersion(np.__version__) >= "2.4.0.dev0")
 
 
-@_patch.replace(
+@patch.replace(
     "tf_agents.environments.py_environment:PyEnvironment.step",
     "tf_agents.environments.py_environment:PyEnvironment.reset",
 )
@@ -38,17 +39,17 @@ def _in_environment(original: Callable[..., object]) -> Callable[..., object]:
     return hooked(lambda error, *args, **kwargs: _add_note(error), original)
 
 
-@_patch.replace("sys:excepthook")
+@patch.replace("sys:excepthook")
 def _in_program(report: Callable[..., object]) -> Callable[..., None]:
     return _with_note(report, lambda *info: info[1])
 
 
-@_patch.replace("threading:excepthook")
+@patch.replace("threading:excepthook")
 def _in_thread(report: Callable[..., object]) -> Callable[..., None]:
     return _with_note(report, lambda info: info.exc_value)
 
 
-@_patch.replace("IPython.core.interactiveshell:InteractiveShell.showtraceback")
+@patch.replace("IPython.core.interactiveshell:InteractiveShell.showtraceback")
 def _in_notebook(report: Callable[..., object]) -> Callable[..., None]:
     return _with_note(report, _current_error)
 

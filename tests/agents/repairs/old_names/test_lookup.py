@@ -36,6 +36,8 @@ def find(name):
     module, _, path = name.partition(":")
     if module.partition(".")[0] in ("IPython", "ale_py", "matplotlib", "pandas"):
         pytest.importorskip(module)
+    if "matplotlib" in path:
+        pytest.importorskip("matplotlib")
     value = importlib.import_module(module)
     for step in filter(None, path.split(".")):
         value = getattr(value, step)
