@@ -11,9 +11,7 @@ from tfspecs._types import Array, Tensor
 
 def is_plain_eager() -> bool:
     """Whether code runs eagerly, and no tape, strategy or debugger needs to see its calls."""
-    if not (
-        private.context and private.could_record and private.execute_op and private.default_graph
-    ):
+    if not (private.context and private.could_record and private.execute_op):
         return False
     context = private.context()
     return (
@@ -27,7 +25,8 @@ def is_plain_eager() -> bool:
 
 def has_strategy() -> bool:
     """`tf.distribute.has_strategy()`, which is slow where there is none."""
-    scopes = getattr(private.default_graph(), "_distribution_strategy_stack", True)
+    graph = private.default_graph and private.default_graph()
+    scopes = getattr(graph, "_distribution_strategy_stack", True)
     return bool(scopes) and tf.distribute.has_strategy()
 
 

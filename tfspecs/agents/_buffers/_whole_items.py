@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tfspecs._tensorflow import is_tensor, tf, unconverted
+from tfspecs._tensorflow import has_strategy, is_tensor, tf, unconverted
 from tfspecs._types import Nest
 from tfspecs.agents._buffers._tables import is_stock_buffer
 
@@ -47,7 +47,7 @@ def holding_mutex(method: _Method) -> _Method:
 def _can_hold(buffer: Any) -> bool:
     # A program's own methods could call a traced function that waits for the mutex. Replicas wait
     # for each other, so none may keep the others out.
-    return not _thread.holds and is_stock_buffer(buffer) and not tf.distribute.has_strategy()
+    return not _thread.holds and is_stock_buffer(buffer) and not has_strategy()
 
 
 def _mutex(buffer: Any) -> object:

@@ -19,7 +19,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from tfspecs._tensorflow import tf, unconverted
+from tfspecs._tensorflow import has_strategy, tf, unconverted
 from tfspecs._types import Nest
 from tfspecs.agents._buffers._ring import EMPTY_BUFFER
 from tfspecs.agents._buffers._single_pass import for_single_pass
@@ -121,7 +121,7 @@ def _undoing(original: _Method, prepare: Callable[[Any], _Undo | None]) -> _Meth
 def _undo_for_tables(buffer: Any) -> _Undo | None:
     if threading.current_thread() is not threading.main_thread():
         _notices.say(_torn_items)
-    if not tf.executing_eagerly() or tf.distribute.has_strategy() or not has_stock_tables(buffer):
+    if not tf.executing_eagerly() or has_strategy() or not has_stock_tables(buffer):
         return None
     last_id = tf.identity(buffer._last_id)
     rows = buffer._batch_offsets + (last_id + 1) % buffer._max_length
